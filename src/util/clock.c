@@ -1,0 +1,79 @@
+#include "config.h"
+
+#include "util/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FARTHEST_SECOND (INT64_MAX / SECOND / 2 - 1)
+
+static nanos read_clock(clockid_t clock)
+{
+    struct timespec time;
+    /* Only a clock that the system lacks can fail, and nothing works without these. */
+    if (clock_gettime(clock, &time) != 0)
+        abort();
+    return clock_from_timespec(time);
+}
+
+nanos clock_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+nanos clock_wall(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+nanos clock_uptime(void)
+{
+#ifdef HAVE_PROCFS
+    return read_clock(CLOCK_BOOTTIME);
+#else
+    return clock_now();
+#endif
+}
+
+nanos clock_from_timespec(struct timespec time)
+{
+    nanos seconds = time.tv_sec;
+    if (seconds > FARTHEST_SECOND || seconds < -FARTHEST_SECOND)
+        seconds = seconds > 0 ? FARTHEST_SECOND : -FARTHEST_SECOND;
+    return seconds * SECOND + time.tv_nsec;
+}
+
+struct label clock_format(nanos wall)
+{
+    struct label label = {""};
+    nanos fraction = (wall % SECOND + SECOND) % SECOND;
+    time_t seconds = (time_t)(wall / SECOND - (wall % SECOND < 0));
+    struct tm fields;
+    if (gmtime_r(&seconds, &fields)) {
+        size_t used = strftime(label.text, sizeof label.text, "%Y-%m-%dT%H:%M:%S", &fields);
+        snprintf(label.text + used, sizeof label.text - used, ".%03dZ",
+                 (int)(fraction / MILLISECOND));
+    }
+    return label;
+}
+
+bool clock_parse(const char *text, nanos *wall)
+{
+    struct tm fields = {0};
+    struct tm zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &fields);
+    if (!rest)
+        return false;
+    if (*rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (strcmp(rest, "Z") != 0) {
+        const char *end = *rest == '+' || *rest == '-' ? strptime(rest + 1, "%H:%M", &zone) : NULL;
+        if (!end || *end)
+            return false;
+    }
+    nanos offset = zone.tm_hour * HOUR + zone.tm_min * MINUTE;
+    *wall = clock_from_timespec((struct timespec){.tv_sec = timegm(&fields)}) +
+            (*rest == '-' ? offset : -offset);
+    return true;
+}

@@ -1,0 +1,38 @@
+/*
+ * Time, as nanoseconds. Deadlines use clock_now, which never jumps; what is shown or stored for
+ * people uses clock_wall.
+ */
+#ifndef HM_UTIL_CLOCK_H
+#define HM_UTIL_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+typedef int64_t nanos;
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define NEVER INT64_MAX
+
+/* Short text returned by value, for use within one expression. */
+struct label {
+    char text[48];
+};
+
+nanos clock_now(void);
+nanos clock_wall(void);
+/* Counts from boot, on the scale on which the system dates processes. */
+nanos clock_uptime(void);
+
+/* Clamped to about 140 years around 1970, so that differences cannot overflow. */
+nanos clock_from_timespec(struct timespec time);
+
+/* As 2026-10-08T14:02:11.123Z. */
+struct label clock_format(nanos wall);
+/* Reads RFC 3339 to the whole second; false if text is anything else. */
+bool clock_parse(const char *text, nanos *wall);
+
+#endif

@@ -1,0 +1,38 @@
+#include "config.h"
+
+#include "util/inherit.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct rlimit inherited;
+static bool raised;
+
+bool inherit_standard_streams(struct outcome *outcome)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        /* Writing to a closed stdout must still fail, or `cat` would drain DIR into nothing. */
+        int flags = fd == STDERR_FILENO ? O_WRONLY : O_RDONLY;
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", flags) < 0)
+            return outcome_errno(outcome, "cannot open /dev/null");
+    }
+    return true;
+}
+
+bool inherit_raise_limit(size_t wanted)
+{
+    if (getrlimit(RLIMIT_NOFILE, &inherited) != 0)
+        return false;
+    if (inherited.rlim_cur >= wanted)
+        return true;
+    struct rlimit higher = inherited;
+    higher.rlim_cur = inherited.rlim_max < wanted ? inherited.rlim_max : wanted;
+    raised = setrlimit(RLIMIT_NOFILE, &higher) == 0;
+    return raised && higher.rlim_cur == wanted;
+}
+
+bool inherit_restore_limit(void)
+{
+    return !raised || setrlimit(RLIMIT_NOFILE, &inherited) == 0;
+}

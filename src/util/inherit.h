@@ -1,0 +1,18 @@
+/* Makes the descriptors and the descriptor limit that we inherit safe to work with. */
+#ifndef HM_UTIL_INHERIT_H
+#define HM_UTIL_INHERIT_H
+
+#include <stddef.h>
+
+#include "util/outcome.h"
+
+/* Fills a closed 0, 1 or 2, so that none of our files takes its place. Call before any open. */
+bool inherit_standard_streams(struct outcome *outcome);
+
+/* Raises the soft limit if `wanted` descriptors would not fit. False if the hard limit forbids. */
+bool inherit_raise_limit(size_t wanted);
+
+/* Gives a child the limit that we were started with. Safe after vfork. */
+bool inherit_restore_limit(void);
+
+#endif

@@ -1,0 +1,51 @@
+#include "config.h"
+
+#include "util/memory.h"
+
+#include <cJSON.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/message.h"
+
+void memory_init(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = memory_alloc, .free_fn = free});
+}
+
+void *memory_check(void *block)
+{
+    if (!block) {
+        message_error("out of memory; nothing is lost. Free some and run again.");
+        _exit(STATUS_SYSTEM);
+    }
+    return block;
+}
+
+void *memory_alloc(size_t size)
+{
+    return memory_check(malloc(size));
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return memory_check(calloc(count, size));
+}
+
+char *memory_string(const char *text)
+{
+    return memory_check(strdup(text));
+}
+
+char *memory_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    return memory_check(length < 0 ? NULL : text);
+}

@@ -1,0 +1,26 @@
+/*
+ * Allocation that does not fail: without memory the process ends with status 4. That is as safe as
+ * a kill, and it keeps a shortage from ever being taken for a damaged entry.
+ */
+#ifndef HM_UTIL_MEMORY_H
+#define HM_UTIL_MEMORY_H
+
+#include <stddef.h>
+
+#include "util/outcome.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Makes cJSON allocate in the same way. */
+void memory_init(void);
+
+/* Returns what a library has just allocated, unless that is NULL. */
+void *memory_check(void *block) __attribute__((returns_nonnull));
+
+/* The caller frees each result. */
+void *memory_alloc(size_t size);
+void *memory_zeroed(size_t count, size_t size);
+char *memory_string(const char *text);
+char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+#endif

@@ -1,0 +1,53 @@
+#include "config.h"
+
+#include "util/outcome.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+PRINTF_LIKE(2, 0) static void append(struct outcome *outcome, const char *format, va_list values)
+{
+    size_t used = strlen(outcome->reason);
+    vsnprintf(outcome->reason + used, sizeof outcome->reason - used, format, values);
+}
+
+void outcome_clear(struct outcome *outcome)
+{
+    outcome->kind = OUTCOME_OK;
+    outcome->error = 0;
+    outcome->reason[0] = '\0';
+}
+
+bool outcome_fail(struct outcome *outcome, enum outcome_kind kind, const char *format, ...)
+{
+    outcome_clear(outcome);
+    outcome->kind = kind;
+    va_list values;
+    va_start(values, format);
+    append(outcome, format, values);
+    va_end(values);
+    return false;
+}
+
+bool outcome_errno(struct outcome *outcome, const char *format, ...)
+{
+    outcome_clear(outcome);
+    outcome->kind = OUTCOME_SYSTEM;
+    outcome->error = errno;
+    va_list values;
+    va_start(values, format);
+    append(outcome, format, values);
+    va_end(values);
+    outcome_append(outcome, ": %s", strerror(outcome->error));
+    return false;
+}
+
+void outcome_append(struct outcome *outcome, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    append(outcome, format, values);
+    va_end(values);
+}

@@ -1,0 +1,65 @@
+/*
+ * How a step ended, and why.
+ *
+ * A function that can fail takes a struct outcome last, fills it in when it fails and leaves it
+ * alone when it succeeds. It prints nothing: only the caller knows whether the failure halts the
+ * run, earns a retry, or belongs to work done ahead that will be done again.
+ */
+#ifndef HM_UTIL_OUTCOME_H
+#define HM_UTIL_OUTCOME_H
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(text, values) __attribute__((format(printf, text, values)))
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_HANDLER = 1,
+    STATUS_USAGE = 2,
+    STATUS_DAMAGED = 3,
+    STATUS_SYSTEM = 4,
+    STATUS_LOCKED = 5,
+    STATUS_DEAD_LETTERS = 6,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+enum outcome_kind {
+    OUTCOME_OK,
+    OUTCOME_GONE,        /* someone removed the entry before its turn */
+    OUTCOME_FAILED,      /* the handler failed, was killed or timed out */
+    OUTCOME_TEMPFAIL,    /* the handler blames an outage, not the payload */
+    OUTCOME_BAD_HANDLER, /* status 126 or 127, or a worker that breaks the protocol */
+    OUTCOME_STOPPED,     /* we stopped the handler on a signal */
+    OUTCOME_DAMAGED,     /* the entry is malformed */
+    OUTCOME_AMBIGUOUS,   /* several files in a folder could be the payload */
+    OUTCOME_MISMATCH,    /* the size or hash differs from metadata.json */
+    OUTCOME_UNSUPPORTED, /* the entry may be sound, but we cannot deliver it */
+    OUTCOME_BYPRODUCT,   /* a handler wrote beside its payload, or over it */
+    OUTCOME_SYSTEM,
+    OUTCOME_LOCKED,
+    OUTCOME_USAGE,
+    OUTCOME_CANNOT_RUN,
+    OUTCOME_NOT_FOUND,
+};
+
+/* Room for the longest path and a cause after it. */
+#define REASON_SIZE 5120
+
+struct outcome {
+    enum outcome_kind kind;
+    int error; /* errno, for OUTCOME_SYSTEM */
+    char reason[REASON_SIZE];
+};
+
+void outcome_clear(struct outcome *outcome);
+
+/* Both return false, so that a failing function can end in one statement. */
+bool outcome_fail(struct outcome *outcome, enum outcome_kind kind, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* OUTCOME_SYSTEM, with the text of errno after the reason. */
+bool outcome_errno(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
+
+void outcome_append(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

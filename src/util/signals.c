@@ -1,0 +1,91 @@
+#include "config.h"
+
+#include "util/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/io.h"
+#include "util/memory.h"
+
+static int ends[2] = {-1, -1};
+
+static void post(int number)
+{
+    int saved = errno;
+    struct signal_event event;
+    memset(&event, 0, sizeof event);
+    event.number = number;
+    event.time = clock_now();
+    /* A full pipe already holds thousands of reasons to wake. */
+    ssize_t written = write(ends[PIPE_WRITE], &event, sizeof event);
+    (void)written;
+    errno = saved;
+}
+
+/* The call that raised the signal fails with EPIPE or EFBIG, and is reported there. */
+static void overlook(int number)
+{
+    (void)number;
+}
+
+static bool catch_signal(int number, void (*action)(int), bool unless_ignored)
+{
+    struct sigaction old;
+    if (sigaction(number, NULL, &old) != 0)
+        return false;
+    if (unless_ignored && old.sa_handler == SIG_IGN)
+        return true;
+    struct sigaction new = {.sa_handler = action, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    return sigemptyset(&new.sa_mask) == 0 && sigaction(number, &new, NULL) == 0;
+}
+
+bool signals_start(struct outcome *outcome)
+{
+    static const int stoppers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    bool ok = io_pipe(ends, PIPE_READ) && fcntl(ends[PIPE_WRITE], F_SETFL, O_NONBLOCK) == 0 &&
+              catch_signal(SIGCHLD, post, false) && catch_signal(SIGPIPE, overlook, false) &&
+              catch_signal(SIGXFSZ, overlook, true);
+    for (size_t i = 0; ok && i < COUNT_OF(stoppers); i++)
+        ok = catch_signal(stoppers[i], post, true);
+
+    sigset_t none;
+    ok = ok && sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    return ok || outcome_errno(outcome, "cannot set up signals");
+}
+
+int signals_fd(void)
+{
+    return ends[PIPE_READ];
+}
+
+bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,
+                  struct outcome *outcome)
+{
+    struct signal_event events[64];
+    ssize_t got;
+    do {
+        got = read(ends[PIPE_READ], events, sizeof events);
+        if (got < 0)
+            return errno == EAGAIN || outcome_errno(outcome, "cannot read signals");
+        for (size_t i = 0; i < (size_t)got / sizeof *events; i++)
+            receive(context, events[i]);
+    } while (got == sizeof events);
+    return true;
+}
+
+void signals_wake(void)
+{
+    post(0);
+}
+
+void signals_die(int number)
+{
+    if (signal(number, SIG_DFL) != SIG_ERR)
+        (void)raise(number);
+    /* Process 1 cannot be ended by its own signal. */
+    _exit(128 + number);
+}

@@ -1,0 +1,34 @@
+/*
+ * Signals as ordinary events on a descriptor.
+ *
+ * signals_start unblocks everything and catches, never ignores, what we care about. An exec resets
+ * caught signals, so a handler starts with default SIGPIPE and SIGCHLD and an empty mask at no cost
+ * per payload. INT, TERM, HUP and QUIT stay ignored if they were inherited that way.
+ */
+#ifndef HM_UTIL_SIGNALS_H
+#define HM_UTIL_SIGNALS_H
+
+#include "util/clock.h"
+#include "util/outcome.h"
+
+struct signal_event {
+    int number; /* SIGCHLD, a signal that asks us to stop, or 0 from signals_wake */
+    nanos time;
+};
+
+bool signals_start(struct outcome *outcome);
+
+/* Readable while events wait. */
+int signals_fd(void);
+
+/* Hands each waiting event to `receive`. Never blocks. */
+bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,
+                  struct outcome *outcome);
+
+/* Ends the loop's wait, from any thread. */
+void signals_wake(void);
+
+/* Ends the process by that signal, so that a calling shell stops too. */
+_Noreturn void signals_die(int number);
+
+#endif

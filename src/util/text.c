@@ -1,0 +1,111 @@
+#include "config.h"
+
+#include "util/text.h"
+
+#include <openssl/asn1.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/memory.h"
+
+#define UTF8_LONGEST 4
+
+void text_copy(char *out, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+/* The length of the first character, or 0 if it is not one that we may pass on. */
+static size_t character_length(const char *text, bool allow_control)
+{
+    unsigned long code = (unsigned char)*text;
+    int length = 1;
+    if (code >= 0x80)
+        length = UTF8_getc((const unsigned char *)text, (int)strnlen(text, UTF8_LONGEST), &code);
+    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    return length <= 0 || code > 0x10ffff || (control && !allow_control) ? 0 : (size_t)length;
+}
+
+static bool is_utf8(const char *text, bool allow_control)
+{
+    while (*text) {
+        size_t length = character_length(text, allow_control);
+        if (length == 0)
+            return false;
+        text += length;
+    }
+    return true;
+}
+
+bool text_is_printable(const char *text)
+{
+    return is_utf8(text, false);
+}
+
+void text_escape(char *out, size_t size, const char *text)
+{
+    size_t used = 0;
+    while (*text && used + TEXT_ESCAPE_GROWTH < size) {
+        size_t length = character_length(text, false);
+        if (length == 0) {
+            used += (size_t)snprintf(out + used, size - used, "\\x%02x", (unsigned char)*text++);
+        } else {
+            memcpy(out + used, text, length);
+            used += length;
+            text += length;
+        }
+    }
+    out[used] = '\0';
+}
+
+char *text_quote(const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+=.,:/@%";
+    if (*text && text[strspn(text, plain)] == '\0')
+        return memory_string(text);
+
+    bool printable = text_is_printable(text);
+    char *word = memory_alloc(strlen(text) * TEXT_ESCAPE_GROWTH + sizeof "$''");
+    char *end = stpcpy(word, printable ? "'" : "$'");
+    for (; *text; text++) {
+        if (!printable && !strchr(plain, *text))
+            end += snprintf(end, sizeof "\\000", "\\%03o", (unsigned char)*text);
+        else if (*text == '\'')
+            end = stpcpy(end, "'\\''");
+        else
+            *end++ = *text;
+    }
+    memcpy(end, "'", sizeof "'");
+    return word;
+}
+
+void text_add_to_json(cJSON *object, const char *key, const char *text)
+{
+    if (!text) {
+        cJSON_AddNullToObject(object, key);
+    } else if (is_utf8(text, true)) {
+        cJSON_AddStringToObject(object, key, text);
+    } else {
+        size_t size = strlen(text) * TEXT_ESCAPE_GROWTH + 1;
+        char *escaped = memory_alloc(size);
+        text_escape(escaped, size, text);
+        cJSON_AddStringToObject(object, key, escaped);
+        free(escaped);
+    }
+}

@@ -1,0 +1,33 @@
+/*
+ * Names and metadata are arbitrary bytes. These functions make them safe to show on a terminal, to
+ * paste into a shell and to put in JSON.
+ */
+#ifndef HM_UTIL_TEXT_H
+#define HM_UTIL_TEXT_H
+
+#include <cJSON.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The most bytes that one byte can become when escaped. */
+#define TEXT_ESCAPE_GROWTH 4
+
+/* Copies as much as fits, and always terminates. */
+void text_copy(char *out, size_t size, const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* True for valid UTF-8 that holds no control character. */
+bool text_is_printable(const char *text);
+
+/* Like text_copy, but control characters and invalid UTF-8 become \xNN. */
+void text_escape(char *out, size_t size, const char *text);
+
+/* One printable shell word that stands for text. The caller frees it. */
+char *text_quote(const char *text);
+
+/* Adds a string, or null for NULL. Text that is not UTF-8 is escaped, as JSON cannot hold it. */
+void text_add_to_json(cJSON *object, const char *key, const char *text);
+
+#endif
