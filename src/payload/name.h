@@ -1,0 +1,28 @@
+/* What an entry's name alone tells. Every comparison is by byte, whatever the locale. */
+#ifndef HM_PAYLOAD_NAME_H
+#define HM_PAYLOAD_NAME_H
+
+#include <stdbool.h>
+
+#include "util/place.h"
+
+#define ENTRY_PREFIX "p_"
+
+bool name_is_entry(const char *name);
+
+/* Is this a payload.* file in a folder, and not an editor's backup of one? */
+bool name_is_payload_file(const char *name);
+
+/* The name up to its first dot. */
+void name_id(const char *name, char id[NAME_SIZE]);
+
+/* What follows the first dot, or "". */
+const char *name_extension(const char *name);
+
+/* Like strcmp, on the ids of two names. An id is its own id. */
+int name_compare_ids(const char *first, const char *second);
+
+/* Is the extension of `name` that of `original` plus a suffix, as json.gz is of json? */
+bool name_extends(const char *name, const char *original);
+
+#endif

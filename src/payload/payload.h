@@ -1,0 +1,59 @@
+/*
+ * An entry of either layout as one struct.
+ *
+ * Opening follows no link and never blocks. The descriptors stay open until payload_close, which
+ * pins the inodes: while we hold them, no other file can pass for this entry.
+ */
+#ifndef HM_PAYLOAD_PAYLOAD_H
+#define HM_PAYLOAD_PAYLOAD_H
+
+#include "payload/metadata.h"
+#include "util/clock.h"
+#include "util/place.h"
+
+struct payload {
+    const struct place *home; /* the directory that holds the entry; not owned */
+    char name[NAME_SIZE];     /* of the entry */
+    char id[NAME_SIZE];
+    char file[NAME_SIZE]; /* the payload file's own name */
+    char *path;           /* of the payload file */
+    int fd;               /* the payload file, or -1 if the entry is damaged */
+    bool is_folder;
+    struct place folder;
+    struct metadata metadata; /* all empty without a metadata.json */
+    struct stat entry_status, file_status, metadata_status;
+    /* All was old enough when opened that any later change must show in a timestamp. */
+    bool settled;
+};
+
+/* How long after a change a file counts as settled, where timestamps are finer than seconds. */
+#define PAYLOAD_SETTLING_TIME (20 * MILLISECOND)
+
+/*
+ * Always returns a payload, since a damaged entry too may have to be moved. *outcome is always set:
+ * OUTCOME_OK, or why the payload cannot be delivered. Size and hash are not checked here.
+ */
+struct payload *payload_open(const struct place *home, const char *name, struct outcome *outcome);
+void payload_close(struct payload *payload);
+
+bool payload_has_metadata(const struct payload *payload);
+
+/* Sets OUTCOME_BYPRODUCT for a file that stands where the payload does. Returns false. */
+bool payload_blame_handler(const struct payload *payload, const char *name,
+                           struct outcome *outcome);
+
+/* Before its handler: is the entry exactly as it was when opened? A doubt gives false. */
+bool payload_is_untouched(const struct payload *payload);
+
+enum presence {
+    PRESENCE_INTACT,
+    PRESENCE_GONE,      /* the entry was moved or removed */
+    PRESENCE_HOLLOW,    /* the folder remains without its payload file */
+    PRESENCE_REWRITTEN, /* the name now holds bytes that the handler may not have seen */
+    PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
+};
+
+/* After its handler: what has become of the entry? */
+enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
+
+#endif
