@@ -1,0 +1,132 @@
+#include "config.h"
+
+#include "handler/delivery.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "payload/name.h"
+#include "util/memory.h"
+#include "util/text.h"
+#include "util/units.h"
+
+enum variable {
+    PAYLOAD_ID,
+    PAYLOAD_PATH,
+    PAYLOAD_EXTENSION,
+    PAYLOAD_NAME,
+    BYTES_COUNT,
+    PUBLISHED_TIMESTAMP,
+    STREAM_ID,
+    CONTENT_HASH_ALGORITHM,
+    CONTENT_HASH,
+    VALIDATION_TYPE,
+    METADATA_PATH,
+    ATTEMPT,
+    REDELIVERED,
+};
+
+static const struct {
+    const char *setting;
+    const char *key;
+    enum {
+        TEXT,
+        NUMBER,
+        FLAG
+    } type;
+} variables[DELIVERY_VARIABLES] = {
+    [PAYLOAD_ID] = {"HM_PAYLOAD_ID=", "payloadId", TEXT},
+    [PAYLOAD_PATH] = {"HM_PAYLOAD_PATH=", "payloadPath", TEXT},
+    [PAYLOAD_EXTENSION] = {"HM_PAYLOAD_EXTENSION=", "payloadExtension", TEXT},
+    [PAYLOAD_NAME] = {"HM_PAYLOAD_NAME=", "payloadName", TEXT},
+    [BYTES_COUNT] = {"HM_BYTES_COUNT=", "bytesCount", NUMBER},
+    [PUBLISHED_TIMESTAMP] = {"HM_PUBLISHED_TIMESTAMP=", "publishedTimestamp", TEXT},
+    [STREAM_ID] = {"HM_STREAM_ID=", "streamId", TEXT},
+    [CONTENT_HASH_ALGORITHM] = {"HM_CONTENT_HASH_ALGORITHM=", "contentHashAlgorithm", TEXT},
+    [CONTENT_HASH] = {"HM_CONTENT_HASH=", "contentHash", TEXT},
+    [VALIDATION_TYPE] = {"HM_VALIDATION_TYPE=", "validationType", TEXT},
+    [METADATA_PATH] = {"HM_METADATA_PATH=", "metadataPath", TEXT},
+    [ATTEMPT] = {"HM_ATTEMPT=", "attempt", NUMBER},
+    [REDELIVERED] = {"HM_REDELIVERED=", "redelivered", FLAG},
+};
+
+/* Each variable's text, NULL where unknown, and storage for the ones that we compose. */
+struct values {
+    const char *of[DELIVERY_VARIABLES];
+    char *name, *metadata_path;
+    struct label size, mtime, attempt;
+};
+
+static void gather(struct values *values, const struct delivery *delivery)
+{
+    const struct payload *payload = delivery->payload;
+    const struct metadata *metadata = &payload->metadata;
+    const char *extension = name_extension(payload->file);
+    values->name = memory_format("%s%s%s", payload->id, *extension ? "." : "", extension);
+    values->metadata_path = payload_has_metadata(payload)
+                                ? memory_format("%s/" METADATA_FILE, payload->folder.path)
+                                : NULL;
+    values->size = units_count(payload->file_status.st_size);
+    values->mtime = clock_format(clock_from_timespec(payload->entry_status.st_mtim));
+    values->attempt = units_count(delivery->attempt);
+
+    const char **of = values->of;
+    of[PAYLOAD_ID] = payload->id;
+    of[PAYLOAD_PATH] = payload->path;
+    of[PAYLOAD_EXTENSION] = *extension ? extension : NULL;
+    of[PAYLOAD_NAME] = values->name;
+    of[BYTES_COUNT] = values->size.text;
+    of[PUBLISHED_TIMESTAMP] = metadata->published ? metadata->published : values->mtime.text;
+    of[STREAM_ID] = metadata->stream_id;
+    of[CONTENT_HASH_ALGORITHM] = metadata->hash_algorithm;
+    of[CONTENT_HASH] = metadata->hash;
+    of[VALIDATION_TYPE] = metadata->validation_type;
+    of[METADATA_PATH] = values->metadata_path;
+    of[ATTEMPT] = values->attempt.text;
+    of[REDELIVERED] = delivery->redelivered ? "1" : "0";
+}
+
+static void release(struct values *values)
+{
+    free(values->name);
+    free(values->metadata_path);
+}
+
+void delivery_environment(const struct delivery *delivery, char *settings[DELIVERY_VARIABLES])
+{
+    struct values values;
+    gather(&values, delivery);
+    for (size_t i = 0; i < DELIVERY_VARIABLES; i++)
+        settings[i] = memory_format("%s%s", variables[i].setting, values.of[i] ? values.of[i] : "");
+    release(&values);
+}
+
+bool delivery_owns_setting(const char *setting)
+{
+    for (size_t i = 0; i < DELIVERY_VARIABLES; i++) {
+        if (text_starts_with(setting, variables[i].setting))
+            return true;
+    }
+    return false;
+}
+
+char *delivery_request(const struct delivery *delivery)
+{
+    struct values values;
+    gather(&values, delivery);
+    cJSON *request = cJSON_CreateObject();
+    for (size_t i = 0; i < DELIVERY_VARIABLES; i++) {
+        if (variables[i].type == TEXT)
+            text_add_to_json(request, variables[i].key, values.of[i]);
+        else if (variables[i].type == NUMBER)
+            cJSON_AddRawToObject(request, variables[i].key, values.of[i]);
+        else
+            cJSON_AddBoolToObject(request, variables[i].key, *values.of[i] == '1');
+    }
+    char *json = memory_check(cJSON_PrintUnformatted(request));
+    char *line = memory_format("%s\n", json);
+    free(json);
+    cJSON_Delete(request);
+    release(&values);
+    return line;
+}

@@ -1,0 +1,24 @@
+/* What a handler is told about its payload: as environment variables, or as a worker's request. */
+#ifndef HM_HANDLER_DELIVERY_H
+#define HM_HANDLER_DELIVERY_H
+
+#include "payload/payload.h"
+
+#define DELIVERY_VARIABLES 13
+
+struct delivery {
+    const struct payload *payload;
+    int64_t attempt;
+    bool redelivered;
+};
+
+/* Fills in NAME=value strings, which the caller frees. */
+void delivery_environment(const struct delivery *delivery, char *settings[DELIVERY_VARIABLES]);
+
+/* Does this NAME=value set one of those variables? */
+bool delivery_owns_setting(const char *setting);
+
+/* One line of JSON with its newline, which the caller frees. */
+char *delivery_request(const struct delivery *delivery);
+
+#endif

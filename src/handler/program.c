@@ -1,0 +1,123 @@
+#include "config.h"
+
+#include "handler/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/io.h"
+#include "util/memory.h"
+#include "util/text.h"
+
+#define FIRST_LINE_SIZE 256
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* 0, or the errno that execve would give. */
+static int check_runnable(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0)
+        return errno;
+    return S_ISREG(status.st_mode) ? 0 : EISDIR;
+}
+
+static void refuse(const char *path, int error, struct outcome *outcome)
+{
+    bool missing = error == ENOENT || error == ENOTDIR;
+    outcome_fail(outcome, missing ? OUTCOME_NOT_FOUND : OUTCOME_CANNOT_RUN, "cannot run %s: %s",
+                 path, strerror(error));
+    if (error == EACCES)
+        outcome_append(outcome, "; does it need chmod +x?");
+}
+
+static char *search(const char *name, const char *directories, struct outcome *outcome)
+{
+    outcome_fail(outcome, OUTCOME_NOT_FOUND, "%s: command not found in PATH (%.1000s)", name,
+                 directories);
+    if (check_runnable(name) == 0)
+        outcome_append(outcome, "; for the one in this directory, write ./%s", name);
+
+    for (const char *directory = directories; *name; directory++) {
+        int length = (int)strcspn(directory, ":");
+        char *path = memory_format("%.*s/%s", length ? length : 1, length ? directory : ".", name);
+        int error = check_runnable(path);
+        if (error == 0) {
+            outcome_clear(outcome);
+            return path;
+        }
+        /* A directory that we may not search holds no command of ours. */
+        if (error == EACCES && access(path, F_OK) == 0)
+            refuse(path, error, outcome);
+        free(path);
+        directory += length;
+        if (!*directory)
+            break;
+    }
+    return NULL;
+}
+
+char *program_find(const char *name, struct outcome *outcome)
+{
+    if (!strchr(name, '/')) {
+        const char *directories = getenv("PATH");
+        return search(name, directories ? directories : "/bin:/usr/bin", outcome);
+    }
+    int error = check_runnable(name);
+    if (error == 0)
+        return memory_string(name);
+    refuse(name, error, outcome);
+    return NULL;
+}
+
+/* Empty if the file cannot be read: it only serves to improve a message. */
+static void read_first_line(const char *path, char line[FIRST_LINE_SIZE])
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : io_read_at(fd, line, FIRST_LINE_SIZE - 1, 0);
+    io_close(&fd);
+    line[got < 0 ? 0 : got] = '\0';
+    line[strcspn(line, "\n")] = '\0';
+}
+
+bool program_explain_damage(const char *path, struct outcome *outcome)
+{
+    char line[FIRST_LINE_SIZE];
+    read_first_line(path, line);
+    if (text_starts_with(line, BYTE_ORDER_MARK "#!"))
+        outcome_append(outcome, ": a byte order mark hides its #! line; save it without one");
+    else if (text_starts_with(line, "#!") && text_ends_with(line, "\r"))
+        outcome_append(outcome, ": its #! line ends in CRLF (Windows line endings); "
+                                "convert the file with dos2unix");
+    else
+        return false;
+    return true;
+}
+
+void program_explain_exec(const char *path, int error, struct outcome *outcome)
+{
+    if (error == ENOMEM || error == EAGAIN || error == EIO || error == EMFILE || error == ENFILE) {
+        errno = error;
+        outcome_errno(outcome, "cannot run %s", path);
+        return;
+    }
+    if (check_runnable(path) != 0 || (error != ENOENT && error != EACCES)) {
+        refuse(path, error, outcome);
+        return;
+    }
+
+    /* The file is there and may be run, so the error is about what it needs in order to run. */
+    outcome_fail(outcome, OUTCOME_CANNOT_RUN, "cannot run %s", path);
+    if (program_explain_damage(path, outcome))
+        return;
+    char line[FIRST_LINE_SIZE];
+    read_first_line(path, line);
+    const char *trouble = error == ENOENT ? "is not installed" : "may not be run";
+    if (text_starts_with(line, "#!"))
+        outcome_append(outcome, ": the interpreter on its first line (%s) %s", line, trouble);
+    else
+        outcome_append(outcome, ": the loader that it was built for %s", trouble);
+}

@@ -1,0 +1,16 @@
+/* Finds the program behind COMMAND, and explains why one does not run. */
+#ifndef HM_HANDLER_PROGRAM_H
+#define HM_HANDLER_PROGRAM_H
+
+#include "util/outcome.h"
+
+/* Searches as execvp does. Returns a path, which the caller frees, or NULL. */
+char *program_find(const char *name, struct outcome *outcome);
+
+/* Sets the outcome for an execve that failed with `error`. */
+void program_explain_exec(const char *path, int error, struct outcome *outcome);
+
+/* Adds to the reason if the script's #! line shows an editor's damage; returns whether it does. */
+bool program_explain_damage(const char *path, struct outcome *outcome);
+
+#endif

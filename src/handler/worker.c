@@ -1,0 +1,159 @@
+#include "config.h"
+
+#include "handler/worker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/io.h"
+#include "util/text.h"
+
+#define QUOTED_LONGEST 200
+
+void worker_init(struct worker *worker)
+{
+    *worker = (struct worker){.requests = -1, .answers = -1};
+}
+
+bool worker_connect(struct worker *worker, struct child_streams *theirs, struct outcome *outcome)
+{
+    int requests[2];
+    int answers[2] = {-1, -1};
+    bool ok = io_pipe(requests, PIPE_WRITE) && io_pipe(answers, PIPE_READ);
+    worker->requests = requests[PIPE_WRITE];
+    worker->answers = answers[PIPE_READ];
+    theirs->input = requests[PIPE_READ];
+    theirs->reply = answers[PIPE_WRITE];
+    return ok || outcome_errno(outcome, "cannot make pipes for a worker");
+}
+
+void worker_disconnect(struct worker *worker)
+{
+    worker_close_input(worker);
+    io_close(&worker->answers);
+    worker_init(worker);
+}
+
+bool worker_can_take(const struct payload *payload, struct outcome *outcome)
+{
+    return text_is_printable(payload->path) ||
+           outcome_fail(outcome, OUTCOME_UNSUPPORTED,
+                        "a worker cannot be sent %s: the path has control characters or is not "
+                        "UTF-8; rename it",
+                        payload->path);
+}
+
+bool worker_is_ready(const struct worker *worker)
+{
+    return worker->requests >= 0 && worker->received_length == 0;
+}
+
+static void drop_request(struct worker *worker)
+{
+    free(worker->request);
+    worker->request = NULL;
+    worker->sent = 0;
+}
+
+/* On failure the rest of the request stays, and errno is set. */
+static bool send_some(struct worker *worker)
+{
+    const char *rest = worker->request + worker->sent;
+    ssize_t put = write(worker->requests, rest, strlen(rest));
+    if (put < 0)
+        return errno == EAGAIN;
+    worker->sent += (size_t)put;
+    if (!rest[put])
+        drop_request(worker);
+    return true;
+}
+
+void worker_ask(struct worker *worker, const struct delivery *delivery)
+{
+    text_copy(worker->id, sizeof worker->id, delivery->payload->id);
+    worker->request = delivery_request(delivery);
+    /* If this fails, worker_exchange meets the same failure and reports it. */
+    (void)send_some(worker);
+}
+
+void worker_close_input(struct worker *worker)
+{
+    io_close(&worker->requests);
+    drop_request(worker);
+}
+
+void worker_watch(struct worker *worker, struct waitset *waitset)
+{
+    waitset_add(waitset, worker->answers, POLLIN, &worker->readable);
+    if (worker->request)
+        waitset_add(waitset, worker->requests, POLLOUT, NULL);
+    if (!*worker->id && worker->received_length > 0)
+        waitset_hurry(waitset);
+}
+
+static enum worker_news breach(const struct worker *worker, const char *how,
+                               struct outcome *outcome)
+{
+    size_t length = worker->received_length;
+    const char *newline = memchr(worker->received, '\n', length);
+    if (newline)
+        length = (size_t)(newline - worker->received);
+    outcome_fail(outcome, OUTCOME_BAD_HANDLER,
+                 "the worker broke the protocol: it wrote \"%.*s\", %s; see hm-consume-worker(7)",
+                 length > QUOTED_LONGEST ? QUOTED_LONGEST : (int)length, worker->received, how);
+    return WORKER_BROKEN;
+}
+
+static enum worker_news interpret(struct worker *worker, struct outcome *outcome)
+{
+    if (!*worker->id || worker->request)
+        return breach(worker, "when no answer was due", outcome);
+    struct answer answer = answer_parse(worker->received, worker->received_length, worker->id);
+    if (answer.kind == ANSWER_PARTIAL)
+        return WORKER_SILENT;
+    if (answer.kind == ANSWER_TOO_LONG)
+        return breach(worker, "which goes on past the limit of 4096 bytes", outcome);
+    if (answer.kind == ANSWER_GARBLED)
+        return breach(worker, "not ok, fail or tempfail and this payload's id", outcome);
+
+    bool temporary = answer.kind == ANSWER_TEMPFAIL;
+    if (answer.kind == ANSWER_OK)
+        outcome_clear(outcome);
+    else
+        outcome_fail(outcome, temporary ? OUTCOME_TEMPFAIL : OUTCOME_FAILED,
+                     "the worker answered %s%s%.*s", temporary ? "tempfail" : "fail",
+                     answer.reason_length ? ": " : "", (int)answer.reason_length, answer.reason);
+    worker->received_length -= answer.length;
+    memmove(worker->received, worker->received + answer.length, worker->received_length);
+    worker->id[0] = '\0';
+    return WORKER_ANSWERED;
+}
+
+static enum worker_news pipe_failed(struct outcome *outcome)
+{
+    if (errno == EPIPE)
+        return WORKER_HUNG_UP;
+    outcome_errno(outcome, "cannot use the pipe to a worker");
+    return WORKER_BROKEN;
+}
+
+enum worker_news worker_exchange(struct worker *worker, bool exited, struct outcome *outcome)
+{
+    if (worker->request && !send_some(worker))
+        return pipe_failed(outcome);
+    if (worker->answers >= 0 && (worker->readable || exited)) {
+        worker->readable = false;
+        ssize_t got = read(worker->answers, worker->received + worker->received_length,
+                           sizeof worker->received - worker->received_length);
+        if (got < 0 && errno != EAGAIN)
+            return pipe_failed(outcome);
+        if (got > 0)
+            worker->received_length += (size_t)got;
+        if (got == 0)
+            io_close(&worker->answers);
+    }
+    enum worker_news news = worker->received_length ? interpret(worker, outcome) : WORKER_SILENT;
+    return news == WORKER_SILENT && worker->answers < 0 ? WORKER_HUNG_UP : news;
+}

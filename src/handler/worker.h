@@ -1,0 +1,47 @@
+/*
+ * The conversation with a worker: requests to its stdin, answers from its descriptor 3. Nothing
+ * here blocks, and nothing here starts or ends the process.
+ */
+#ifndef HM_HANDLER_WORKER_H
+#define HM_HANDLER_WORKER_H
+
+#include "handler/answer.h"
+#include "handler/child.h"
+
+struct worker {
+    int requests, answers;
+    char *request; /* what is not yet written starts at `sent` */
+    size_t sent;
+    char id[NAME_SIZE]; /* of the outstanding payload, or "" */
+    char received[ANSWER_LONGEST];
+    size_t received_length;
+    bool readable;
+};
+
+enum worker_news {
+    WORKER_SILENT,
+    WORKER_ANSWERED, /* the outcome is its answer */
+    WORKER_HUNG_UP,  /* it has closed a pipe, and can serve no more */
+    WORKER_BROKEN,   /* the outcome says how */
+};
+
+void worker_init(struct worker *worker);
+
+/* Makes the pipes. The caller closes the ends in *theirs, also on failure. */
+bool worker_connect(struct worker *worker, struct child_streams *theirs, struct outcome *outcome);
+void worker_disconnect(struct worker *worker);
+
+/* Can this payload be named in a line of JSON, and its id in an answer? */
+bool worker_can_take(const struct payload *payload, struct outcome *outcome);
+bool worker_is_ready(const struct worker *worker);
+void worker_ask(struct worker *worker, const struct delivery *delivery);
+
+/* Tells the worker that nothing more will come. */
+void worker_close_input(struct worker *worker);
+
+void worker_watch(struct worker *worker, struct waitset *waitset);
+
+/* Call on every pass. With `exited`, reads even if the wait saw nothing. */
+enum worker_news worker_exchange(struct worker *worker, bool exited, struct outcome *outcome);
+
+#endif
