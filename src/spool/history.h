@@ -1,0 +1,22 @@
+/* What the payloads started so far say about the next one. Pure. */
+#ifndef HM_SPOOL_HISTORY_H
+#define HM_SPOOL_HISTORY_H
+
+#include "payload/payload.h"
+
+struct history {
+    char highest_id[NAME_SIZE];       /* ever started */
+    char last_file[NAME_SIZE];        /* the file entry started last */
+    char last_folder_file[NAME_SIZE]; /* the payload file of the folder started last */
+    int64_t dead_letters_in_a_row;
+};
+
+void history_note_start(struct history *history, const struct payload *payload);
+
+bool history_may_have_seen(const struct history *history, const struct payload *payload);
+
+/* Turns the outcome of opening a payload into OUTCOME_BYPRODUCT if a handler seems its source. */
+void history_screen(const struct history *history, const struct payload *payload,
+                    struct outcome *outcome);
+
+#endif

@@ -1,0 +1,136 @@
+#include "config.h"
+
+#include "spool/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/io.h"
+
+bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
+{
+    *spool = (struct spool){.dir = PLACE_CLOSED, .given = path, .own = PLACE_CLOSED, .lock = -1};
+    char *absolute = realpath(path, NULL);
+    if (!absolute) {
+        outcome_errno(outcome, "cannot open %s", path);
+        if (outcome->error == ENOENT)
+            outcome_append(outcome, "; check the path, or let hypermass sync create it");
+        return false;
+    }
+    bool ok = place_open_path(&spool->dir, absolute, outcome) &&
+              place_stat(&spool->dir, NULL, &spool->status, outcome);
+    free(absolute);
+    return ok;
+}
+
+static void unlock(struct spool *spool)
+{
+    io_close(&spool->lock);
+    place_close(&spool->own);
+}
+
+void spool_close(struct spool *spool)
+{
+    unlock(spool);
+    place_close(&spool->dir);
+}
+
+static bool find_holder(int fd, struct lock_holder *holder)
+{
+    struct flock query = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(fd, F_GETLK, &query) != 0)
+        return false;
+    holder->exists = query.l_type != F_UNLCK;
+    holder->pid = holder->exists && query.l_pid > 0 ? query.l_pid : 0;
+    return true;
+}
+
+static bool take_lock(struct spool *spool, struct outcome *outcome)
+{
+    if (fcntl(spool->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET}) == 0)
+        return fstat(spool->lock, &spool->lock_status) == 0 ||
+               place_fail(&spool->dir, SPOOL_LOCK_PATH, "examine", outcome);
+    if (errno != EAGAIN && errno != EACCES)
+        return place_fail(&spool->dir, SPOOL_LOCK_PATH, "lock", outcome);
+
+    struct lock_holder holder;
+    outcome_fail(outcome, OUTCOME_LOCKED, "%s is in use by another hm-consume", spool->dir.path);
+    if (find_holder(spool->lock, &holder) && holder.pid)
+        outcome_append(outcome, " (pid %ld)", (long)holder.pid);
+    return false;
+}
+
+bool spool_lock(struct spool *spool, struct outcome *outcome)
+{
+    if (own_directory(&spool->own, &spool->dir, OWN_DIRECTORY, outcome) &&
+        (spool->lock = own_file(&spool->own, "lock", outcome)) >= 0 && take_lock(spool, outcome))
+        return true;
+    unlock(spool);
+    return false;
+}
+
+bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct outcome *outcome)
+{
+    struct stat status;
+    *holder = (struct lock_holder){0};
+    int fd = place_open_file(&spool->dir, SPOOL_LOCK_PATH, &status, outcome);
+    if (fd < 0)
+        return outcome->error == ENOENT;
+    bool ok = find_holder(fd, holder) || place_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
+    io_close(&fd);
+    return ok;
+}
+
+static bool check_path(const struct spool *spool, const char *path, struct outcome *outcome)
+{
+    struct stat now = {0};
+    if (stat(path, &now) != 0 && errno != ENOENT && errno != ENOTDIR)
+        return outcome_errno(outcome, "cannot examine %s", path);
+    return place_same_inode(&now, &spool->status) ||
+           outcome_fail(outcome, OUTCOME_SYSTEM, "%s was removed or replaced while in use",
+                        spool->dir.path);
+}
+
+bool spool_check(const struct spool *spool, struct outcome *outcome)
+{
+    /* A link on the given path can be pointed elsewhere, and "." survives any rename. */
+    if (!check_path(spool, spool->dir.path, outcome) ||
+        (strcmp(spool->given, spool->dir.path) != 0 && !check_path(spool, spool->given, outcome)))
+        return false;
+    if (spool->lock < 0)
+        return true;
+
+    struct stat now;
+    return place_stat(&spool->dir, SPOOL_LOCK_PATH, &now, outcome) &&
+           (place_same_inode(&now, &spool->lock_status) ||
+            outcome_fail(outcome, OUTCOME_SYSTEM,
+                         "%s/" SPOOL_LOCK_PATH " was removed or replaced while in use",
+                         spool->dir.path));
+}
+
+static bool check_sticky(const struct spool *spool, const struct payload *payload,
+                         struct outcome *outcome)
+{
+    if (!(spool->status.st_mode & S_ISVTX))
+        return true;
+    uid_t me = geteuid();
+    return me == 0 || me == spool->status.st_uid || me == payload->entry_status.st_uid ||
+           outcome_fail(outcome, OUTCOME_SYSTEM,
+                        "cannot remove %s/%s: it is another user's, in a sticky directory",
+                        spool->dir.path, payload->name);
+}
+
+bool spool_check_removable(const struct spool *spool, const struct payload *payload,
+                           struct outcome *outcome)
+{
+    if (!place_check_writable(&spool->dir, outcome) || !check_sticky(spool, payload, outcome))
+        return false;
+    if (payload->is_folder)
+        return place_check_writable(&payload->folder, outcome);
+    /* A file need not be writable to be removed, but EPERM tells that it is immutable. */
+    return faccessat(spool->dir.fd, payload->name, W_OK, AT_EACCESS) == 0 || errno != EPERM ||
+           place_fail(&spool->dir, payload->name, "remove", outcome);
+}

@@ -1,0 +1,47 @@
+/*
+ * DIR itself, and the lock that admits one consumer to it.
+ *
+ * The lock is an fcntl lock, so it ends with its process and no handler inherits it. It is also
+ * lost when its process closes any descriptor for that file: a holder must not call spool_probe.
+ */
+#ifndef HM_SPOOL_SPOOL_H
+#define HM_SPOOL_SPOOL_H
+
+#include "payload/payload.h"
+#include "util/own.h"
+
+#define SPOOL_LOCK_PATH OWN_DIRECTORY "/lock"
+#define PRODUCER_DIRECTORY ".hypermass"
+
+struct spool {
+    struct place dir;  /* its path is absolute */
+    const char *given; /* the path as the user wrote it */
+    struct stat status;
+    struct place own; /* open while we hold the lock */
+    int lock;
+    struct stat lock_status;
+};
+
+struct lock_holder {
+    bool exists;
+    pid_t pid; /* 0 if it runs on another machine or in another container */
+};
+
+/* Changes nothing. Call spool_close even on failure. */
+bool spool_open(struct spool *spool, const char *path, struct outcome *outcome);
+void spool_close(struct spool *spool);
+
+/* Never waits: OUTCOME_LOCKED means that another consumer has it. */
+bool spool_lock(struct spool *spool, struct outcome *outcome);
+
+/* Asks who has the lock, without taking or creating it. */
+bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct outcome *outcome);
+
+/* Fails if DIR, or the lock that we hold, has been removed or replaced. */
+bool spool_check(const struct spool *spool, struct outcome *outcome);
+
+/* Fails if we would not be allowed to take this entry out of DIR. */
+bool spool_check_removable(const struct spool *spool, const struct payload *payload,
+                           struct outcome *outcome);
+
+#endif

@@ -1,0 +1,85 @@
+#include "config.h"
+
+#include "spool/trash.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "util/memory.h"
+#include "util/message.h"
+#include "util/tree.h"
+#include "util/units.h"
+
+struct disposal {
+    const struct place *trash;
+    struct payload *payload;
+    struct label remains;
+};
+
+static void warn_of_debris(const struct outcome *outcome)
+{
+    message_warn("%s; this is only trash, and the next run tries again", outcome->reason);
+}
+
+void trash_init(struct trash *trash, bool has_descriptors)
+{
+    trash->place = PLACE_CLOSED;
+    helper_init(&trash->janitor, has_descriptors ? TRASH_BACKLOG : 0);
+    /* Clear of the names that an earlier run could not remove. */
+    atomic_init(&trash->next_name, clock_wall());
+}
+
+bool trash_open(struct trash *trash, const struct spool *spool, struct outcome *outcome)
+{
+    if (!own_directory(&trash->place, &spool->own, "trash", outcome) ||
+        !place_check_writable(&trash->place, outcome))
+        return false;
+    struct outcome sweep;
+    if (!tree_empty(&trash->place, &sweep))
+        warn_of_debris(&sweep);
+    return true;
+}
+
+bool trash_take(struct trash *trash, const struct payload *payload, struct label *remains,
+                struct outcome *outcome)
+{
+    if (!payload->is_folder)
+        return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
+               place_fail(payload->home, payload->name, "remove", outcome);
+    struct label name = units_count(atomic_fetch_add(&trash->next_name, 1));
+    if (!place_move(payload->home, payload->name, &trash->place, name.text, outcome))
+        return false;
+    *remains = name;
+    return true;
+}
+
+static void dispose(void *argument)
+{
+    struct disposal *disposal = argument;
+    struct outcome outcome;
+    /* First, because NFS cannot remove a folder that holds an open file. */
+    payload_close(disposal->payload);
+    if (*disposal->remains.text && !tree_remove(disposal->trash, disposal->remains.text, &outcome))
+        warn_of_debris(&outcome);
+    free(disposal);
+}
+
+void trash_release(struct trash *trash, struct payload *payload, struct label remains)
+{
+    struct disposal *disposal = memory_alloc(sizeof *disposal);
+    *disposal = (struct disposal){.trash = &trash->place, .payload = payload, .remains = remains};
+    helper_post(&trash->janitor, dispose, disposal);
+}
+
+void trash_tend(struct trash *trash)
+{
+    if (helper_pending(&trash->janitor) > 0)
+        helper_wake(&trash->janitor);
+}
+
+void trash_close(struct trash *trash)
+{
+    helper_finish(&trash->janitor);
+    place_close(&trash->place);
+}
