@@ -1,0 +1,41 @@
+AC_PREREQ([2.71])
+AC_INIT([hm-consume], [1.0.0])
+AC_CONFIG_SRCDIR([src/main.c])
+AC_CONFIG_AUX_DIR([.aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; contrib/bootstrap installs it])])
+PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.13])
+PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
+AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are required])])
+
+# Each of these has a portable path beside it.
+AC_CHECK_FUNCS([renameat2 vfork])
+
+AC_ARG_ENABLE([inotify],
+  [AS_HELP_STRING([--disable-inotify], [find new entries by polling alone])])
+AS_IF([test "x$enable_inotify" != xno],
+  [AC_CHECK_FUNC([inotify_init1],
+    [AC_DEFINE([HAVE_INOTIFY], [1], [Define to wake on filesystem events.])],
+    [AS_IF([test "x$enable_inotify" = xyes], [AC_MSG_ERROR([this system has no inotify])])])])
+
+AC_CACHE_CHECK([for Linux's /proc], [hm_cv_procfs],
+  [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <time.h>]], [[return __linux__ + CLOCK_BOOTTIME;]])],
+    [hm_cv_procfs=yes], [hm_cv_procfs=no])])
+AS_IF([test "$hm_cv_procfs" = yes],
+  [AC_DEFINE([HAVE_PROCFS], [1], [Define to look processes up in Linux's /proc.])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla"
+WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes"
+AS_IF([test "x$enable_werror" = xyes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

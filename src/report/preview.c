@@ -1,0 +1,23 @@
+#include "config.h"
+
+#include "report/preview.h"
+
+#include <stdio.h>
+
+#include "spool/arrivals.h"
+#include "util/text.h"
+
+bool preview_print(const struct spool *spool, const char *after, int64_t count,
+                   struct outcome *outcome)
+{
+    struct arrivals arrivals;
+    bool ok = arrivals_start(&arrivals, spool, (struct arrivals_setup){.after = after}, outcome);
+    for (const char *name; ok && count > 0 && (name = arrivals_next(&arrivals)); count--) {
+        char shown[NAME_SIZE * TEXT_ESCAPE_GROWTH + 1];
+        text_escape(shown, sizeof shown, name);
+        puts(shown);
+        arrivals_take(&arrivals);
+    }
+    arrivals_free(&arrivals);
+    return ok;
+}

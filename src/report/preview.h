@@ -1,0 +1,11 @@
+/* --dry-run: the names that a run would take, in order. */
+#ifndef HM_REPORT_PREVIEW_H
+#define HM_REPORT_PREVIEW_H
+
+#include "spool/spool.h"
+
+/* Prints at most `count` names to stdout, which the caller flushes. `after` may be NULL. */
+bool preview_print(const struct spool *spool, const char *after, int64_t count,
+                   struct outcome *outcome);
+
+#endif
