@@ -106,7 +106,7 @@ static bool wind_down(struct loop *loop)
 
 static void do_spare_work(struct run *run)
 {
-    trash_tend(&run->trash);
+    trash_tend(&run->trash, &run->waitset);
     for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
         if (slot->flight_stale)
             slot_record_rest(slot);

@@ -45,7 +45,7 @@ static bool start_hash(struct verify *verify, const struct payload *payload,
     }
     if (!verify->context) {
         verify->context = memory_check(EVP_MD_CTX_new());
-        verify->buffer = memory_alloc(IO_CHUNK);
+        verify->buffer = memory_aligned(IO_CHUNK);
     }
     return EVP_DigestInit_ex(verify->context, verify->algorithm, NULL) ||
            crypto_failed(payload, outcome);

@@ -11,6 +11,10 @@
 #include "util/tree.h"
 #include "util/units.h"
 
+/* Waking a thread costs about as much as freeing a small file, so it is done for several. */
+#define BATCH_SIZE 8
+#define BATCH_TIME (10 * MILLISECOND)
+
 struct disposal {
     const struct place *trash;
     struct payload *payload;
@@ -25,7 +29,9 @@ static void warn_of_debris(const struct outcome *outcome)
 void trash_init(struct trash *trash, bool has_descriptors)
 {
     trash->place = PLACE_CLOSED;
-    helper_init(&trash->janitor, has_descriptors ? TRASH_BACKLOG : 0);
+    trash->wake_at = NEVER;
+    /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
+    helper_init(&trash->janitor, has_descriptors ? TRASH_BACKLOG : 0, HELPER_MOST_THREADS);
     /* Clear of the names that an earlier run could not remove. */
     atomic_init(&trash->next_name, clock_wall());
 }
@@ -72,10 +78,16 @@ void trash_release(struct trash *trash, struct payload *payload, struct label re
     helper_post(&trash->janitor, dispose, disposal);
 }
 
-void trash_tend(struct trash *trash)
+void trash_tend(struct trash *trash, struct waitset *waitset)
 {
-    if (helper_pending(&trash->janitor) > 0)
+    size_t pending = helper_pending(&trash->janitor);
+    if (pending > 0 && trash->wake_at == NEVER)
+        trash->wake_at = clock_now() + BATCH_TIME;
+    if (pending >= BATCH_SIZE || clock_now() >= trash->wake_at) {
         helper_wake(&trash->janitor);
+        trash->wake_at = NEVER;
+    }
+    waitset_until(waitset, trash->wake_at);
 }
 
 void trash_close(struct trash *trash)

@@ -1,5 +1,5 @@
 /*
- * Takes entries out of DIR in one atomic step, and frees their space later on a helper thread.
+ * Takes entries out of DIR in one atomic step, and frees their space later on helper threads.
  *
  * A file is unlinked; its blocks are freed by our last close. A folder is renamed into
  * DIR/.hm-consume/trash and taken apart there, so a kill never leaves half of one under its name.
@@ -11,6 +11,7 @@
 
 #include "spool/spool.h"
 #include "util/helper.h"
+#include "util/waitset.h"
 
 /* How many payloads may wait to be freed. Each holds at most two descriptors. */
 #define TRASH_BACKLOG 32
@@ -19,6 +20,7 @@
 struct trash {
     struct place place;
     struct helper janitor;
+    nanos wake_at;
     _Atomic int64_t next_name;
 };
 
@@ -35,8 +37,8 @@ bool trash_take(struct trash *trash, const struct payload *payload, struct label
 /* Takes over a payload, whatever became of its entry. `remains` is empty if there are none. */
 void trash_release(struct trash *trash, struct payload *payload, struct label remains);
 
-/* Call when the loop has nothing more urgent to do. */
-void trash_tend(struct trash *trash);
+/* Call on every pass, once the next handler has been started. */
+void trash_tend(struct trash *trash, struct waitset *waitset);
 
 /* Waits until all is freed. */
 void trash_close(struct trash *trash);

@@ -12,12 +12,13 @@
 /* Set by us, since the default follows a limit that we inherit. */
 #define STACK_SIZE ((size_t)1024 * 1024)
 
-void helper_init(struct helper *helper, size_t capacity)
+void helper_init(struct helper *helper, size_t capacity, size_t thread_limit)
 {
     *helper = (struct helper){.mutex = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER,
                               .tasks = memory_zeroed(capacity + 1, sizeof *helper->tasks),
-                              .capacity = capacity};
+                              .capacity = capacity,
+                              .thread_limit = capacity > 0 ? thread_limit : 0};
 }
 
 static void *work(void *argument)
@@ -48,7 +49,7 @@ static int create_thread(struct helper *helper, const pthread_attr_t *attributes
     sigfillset(&all);
     int error = pthread_sigmask(SIG_SETMASK, &all, &old);
     if (error == 0) {
-        error = pthread_create(&helper->thread, attributes, work, helper);
+        error = pthread_create(&helper->threads[helper->thread_count], attributes, work, helper);
         pthread_sigmask(SIG_SETMASK, &old, NULL);
     }
     return error;
@@ -64,19 +65,21 @@ static void start(struct helper *helper)
             error = create_thread(helper, &attributes);
         pthread_attr_destroy(&attributes);
     }
-    helper->started = error == 0;
-    if (!helper->started) {
+    if (error == 0) {
+        helper->thread_count++;
+    } else {
         message_warn("cannot start a thread: %s; going on without it", strerror(error));
-        helper->capacity = 0;
+        helper->thread_limit = helper->thread_count;
     }
 }
 
 void helper_post(struct helper *helper, void (*run)(void *argument), void *argument)
 {
     pthread_mutex_lock(&helper->mutex);
-    if (!helper->started && helper->capacity > 0)
+    bool short_handed = helper->thread_count == 0 || helper->count > helper->capacity / 2;
+    if (short_handed && helper->thread_count < helper->thread_limit)
         start(helper);
-    bool queued = helper->count < helper->capacity;
+    bool queued = helper->thread_count > 0 && helper->count < helper->capacity;
     if (queued) {
         size_t last = (helper->first + helper->count++) % helper->capacity;
         helper->tasks[last] = (struct helper_task){.run = run, .argument = argument};
@@ -96,7 +99,7 @@ size_t helper_pending(struct helper *helper)
 
 void helper_wake(struct helper *helper)
 {
-    pthread_cond_signal(&helper->changed);
+    pthread_cond_broadcast(&helper->changed);
 }
 
 void helper_finish(struct helper *helper)
@@ -105,7 +108,7 @@ void helper_finish(struct helper *helper)
     helper->closing = true;
     pthread_mutex_unlock(&helper->mutex);
     helper_wake(helper);
-    if (helper->started)
-        pthread_join(helper->thread, NULL);
+    for (size_t i = 0; i < helper->thread_count; i++)
+        pthread_join(helper->threads[i], NULL);
     free(helper->tasks);
 }

@@ -57,7 +57,7 @@ bool io_write_at(int fd, const void *data, size_t size, off_t offset)
 
 bool io_copy(int from, int to)
 {
-    char *buffer = memory_alloc(IO_CHUNK);
+    char *buffer = memory_aligned(IO_CHUNK);
     off_t offset = 0;
     ssize_t got;
     while ((got = io_read_at(from, buffer, IO_CHUNK, offset)) > 0 &&
@@ -69,7 +69,7 @@ bool io_copy(int from, int to)
 
 bool io_compare(int first, int second, bool *same)
 {
-    char *buffer = memory_alloc(2 * IO_CHUNK);
+    char *buffer = memory_aligned(2 * IO_CHUNK);
     ssize_t left;
     ssize_t right;
     off_t offset = 0;

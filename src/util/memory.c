@@ -11,6 +11,8 @@
 
 #include "util/message.h"
 
+#define PAGE_ALIGNMENT 4096
+
 void memory_init(void)
 {
     cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = memory_alloc, .free_fn = free});
@@ -33,6 +35,12 @@ void *memory_alloc(size_t size)
 void *memory_zeroed(size_t count, size_t size)
 {
     return memory_check(calloc(count, size));
+}
+
+void *memory_aligned(size_t size)
+{
+    void *block = NULL;
+    return memory_check(posix_memalign(&block, PAGE_ALIGNMENT, size) == 0 ? block : NULL);
 }
 
 char *memory_string(const char *text)

@@ -20,6 +20,8 @@ void *memory_check(void *block) __attribute__((returns_nonnull));
 /* The caller frees each result. */
 void *memory_alloc(size_t size);
 void *memory_zeroed(size_t count, size_t size);
+/* For reading into: on some processors the kernel copies to an unaligned buffer 3 times slower. */
+void *memory_aligned(size_t size);
 char *memory_string(const char *text);
 char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
 
