@@ -15,11 +15,12 @@
 #include "util/session.h"
 #include "util/signals.h"
 
+/* For a failure before the loop, or in a job that only reads. */
 static enum exit_status report(const struct outcome *outcome)
 {
     message_error("%s", outcome->reason);
-    if (outcome->kind == OUTCOME_USAGE)
-        message_error("nothing was touched; see hm-consume --help");
+    message_error("nothing was touched. %s.",
+                  outcome->kind == OUTCOME_USAGE ? "See hm-consume --help" : ADVICE_RUN_AGAIN);
     return policy_exit_status(outcome->kind);
 }
 
@@ -39,12 +40,10 @@ static enum exit_status deliver(const struct options *options, struct spool *spo
     struct command command;
     enum exit_status status;
     if (command_prepare(&command, options->command, options->script, options->worker, &outcome) &&
-        signals_start(&outcome)) {
+        signals_start(&outcome))
         status = consume(options, spool, destinations, &command);
-    } else {
+    else
         status = report(&outcome);
-        message_error("nothing was touched. " ADVICE_RUN_AGAIN ".");
-    }
     command_free(&command);
     return status;
 }

@@ -82,7 +82,8 @@ bool capture_has_output(const struct capture *capture)
 bool capture_pass_on(const struct capture *capture, struct outcome *outcome)
 {
     return io_copy(capture->file, STDOUT_FILENO) ||
-           outcome_errno(outcome, "cannot pass the handler's output to standard output");
+           outcome_errno(outcome, "cannot pass the handler's output from %s to standard output",
+                         capture->directory);
 }
 
 void capture_discard(struct capture *capture)
