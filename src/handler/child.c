@@ -61,11 +61,10 @@ static _Noreturn void become_handler(const struct child *child, struct child_str
     const struct command *command = child->command;
     struct session session;
     session_describe(&session, getpid());
-    if (setsid() < 0) {
-        child->mishap->step = MISHAP_SETUP;
-    } else if (!child->announcer.announce(child->announcer.context, &session)) {
+    bool has_session = setsid() >= 0;
+    if (has_session && !child->announcer.announce(child->announcer.context, &session)) {
         child->mishap->step = MISHAP_ANNOUNCE;
-    } else if (getppid() != parent || !redirect(streams.input, STDIN_FILENO) ||
+    } else if (!has_session || getppid() != parent || !redirect(streams.input, STDIN_FILENO) ||
                !redirect(streams.output, STDOUT_FILENO) ||
                !redirect(streams.reply, WORKER_REPLY_FD) || !inherit_restore_limit()) {
         /* A parent that died before our record was written may have a successor that missed it. */

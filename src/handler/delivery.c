@@ -32,7 +32,7 @@ static const struct {
     enum {
         TEXT,
         NUMBER,
-        FLAG
+        REPEAT_FLAG
     } type;
 } variables[DELIVERY_VARIABLES] = {
     [PAYLOAD_ID] = {"HM_PAYLOAD_ID=", "payloadId", TEXT},
@@ -47,7 +47,7 @@ static const struct {
     [VALIDATION_TYPE] = {"HM_VALIDATION_TYPE=", "validationType", TEXT},
     [METADATA_PATH] = {"HM_METADATA_PATH=", "metadataPath", TEXT},
     [ATTEMPT] = {"HM_ATTEMPT=", "attempt", NUMBER},
-    [REDELIVERED] = {"HM_REDELIVERED=", "redelivered", FLAG},
+    [REDELIVERED] = {"HM_REDELIVERED=", "redelivered", REPEAT_FLAG},
 };
 
 /* Each variable's text, NULL where unknown, and storage for the ones that we compose. */
@@ -121,7 +121,7 @@ char *delivery_request(const struct delivery *delivery)
         else if (variables[i].type == NUMBER)
             cJSON_AddRawToObject(request, variables[i].key, values.of[i]);
         else
-            cJSON_AddBoolToObject(request, variables[i].key, *values.of[i] == '1');
+            cJSON_AddBoolToObject(request, variables[i].key, delivery->redelivered);
     }
     char *json = memory_check(cJSON_PrintUnformatted(request));
     char *line = memory_format("%s\n", json);
