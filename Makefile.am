@@ -57,3 +57,74 @@ hm_consume_SOURCES = \
 	src/util/tree.c src/util/tree.h \
 	src/util/units.c src/util/units.h \
 	src/util/waitset.c src/util/waitset.h
+
+# What is installed beside the program.
+
+dist_man_MANS = man/hm-consume.1 man/hm-consume-worker.7
+dist_doc_DATA = README
+
+bashdir = $(datadir)/bash-completion/completions
+dist_bash_DATA = contrib/completions/hm-consume
+dist_zsh_DATA = contrib/completions/_hm-consume
+fishdir = $(datadir)/fish/vendor_completions.d
+dist_fish_DATA = contrib/completions/hm-consume.fish
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = contrib/crontab contrib/handlers/Worker.cs contrib/handlers/Worker.java
+dist_examples_SCRIPTS = \
+	contrib/hm-feed contrib/hm-metrics \
+	contrib/handlers/http-post contrib/handlers/postgres contrib/handlers/redis-stream \
+	contrib/handlers/worker.py contrib/handlers/worker.sh
+
+# Written at install time, because the unit holds a path that `make install prefix=...` can change.
+# systemd looks for user units in DATADIR under /usr, /usr/local and ~/.local alike.
+unitdir = $(datadir)/systemd/user
+UNIT = hm-consume@.service
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(unitdir)"
+	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(UNIT).in >"$(DESTDIR)$(unitdir)/$(UNIT)"
+	chmod 644 "$(DESTDIR)$(unitdir)/$(UNIT)"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(unitdir)/$(UNIT)"
+
+EXTRA_DIST = \
+	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in \
+	contrib/bench/README contrib/bench/bench.py contrib/bench/poller.py \
+	contrib/bench/reader.py contrib/bench/rig.py \
+	tests/run tests/project tests/recipes
+
+# By pattern, since a build in the source tree leaves objects among these.
+dist-hook:
+	cd $(srcdir) && tar cf - tests/*.bats tests/support/*.bash tests/support/*.py \
+		tests/support/*.c tests/support/bin | (cd $(abs_builddir)/$(distdir) && tar xf -)
+
+deb: dist
+	$(srcdir)/contrib/debian/build $(distdir).tar.gz
+
+# Tests. TEST_AREAS names files of tests/, without .bats, to run only those.
+
+check_PROGRAMS = tests/bin/policy-table
+tests_bin_policy_table_SOURCES = tests/support/policy-table.c src/policy.c
+check_DATA = tests/bin/inject.so
+CLEANFILES = tests/bin/inject.so tests/bin/fuzz $(EXTRA_PROGRAMS)
+
+# Without CFLAGS: the injector must not be instrumented by a sanitizer or for coverage.
+tests/bin/inject.so: tests/support/inject.c config.h
+	$(AM_V_CCLD)$(MKDIR_P) tests/bin && \
+	$(CC) -I. $(AM_CFLAGS) -shared -fPIC -o $@ $(srcdir)/tests/support/inject.c -ldl
+
+check-local: $(check_PROGRAMS) $(check_DATA) $(bin_PROGRAMS)
+	$(srcdir)/tests/run . $(TEST_AREAS)
+
+# The benchmark. BENCH holds its arguments; see contrib/bench/README.
+
+EXTRA_PROGRAMS = contrib/bench/limit
+contrib_bench_limit_SOURCES = contrib/bench/limit.c
+contrib_bench_limit_LDADD =
+
+bench: $(bin_PROGRAMS) $(EXTRA_PROGRAMS)
+	python3 -B $(srcdir)/contrib/bench/bench.py --build . $(BENCH)
+
+.PHONY: bench deb

@@ -37,5 +37,10 @@ WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes"
 AS_IF([test "x$enable_werror" = xyes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_WITH([zsh-completions],
+  [AS_HELP_STRING([--with-zsh-completions=DIR], [default: DATADIR/zsh/site-functions])],
+  [], [with_zsh_completions='${datadir}/zsh/site-functions'])
+AC_SUBST([zshdir], [$with_zsh_completions])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,0 +1,39 @@
+# For builds that look processes up in /proc, and so see a handler's whole session.
+load support/helpers
+
+@test "a timeout also ends a child that has made its own process group" {
+    put p_1.json
+    once 1 --timeout 1 in -c 'set -m; linger child & wait'
+    await is_dead "$(<child)"
+}
+
+@test "a successor also waits for such a child" {
+    put p_1.json
+    start in -c 'set -m; linger child & kill -KILL $PPID'
+    ends 137
+    await_file child
+    once 5 --timeout 50ms in true
+    rm child
+    once 0 in true
+}
+
+@test "a recorded pid that now belongs to another process blocks nothing" {
+    spawn stranger setsid linger stranger
+    await_file stranger
+    put p_1.json
+    python3 "$SUPPORT/state_v1.py" in --flight "$(<stranger)"
+    once 0 in cat
+    same "$out$err" p_1
+}
+
+@test "a restarted container does not wait for a pid of its former life" {
+    need_namespaces
+    put p_1.json
+    spawn run unshare -rpf --mount-proc --kill-child hm-consume in gate
+    await_file at.p_1
+    kill -KILL "$pid"
+    ends 137
+    await status_is '.running | not'
+    once 0 in cat
+    same "$out$err" p_1
+}

@@ -1,0 +1,80 @@
+load ../support/helpers
+
+HANDLER=$ROOT/contrib/handlers/postgres
+
+sql() { psql -XAtq -v ON_ERROR_STOP=1 -c "$1"; }
+
+serve() {
+    spawn server "${user[@]}" postgres -D "$FAR/data" -k "$T" -c listen_addresses=
+    server=$pid
+    await sql 'SELECT 1'
+}
+
+make_database() {
+    PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+    need initdb postgres psql
+    unprivileged
+    export PGHOST=$T PGPORT=5432 PGUSER=tester PGDATABASE=postgres
+    "${user[@]}" initdb -D "$FAR/data" -U tester -A trust -E UTF8 --no-sync >/dev/null
+    serve
+    sql "$(sed -n 's/^# *\(CREATE TABLE\)/\1/p' "$HANDLER")"
+}
+
+stop_server() {
+    kill -INT "$server"
+    ends 0 "$server"
+}
+
+@test "killed at random, it leaves one row per payload, with every byte intact" {
+    make_database
+    for number in {100..159}; do
+        printf '%s %b' "$number" "it's \"x\"; \\\\ \\\\. \n\\\\.\n:'v' \$\$ \0\xff\t" >"in/p_$number'\\.json"
+    done
+    : >"in/p_160'\\.json"
+    expected=$(for file in in/p_*; do echo "${file:3:7}|$(md5sum <"$file" | cut -c1-32)"; done)
+
+    RANDOM=$HM_TEST_SEED
+    for number in {100..159..4}; do
+        start -v in "$HANDLER"
+        await test ! -e "in/p_$number'\\.json"
+        # This chooses the instant of the kill; nothing waits on it.
+        sleep "0.0$((RANDOM % 5))$((RANDOM % 10))"
+        kill -KILL "$pid"
+        ends 137
+    done
+    # One redelivery for certain: the row is stored, and the consumer dies before its commit.
+    echo last >"in/p_161'\\.json"
+    once 137 in -c "'$HANDLER'; [[ \$1 != *p_161* ]] || kill -KILL \$PPID"
+    once 0 in "$HANDLER"
+    holds in
+    same "$(sql 'SELECT id, md5(body) FROM payloads ORDER BY id')" \
+        "$expected"$'\n'"p_161'\\|$(md5sum <<<last | cut -c1-32)"
+    stop_server
+}
+
+@test "an unreachable server gives status 75, and retries outlast it; an SQL error gives 1" {
+    make_database
+    stop_server
+    put p_1.json
+    once 1 --dead-letter dead in "$HANDLER"
+    has "$err" "status 75"
+    start --once -r forever --retry-delay 20ms in "$HANDLER"
+    consumer=$pid
+    await grep "trying again" run.err
+    serve
+    ends 0 "$consumer"
+    same "$(sql 'SELECT id FROM payloads; DROP TABLE payloads')" p_1
+    put p_2.json
+    once 1 in "$HANDLER"
+    has "$err" "status 1"
+    stop_server
+}
+
+@test "a payload that cannot be read to its end is not stored" {
+    make_database
+    put p_1.json
+    script base64 <<<'printf cF8x; exit 1'
+    once 1 in "$HANDLER"
+    same "$(sql 'SELECT count(*) FROM payloads')" 0
+    stop_server
+}

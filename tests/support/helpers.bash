@@ -1,0 +1,187 @@
+# shellcheck shell=bash
+# Loaded by every test file. A test runs in its own directory $T, on disk, where `in` is an empty
+# subscription directory. $FAR is an empty directory on another filesystem.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+SUPPORT=$ROOT/tests/support
+: "${HM_BUILD:?run the tests with make check}"
+
+# How long anything may take before it counts as hung.
+PATIENCE=60
+
+export LC_ALL=C PYTHONDONTWRITEBYTECODE=1
+export HM_TEST_SEED=${HM_TEST_SEED:-1} HM_TEST_SCALE=${HM_TEST_SCALE:-1}
+# A sanitizer's default status of 1 would pass for a halt.
+export ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0 UBSAN_OPTIONS=exitcode=99:halt_on_error=1
+
+setup() {
+    umask 022
+    T=$(realpath "$(mktemp -d "${HM_TEST_DISK:-/var/tmp}/hm-test.XXXXXX")")
+    FAR=$(mktemp -d "${HM_TEST_FAR:-/dev/shm}/hm-test.XXXXXX")
+    chmod 755 "$T" "$FAR"
+    export T FAR PATH=$T/bin:$HM_BUILD:$ROOT/contrib:$SUPPORT/bin:$PATH
+    cd "$T" || return
+    mkdir -p bin in/.hypermass
+    started=()
+}
+
+teardown() {
+    local process
+    for process in "${started[@]}"; do
+        if [[ $(ps -o ppid= -p "$process") -eq $BASHPID ]]; then
+            kill -KILL "$process"
+            wait "$process" 2>/dev/null || true
+        fi
+    done
+    # Shown only if the test has failed.
+    tail -n 20 "$T"/*.err 2>/dev/null || true
+    chmod -R u+rwx "$T" "$FAR" 2>/dev/null || true
+    await rm -rf "$T" "$FAR"
+}
+
+fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+unavailable() {
+    [[ -z ${CI-} ]] || fail "CI may not skip, but this test needs $1"
+    skip "needs $1"
+}
+
+need() {
+    local tool
+    for tool; do
+        command -v "$tool" >/dev/null || unavailable "$tool"
+    done
+}
+
+need_root() { ((EUID == 0)) || unavailable root; }
+
+need_namespaces() {
+    unshare -rpfm --mount-proc true 2>/dev/null || unavailable "user and pid namespaces"
+}
+
+# Assertions
+
+not() { if "$@"; then fail "should have failed: $*"; fi; }
+
+same() { [[ $1 == "$2" ]] || fail "expected: $2" "     got: $1"; }
+
+has() {
+    local text=$1 piece
+    for piece in "${@:2}"; do
+        [[ $text == *"$piece"* ]] || fail "missing: $piece" "     in: $text" || return
+    done
+}
+
+lacks() { [[ $1 != *"$2"* ]] || fail "unwanted: $2" "      in: $1"; }
+
+# The lines of a file, or of stdin, joined by spaces.
+words() { paste -sd ' ' "${1:--}"; }
+
+names() { find "$1" -mindepth 1 -maxdepth 1 -name 'p_*' -printf '%f\n' | sort | words; }
+
+holds() { same "$(names "$1")" "${*:2}"; }
+
+logged() { same "$(words log)" "$*"; }
+
+# Everything about a tree that a change would show in.
+snapshot() { find "$1" -printf '%p %y %s %m %T@ %C@\n' | sort; }
+
+# Entries
+
+# put NAME...: files that arrive as the producer's do. Each holds its id and a newline.
+put() {
+    local name
+    for name; do
+        printf '%s\n' "${name%%.*}" >in/.hypermass/new
+        mv in/.hypermass/new "in/$name"
+    done
+}
+
+# put_folder ID...: likewise, with metadata.json and payload.json.
+put_folder() {
+    local id
+    for id; do
+        printf '%s\n' "$id" >source.json
+        hm-feed --folder --id "$id" in source.json >/dev/null
+    done
+}
+
+edit_metadata() {
+    jq "$2" "in/$1/metadata.json" >edited.json
+    mv edited.json "in/$1/metadata.json"
+}
+
+# script NAME: makes a command of stdin.
+script() {
+    { echo '#!/bin/bash' && cat; } >"bin/$1"
+    chmod +x "bin/$1"
+}
+
+# Running
+
+# exits STATUS COMMAND...: leaves its output in $out and $err.
+exits() {
+    local status=0
+    timeout -s KILL "$PATIENCE" "${@:2}" >"$T/last.out" 2>"$T/last.err" 3>&- || status=$?
+    out=$(<"$T/last.out") err=$(<"$T/last.err")
+    [[ $status == "$1" ]] || fail "status $status, not $1, from: ${*:2}" "$err"
+}
+
+once() { exits "$1" hm-consume --once "${@:2}"; }
+
+printed() { same "$(words <<<"$out")" "$*"; }
+
+# spawn NAME COMMAND...: runs it in the background, as $pid, writing NAME.out and NAME.err.
+spawn() {
+    env --default-signal "${@:2}" >"$T/$1.out" 2>"$T/$1.err" 3>&- &
+    pid=$!
+    started+=("$pid")
+}
+
+start() { spawn run hm-consume "$@"; }
+
+# await COMMAND...: waits until it succeeds.
+await() {
+    local deadline=$((SECONDS + PATIENCE))
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || fail "gave up waiting for: $*" || return
+        sleep 0.01
+    done
+}
+
+await_file() { await test -e "$1"; }
+
+is_dead() { [[ $(ps -o stat= -p "$1") =~ ^(Z|$) ]]; }
+
+# ends STATUS [PID]: for a process from spawn. A signal's status is 128 plus its number.
+ends() {
+    local status=0 process=${2:-$pid}
+    await is_dead "$process"
+    wait "$process" 2>/dev/null || status=$?
+    same "status $status" "status $1"
+}
+
+# Sends a signal until it counts as a second one.
+insist() { kill "-$1" "$pid" 2>/dev/null || true; is_dead "$pid"; }
+
+status_is() { hm-consume --status --json in | jq -e "$1" >/dev/null; }
+
+# Sets the array `user` to a prefix that runs a command as someone whom permissions bind, and gives
+# that user the test's files.
+unprivileged() {
+    user=(env)
+    ((EUID == 0)) || return 0
+    need setpriv
+    cp "$HM_BUILD/hm-consume" "$SUPPORT"/bin/* bin/
+    chown -R 65534:65534 "$T" "$FAR"
+    user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+}
+
+# driver NAME ARG...: runs one of the Python drivers, and shows the figures that it prints.
+driver() {
+    python3 "$SUPPORT/$1.py" "${@:2}" >"$T/figures" 3>&- || fail "$(<"$T/figures")"
+    sed 's/^/# /' "$T/figures" >&3
+}

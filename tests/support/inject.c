@@ -1,0 +1,228 @@
+/*
+ * A fault injector, preloaded into hm-consume. Its handlers do not inherit it.
+ *
+ *   INJECT_TRACE=FILE       append a line per call: its name and paths, with tabs between
+ *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
+ *   INJECT=CALL:N:0         kill hm-consume just before that call
+ */
+#undef _FORTIFY_SOURCE
+#include "config.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
+#define NONE (-1)
+
+/* Above any descriptor that hm-consume hands to a child. */
+#define TRACE_FD 200
+
+static pid_t consumer; /* 0 while we are not at work */
+static char chosen_call[32];
+static long chosen_number;
+static int chosen_error;
+static atomic_long *calls_seen; /* shared with children that have yet to exec */
+static int signal_pipe = NONE;
+
+__attribute__((constructor)) static void arm(void)
+{
+    const char *trace = getenv("INJECT_TRACE");
+    const char *plan = getenv("INJECT");
+    int fd = trace ? REAL(open)(trace, O_WRONLY | O_CREAT | O_APPEND, 0644) : NONE;
+    calls_seen =
+        mmap(NULL, sizeof *calls_seen, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (calls_seen == MAP_FAILED || dup3(fd, TRACE_FD, O_CLOEXEC) < 0 || close(fd) != 0 ||
+        unsetenv("LD_PRELOAD") != 0)
+        abort();
+    if (plan) {
+        char *rest = strchr(plan, ':');
+        snprintf(chosen_call, sizeof chosen_call, "%.*s", (int)(rest - plan), plan);
+        chosen_number = strtol(rest + 1, &rest, 10);
+        chosen_error = (int)strtol(rest + 1, NULL, 10);
+    }
+    consumer = getpid();
+}
+
+static char *add_path(char *end, int fd, const char *name)
+{
+    char link[32];
+    *end++ = '\t';
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = fd < 0 ? 0 : readlink(link, end, PATH_MAX);
+    end += length > 0 ? length : 0;
+    return name ? stpcpy(length > 0 ? stpcpy(end, "/") : end, name) : end;
+}
+
+static bool strikes_pair(const char *call, int fd, const char *name, int fd2, const char *name2)
+{
+    /* A coverage build writes its counts through the same calls, as it exits. */
+    if (name && strstr(name, ".gcda"))
+        consumer = 0;
+    if (!consumer)
+        return false;
+
+    int saved = errno;
+    bool chosen = strcmp(call, chosen_call) == 0 && ++*calls_seen == chosen_number;
+    char line[5 * PATH_MAX] = "!";
+    char *end = add_path(add_path(stpcpy(line + chosen, call), fd, name), fd2, name2);
+    *end++ = '\n';
+    if (REAL(write)(TRACE_FD, line, (size_t)(end - line)) < 0)
+        abort();
+    /* A child lives on, as it would if its parent were killed at this instant. */
+    if (chosen && !chosen_error)
+        kill(consumer, SIGKILL);
+    errno = chosen && chosen_error ? chosen_error : saved;
+    return chosen && chosen_error;
+}
+
+static bool strikes(const char *call, int fd, const char *name)
+{
+    return strikes_pair(call, fd, name, NONE, NULL);
+}
+
+/* The parameter names need not be libc's, and the macro's arguments are whole lists. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
+#define WRAP(type, call, parameters, arguments, fd, name)                                          \
+    type call parameters                                                                           \
+    {                                                                                              \
+        return strikes(#call, fd, name) ? -1 : REAL(call) arguments;                               \
+    }
+
+/* clang-format off */
+WRAP(int, mkdirat, (int d, const char *n, mode_t m), (d, n, m), d, n)
+WRAP(int, mknodat, (int d, const char *n, mode_t m, dev_t v), (d, n, m, v), d, n)
+WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
+WRAP(int, unlinkat, (int d, const char *n, int f), (d, n, f), d, n)
+WRAP(int, unlink, (const char *n), (n), NONE, n)
+WRAP(int, mkstemp, (char *n), (n), NONE, n)
+WRAP(int, fsync, (int d), (d), d, NULL)
+WRAP(int, ftruncate, (int d, off_t s), (d, s), d, NULL)
+WRAP(int, fchmod, (int d, mode_t m), (d, m), d, NULL)
+WRAP(int, fchown, (int d, uid_t u, gid_t g), (d, u, g), d, NULL)
+WRAP(int, futimens, (int d, const struct timespec t[2]), (d, t), d, NULL)
+WRAP(int, utimensat, (int d, const char *n, const struct timespec t[2], int f), (d, n, t, f), d, n)
+WRAP(ssize_t, pwrite, (int d, const void *b, size_t s, off_t o), (d, b, s, o), d, NULL)
+WRAP(ssize_t, pread, (int d, void *b, size_t s, off_t o), (d, b, s, o), d, NULL)
+WRAP(ssize_t, read, (int d, void *b, size_t s), (d, b, s), d, NULL)
+WRAP(int, stat, (const char *n, struct stat *s), (n, s), NONE, n)
+WRAP(int, fstat, (int d, struct stat *s), (d, s), d, NULL)
+WRAP(int, fstatat, (int d, const char *n, struct stat *s, int f), (d, n, s, f), d, n)
+WRAP(int, fstatvfs, (int d, struct statvfs *s), (d, s), d, NULL)
+WRAP(int, access, (const char *n, int m), (n, m), NONE, n)
+WRAP(int, faccessat, (int d, const char *n, int m, int f), (d, n, m, f), d, n)
+WRAP(int, inotify_init1, (int f), (f), NONE, NULL)
+WRAP(int, inotify_add_watch, (int d, const char *n, uint32_t m), (d, n, m), NONE, n)
+WRAP(int, poll, (struct pollfd *p, nfds_t c, int t), (p, c, t), NONE, NULL)
+WRAP(int, dup2, (int a, int b), (a, b), NONE, NULL)
+WRAP(pid_t, setsid, (void), (), NONE, NULL)
+WRAP(pid_t, fork, (void), (), NONE, NULL)
+WRAP(int, execve, (const char *n, char *const a[], char *const e[]), (n, a, e), NONE, n)
+/* clang-format on */
+
+/* No function can return twice from the real vfork. */
+pid_t vfork(void)
+{
+    return fork();
+}
+
+static int open_in(int fd, const char *name, int flags, va_list rest)
+{
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    return strikes(flags & O_CREAT ? "create" : "open", fd, name)
+               ? -1
+               : REAL(openat)(fd, name, flags, mode);
+}
+
+int openat(int fd, const char *name, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int opened = open_in(fd, name, flags, rest);
+    va_end(rest);
+    return opened;
+}
+
+int open(const char *name, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int opened = open_in(AT_FDCWD, name, flags, rest);
+    va_end(rest);
+    return opened;
+}
+
+int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    bool locks = command == F_SETLK || command == F_SETLKW;
+    return locks && strikes("lock", fd, NULL) ? -1 : REAL(fcntl)(fd, command, argument);
+}
+
+int renameat(int from, const char *name, int to, const char *new_name)
+{
+    return strikes_pair("rename", from, name, to, new_name)
+               ? -1
+               : REAL(renameat)(from, name, to, new_name);
+}
+
+int renameat2(int from, const char *name, int to, const char *new_name, unsigned flags)
+{
+    return strikes_pair("rename", from, name, to, new_name)
+               ? -1
+               : REAL(renameat2)(from, name, to, new_name, flags);
+}
+
+struct dirent *readdir(DIR *stream)
+{
+    return strikes("readdir", dirfd(stream), NULL) ? NULL : REAL(readdir)(stream);
+}
+
+char *realpath(const char *name, char *resolved)
+{
+    return strikes("realpath", NONE, name) ? NULL : REAL(realpath)(name, resolved);
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                   void *argument)
+{
+    return strikes("pthread_create", NONE, NULL)
+               ? errno
+               : REAL(pthread_create)(thread, attributes, run, argument);
+}
+
+int pipe(int ends[2])
+{
+    if (strikes("pipe", NONE, NULL) || REAL(pipe)(ends) != 0)
+        return -1;
+    if (signal_pipe == NONE)
+        signal_pipe = ends[1];
+    return 0;
+}
+
+/* Messages are what the sweep reads, and hm-consume's first pipe is written by signal handlers. */
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+    bool spared = fd == STDERR_FILENO || fd == signal_pipe;
+    return !spared && strikes("write", fd, NULL) ? -1 : REAL(write)(fd, bytes, size);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */

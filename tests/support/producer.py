@@ -1,0 +1,67 @@
+"""What the drivers share: entries laid down as Hypermass does, and waiting."""
+
+import base64
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+
+SEED = int(os.environ["HM_TEST_SEED"])
+SCALE = int(os.environ["HM_TEST_SCALE"])
+HOME, FAR = Path(os.environ["T"]), Path(os.environ["FAR"])
+PATIENCE = 60
+
+
+def id_of(name):
+    return name.partition(".")[0]
+
+
+def files_of(name, data):
+    """The entry, as a map of relative paths to bytes. A name without a dot is a folder."""
+    if "." in name:
+        return {".": data}
+    metadata = {
+        "formatVersion": 1,
+        "payloadId": name,
+        "payloadFile": "payload.json",
+        "bytesCount": len(data),
+        "contentHashAlgorithm": "sha256",
+        "contentHash": base64.b64encode(hashlib.sha256(data).digest()).decode(),
+    }
+    return {"payload.json": data, "metadata.json": json.dumps(metadata).encode()}
+
+
+def put(directory, name, files):
+    staged = directory / ".hypermass" / "new"
+    (staged.parent if "." in files else staged).mkdir(parents=True, exist_ok=True)
+    for path, data in files.items():
+        (staged / path).write_bytes(data)
+    staged.rename(directory / name)
+
+
+def entries(directory):
+    """Everything in a directory under a p_ name, in the form of files_of."""
+    return {
+        entry.name: {
+            str(path.relative_to(entry)): path.read_bytes()
+            for path in (entry.iterdir() if entry.is_dir() else [entry])
+        }
+        for entry in directory.glob("p_*")
+    }
+
+
+def debris(directory):
+    """What lies in a directory besides entries and the files that belong there."""
+    own = ["lock", "state", "archive", "trash", "incoming", "incoming.lock"]
+    known = {".hm-consume", *(f".hm-consume/{name}" for name in own)}
+    paths = (str(path.relative_to(directory)) for path in directory.rglob("*"))
+    return [p for p in paths if p not in known and not p.startswith(("p_", ".hyper", ".reasons"))]
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.002)
+    return found

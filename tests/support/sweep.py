@@ -1,0 +1,270 @@
+"""Strikes hm-consume at each of its calls in turn, and checks the promises after each strike.
+
+Usage: sweep.py kill|error|order SCENARIO...
+"""
+
+import errno
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count, groupby
+
+from producer import FAR, HOME, PATIENCE, SCALE, SEED, debris, entries, files_of, id_of, put
+
+WRITING = ["EIO", "ENOSPC", "EACCES"]
+READING = ["EIO", "EACCES", "ENOMEM"]
+STARTING = ["EAGAIN", "ENOMEM"]
+
+# The errors that fit each call. The first table's calls change something that outlives a kill.
+CHANGES = {
+    **dict.fromkeys(["create", "mkstemp", "mkdirat", "mknodat", "symlinkat", "rename"], WRITING),
+    **dict.fromkeys(["write", "pwrite", "fsync", "ftruncate"], ["EIO", "ENOSPC"]),
+    **dict.fromkeys(["unlink", "unlinkat", "futimens", "utimensat"], ["EIO", "EACCES"]),
+    **dict.fromkeys(["fchmod", "fchown", "lock"], ["EIO"]),
+    **dict.fromkeys(["fork", "setsid", "execve"], STARTING),
+}
+ERRORS = {
+    **CHANGES,
+    **dict.fromkeys(["open", "stat", "fstatat", "access", "faccessat", "realpath"], READING),
+    **dict.fromkeys(["read", "pread", "readdir", "fstat", "fstatvfs", "dup2"], ["EIO"]),
+    **dict.fromkeys(["pipe", "poll", "inotify_init1"], ["ENOMEM"]),
+    "inotify_add_watch": ["ENOSPC", "ENOMEM"],
+    "pthread_create": ["EAGAIN"],
+}
+
+# Logs whether it got the right bytes. It rejects p_1 if that is to become a dead letter.
+HANDLER = """
+echo "start $HM_PAYLOAD_ID" >>log
+cmp -s - "$HM_PAYLOAD_ID" && echo "end $HM_PAYLOAD_ID" >>log
+echo "$HM_PAYLOAD_ID"
+[ "$HM_PAYLOAD_ID" != "$REJECT" ]
+"""
+
+# The first payload spans more than one write of a copy.
+PAYLOADS = {"p_1": b"one\n" * 70000, "p_2": b"two\n"}
+
+
+class Trial:
+    """One scenario, such as folder+archive+far, laid out afresh in directories of its own."""
+
+    def __init__(self, scenario):
+        self.traits = traits = set(scenario.split("+"))
+        self.home, self.far = HOME / str(os.getpid()), FAR / str(os.getpid())
+        for place in self.home, self.far:
+            shutil.rmtree(place, ignore_errors=True)
+            place.mkdir()
+        self.dir = self.home / "in"
+        self.dest = (self.far if "far" in traits else self.home) / "dest"
+        self.log = self.home / "log"
+        self.log.touch()
+
+        self.sent = {}
+        for id, data in PAYLOADS.items():
+            (self.home / id).write_bytes(data)
+            name = id if "folder" in traits else f"{id}.json"
+            self.sent[name] = files_of(name, data)
+            put(self.dir, name, self.sent[name])
+        self.first = min(self.sent)
+        self.older = self.older_namesake()
+        if self.older:
+            put(self.dest, self.first, self.older)
+
+    def older_namesake(self):
+        if "same" in self.traits:
+            return self.sent[self.first]
+        if "bare" in self.traits:
+            return {"payload.json": PAYLOADS["p_1"]}
+        return files_of(self.first, b"older\n") if "taken" in self.traits else None
+
+    def command(self):
+        options = {
+            "archive": ["--archive", self.dest],
+            # Each strike can be counted as a dead letter, without one being made.
+            "dead": ["--dead-letter", self.dest, "--dead-letter-limit", "9"],
+            "retry": ["--retries", "1", "--retry-delay", "1ms"],
+            "skip": ["--skip-archived"],
+            "sync": ["--sync"],
+            "jobs": ["--jobs", "2"],
+            "worker": ["--worker"],
+        }
+        chosen = [word for trait in sorted(self.traits) for word in options.get(trait, [])]
+        relay = [shutil.which("relay")] if "worker" in self.traits else []
+        return ["hm-consume", "--once", *chosen, self.dir, *relay, "/bin/sh", "-c", HANDLER]
+
+    def run(self, **variables):
+        reject = "p_1" if "dead" in self.traits else ""
+        environment = {**os.environ, "T": str(self.home), "REJECT": reject, **variables}
+        # Files, not pipes: we must not wait for an orphaned handler, which is the successor's job.
+        with open(self.home / "out", "ab") as out, open(self.home / "err", "w+") as err:
+            status = subprocess.call(self.command(), cwd=self.home, env=environment, stdout=out,
+                                     stderr=err, timeout=PATIENCE)
+            err.seek(0)
+            return status, err.read()
+
+    def traced_run(self, **variables):
+        injector = f"{os.environ['HM_BUILD']}/tests/bin/inject.so"
+        trace = self.home / "trace"
+        status, messages = self.run(LD_PRELOAD=injector, INJECT_TRACE=str(trace), **variables)
+        return status, messages, [line.split("\t") for line in trace.read_text().splitlines()]
+
+    def must_be_kept(self, name):
+        return "archive" in self.traits or ("dead" in self.traits and name == self.first)
+
+    def must_be_handled(self, name):
+        return not ("skip" in self.traits and name == self.first)
+
+    def check_nothing_lost(self):
+        log = self.log.read_text().splitlines()
+        waiting, kept = entries(self.dir), entries(self.dest)
+        for name, files in waiting.items():
+            assert files == self.sent[name], f"{name} is partial in DIR"
+        for name, files in kept.items():
+            assert files in (self.sent.get(name), self.older), f"{name} is partial in DEST"
+        for name in self.sent.keys() - waiting.keys():
+            assert f"end {id_of(name)}" in log or not self.must_be_handled(name), f"{name} is lost"
+            assert kept.get(name) == self.sent[name] or not self.must_be_kept(name), "not in DEST"
+            if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
+                assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
+        if "taken" in self.traits:
+            assert self.older in kept.values(), "the older payload is lost"
+        if "dead" in self.traits and self.first not in waiting:
+            assert (self.dest / ".reasons" / self.first).read_text(), "a dead letter has no reason"
+
+    def check_log(self):
+        log = [line.split() for line in self.log.read_text().splitlines()]
+        starts = [id for event, id in log if event == "start"]
+        due = [id_of(name) for name in self.sent if self.must_be_handled(name)]
+        tries = {id: 2 if "retry" in self.traits and id == "p_1" else 1 for id in due}
+        repeated = [id for id in due if starts.count(id) > tries[id]]
+        assert all(starts.count(id) <= 2 * tries[id] for id in due), f"too many repeats: {log}"
+        assert set(starts) == set(due), f"the wrong payloads were handled: {log}"
+        for id in due if "jobs" in self.traits else [None]:
+            events = [event for event, whose in log if id in (None, whose)]
+            assert events == ["start", "end"] * (len(events) // 2), f"overlap or bad bytes: {log}"
+        if "jobs" not in self.traits:
+            assert [id for id, _ in groupby(starts)] == due, f"out of order: {log}"
+            assert len(repeated) <= 1, f"more than the one in flight was repeated: {log}"
+
+    def check_recovery(self):
+        self.check_nothing_lost()
+        status, messages = self.run()
+        assert status in ((0, 6) if "dead" in self.traits else (0,)), f"the next run: {messages}"
+        self.check_nothing_lost()
+        self.check_log()
+        assert not entries(self.dir), "the next run left entries"
+        kept = sum(map(self.must_be_kept, self.sent)) + ("taken" in self.traits)
+        assert len(entries(self.dest)) == kept, "DEST holds a copy too many"
+        assert not (left := debris(self.dir) + debris(self.dest)), f"debris: {left}"
+
+    def check_report(self, status, messages, error, struck):
+        """A failure that is not reported must be one that the run could do without."""
+        handler_failed_first = status == 1 and "dead" in self.traits
+        cannot_run = status == 126 and "/bin/" in struck[1]
+        assert status in (0, 4, 6) or handler_failed_first or cannot_run, f"status {status}"
+        if status in (0, 6):
+            assert not entries(self.dir), "success, with entries left"
+            return
+        cause = os.strerror(error)
+        line = next((line for line in messages.splitlines() if cause in line), None)
+        assert line, "the message lacks the cause"
+        if struck[1].startswith((str(HOME), str(FAR))) and not struck[1].endswith("/out"):
+            assert str(self.home) in line or str(self.far) in line, "the message lacks the path"
+        assert re.search(r"[Rr]un again", messages.splitlines()[-1]), "no next step"
+
+
+def strike(scenario, call, number, error):
+    """Returns whether the run got as far as that call, and what went wrong, if anything."""
+    trial = Trial(scenario)
+    status, messages, trace = trial.traced_run(INJECT=f"{call}:{number}:{error}")
+    struck = next((line for line in trace if line[0].startswith("!")), None)
+    try:
+        if not struck:
+            assert status in (0, 6), f"status {status} without a strike"
+        elif error:
+            trial.check_report(status, messages, error, struck)
+        else:
+            assert status == -signal.SIGKILL, f"status {status}"
+        trial.check_recovery()
+    except AssertionError as failure:
+        return struck, f"{scenario} {call}:{number}:{error} at {struck}: {failure}\n{messages}"
+    return struck, None
+
+
+def sweep_call(mode, scenario, call):
+    """Returns one item per strike: what went wrong, or None."""
+    results = []
+    for number in count(1):
+        errors = [getattr(errno, name) for name in ERRORS[call]] if mode == "error" else [0]
+        if SCALE == 1:
+            errors = [errors[(SEED + number) % len(errors)]]
+        for error in errors:
+            struck, failure = strike(scenario, call, number, error)
+            if not struck:
+                return results + [failure] * bool(failure)
+            results.append(failure)
+
+
+def calls_made(scenario):
+    calls = Counter(line[0] for line in Trial(scenario).traced_run()[2])
+    # A libc that names its calls otherwise would slip past the injector, and pass every sweep.
+    assert all(calls[call] for call in ("create", "open", "pwrite", "pread", "lock", "execve"))
+    assert calls["rename"] or calls["unlinkat"]
+    return calls
+
+
+def sweep(mode, scenarios):
+    wanted = ERRORS if mode == "error" else CHANGES
+    work = [(mode, s, call) for s in scenarios for call in calls_made(s) if call in wanted]
+    with ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+        results = sum(pool.map(sweep_call, *zip(*work)), [])
+    if failures := list(filter(None, results)):
+        sys.exit(f"{len(failures)} strikes broke a promise:\n" + "\n".join(failures[:20]))
+    print(len(results), "crash points" if mode == "kill" else "injected errors")
+
+
+def check_order(scenario):
+    """What must be on the disk before a source goes, and before the next handler starts."""
+    trial = Trial(scenario)
+    trace = trial.traced_run()[2]
+
+    def last(call, *paths):
+        wanted = [call, *map(str, paths)]
+        return max(i for i, line in enumerate(trace) if line[:len(wanted)] == wanted)
+
+    def synced(path, after, before):
+        assert ["fsync", str(path), ""] in trace[after:before], f"{scenario}: {path} is not synced"
+
+    starts = [i for i, line in enumerate(trace) if line[0] == "execve"] + [len(trace)]
+    for (name, files), start, next_start in zip(trial.sent.items(), starts, starts[1:]):
+        source = trial.dir / name
+        gone = max(i for i, line in enumerate(trace)
+                   if line[0] in ("rename", "unlinkat") and line[1] == str(source))
+        if "same" in trial.traits and name == trial.first:
+            for path in ".", *files:
+                synced(trial.dest / name / path, start, gone)
+        elif "far" in trial.traits and trial.must_be_kept(name):
+            staged = trial.dest / ".hm-consume/incoming/entry"
+            shown = last("rename", staged, trial.dest / name)
+            for path in ".", *files:
+                synced(staged / path, start, shown)
+            synced(trial.dest, shown, gone)
+        elif "sync" in trial.traits and trial.must_be_kept(name):
+            for path in ".", *files:
+                synced(source / path, start, gone)
+            synced(trial.dest, gone, next_start)
+        if "sync" in trial.traits:
+            synced(trial.dir, gone, next_start)
+    trial.check_recovery()
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "order":
+        for scenario in sys.argv[2:]:
+            check_order(scenario)
+    else:
+        sweep(sys.argv[1], sys.argv[2:])
