@@ -31,8 +31,8 @@ sources() {
 @test "mandoc finds nothing" {
     need mandoc
     sources man
-    # Below this level are only references to pages that may not be installed.
-    mandoc -Tlint -Wwarning "${files[@]}"
+    # Which other pages are installed is the machine's business.
+    same "$(mandoc -Tlint "${files[@]}" 2>&1 | grep -vE 'manual not found|mandoc\.db')" ""
 }
 
 @test "flake8 finds nothing" {

@@ -20,9 +20,10 @@ caught() {
     has "$err" "$1"
 }
 
-@test "the race test catches a consumer that lists once, with events and with --poll" {
+@test "the race test catches a consumer that lists once, and takes events only as a wake-up" {
     mutate spool/arrivals.c 'strcmp(name, listing->highest) <= 0' true \
-        'place_each(dir, find_highest, &listing, outcome)' true '!*listing.highest' false
+        'place_each(dir, find_highest, &listing, outcome)' true '!*listing.highest' false \
+        '        queue_add(&arrivals->waiting, name);' 'arrivals->list_at = DUE_NOW;'
     for how in --delete --poll; do
         rm -r in
         mkdir in
