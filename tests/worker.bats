@@ -3,7 +3,7 @@ load support/helpers
 workers() { same "$(wc -l <workers)" "$1"; }
 
 # answering TEXT: runs a worker that gives that answer to the first request, and lives on.
-answering() { once "$1" --worker in -c 'read -r; printf %b "$ANSWER" >&3; cat'; }
+answering() { once "$1" --worker in -c 'read -r; env printf %b "$ANSWER" >&3; cat'; }
 
 @test "one worker takes every payload, in order, and its stdout is the user's" {
     put p_1.json p_3.json
