@@ -49,7 +49,8 @@ static bool open_file(struct capture *capture)
 /* Returns the bytes kept, 0 if there are none for now, or -1. */
 static ssize_t keep_some(struct capture *capture)
 {
-    char buffer[READ_SIZE];
+    /* Not on the stack, whose size we inherit. Only the loop's thread comes here. */
+    static char buffer[READ_SIZE];
     ssize_t got = read(capture->pipe, buffer, sizeof buffer);
     if (got < 0)
         return errno == EAGAIN ? 0 : -1;

@@ -159,9 +159,10 @@ static bool remove_child(void *context, const char *name, struct outcome *outcom
     if (!S_ISDIR(status.st_mode))
         return place_fail(walk->here, name, "remove", outcome);
 
-    /* A handler may have unpacked read-only folders. If this fails, so does what follows. */
-    if ((status.st_mode & 0700) != 0700)
-        (void)fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    /* A handler may have unpacked read-only folders. */
+    if ((status.st_mode & 0700) != 0700 && fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) != 0 &&
+        !own_refused(errno))
+        return place_fail(walk->here, name, "set the mode of", outcome);
     return descend(walk, name, remove_child, NULL, outcome) &&
            (unlinkat(parent, name, AT_REMOVEDIR) == 0 ||
             place_fail(walk->here, name, "remove", outcome));
