@@ -262,3 +262,14 @@ opened_ahead() {
     same "$(<run.err)" ""
     logged p_1 p_2
 }
+
+@test "a file that a handler adds to an old folder is a by-product, not a dead letter" {
+    mkdir in/p_1
+    echo old >in/p_1/payload.json
+    for _ in 1 2; do
+        once 3 --dead-letter dead in -c 'note; touch "${1%.json}.csv"'
+        has "$err" by-product
+    done
+    logged p_1
+    holds in p_1
+}

@@ -46,12 +46,18 @@ load support/helpers
     once 3 -r forever in note
 }
 
+paused_between_attempts() {
+    kill -STOP "$pid"
+    status_is '.lastFailure != null and .inFlight == []' || ! kill -CONT "$pid"
+}
+
 @test "an entry that is set aside during the wait is passed over" {
     put p_1.json p_2.json
     echo 1 >fail.p_1
     start --once -r forever --retry-delay 200ms in note
-    await status_is '.lastFailure != null and .inFlight == []'
+    await paused_between_attempts
     mv in/p_1.json aside
+    kill -CONT "$pid"
     ends 0
     same "$(uniq log | words)" "p_1 p_2"
 }

@@ -106,7 +106,9 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     need strace
     put p_1.json
     once 1 in false
-    ASAN_OPTIONS=detect_leaks=0 strace -o trace hm-consume --status in
+    ASAN_OPTIONS=detect_leaks=0 strace -o whole hm-consume --status in
+    # A coverage build goes on to write its counts.
+    sed '/\.gcda/,$d' whole >trace
     grep F_GETLK trace
     not grep -E 'F_SETLK|F_OFD_SETLK|flock\(|O_RDWR|O_WRONLY|O_CREAT|^mkdir' trace
 }

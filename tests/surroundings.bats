@@ -169,3 +169,28 @@ END
     done
     same "$(ls outside)" precious
 }
+
+@test "a mount that refuses exclusive renames, as NFS does, still has nothing overwritten" {
+    einval=22
+    # The portable build makes no such rename, and takes the same path unasked.
+    grep -q '^#define HAVE_RENAMEAT2' "$HM_BUILD/config.h" && plan=rename:1:$einval || plan=none:0:0
+    for number in 1 2; do
+        put p_1.json
+        echo "$number" >>in/p_1.json
+        exits 0 env LD_PRELOAD="$HM_BUILD/tests/bin/inject.so" INJECT_TRACE=trace \
+            INJECT="$plan" hm-consume --once -a store in true
+    done
+    same "$(cat store/p_1.json{.~1~,} | words)" "p_1 1 p_1 2"
+}
+
+@test "a disk that has filled up since the last run can still be drained" {
+    need_namespaces
+    mkdir small
+    exits 0 unshare -rm bash -ec 'mount -t tmpfs -o size=256k none small
+        echo one >a.txt
+        hm-feed small a.txt >/dev/null
+        hm-consume --once small cat
+        hm-feed --folder small a.txt a.txt >/dev/null
+        cat /dev/zero >small/p_9.bin 2>/dev/null || hm-consume --once small sh -c "head -c 4 | tr -cd a-z; echo"'
+    printed one one one
+}

@@ -11,6 +11,8 @@ PATIENCE=60
 
 export LC_ALL=C PYTHONDONTWRITEBYTECODE=1
 export HM_TEST_SEED=${HM_TEST_SEED:-1} HM_TEST_SCALE=${HM_TEST_SCALE:-1}
+# In a coverage build, a run as another user would complain that it cannot save its counts.
+export GCOV_ERROR_FILE=/dev/null
 # A sanitizer's default status of 1 would pass for a halt.
 export ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0 UBSAN_OPTIONS=exitcode=99:halt_on_error=1
 
