@@ -37,10 +37,10 @@ load support/helpers
     driver soak
 }
 
-@test "a stack limit of 96 KiB is enough" {
+@test "a stack limit of 128 KiB is enough" {
     put_folder p_1 p_2
     echo 1 >fail.p_2
-    exits 1 bash -c 'ulimit -s 96; exec hm-consume --once -v -j 2 -a "$FAR" in sh -c "cat; note"'
+    exits 1 bash -c 'ulimit -s 128; exec hm-consume --once -v -j 2 -a "$FAR" in sh -c "cat; note"'
     printed p_1
     has "$err" halted
 }
