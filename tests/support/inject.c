@@ -4,6 +4,7 @@
  *   INJECT_TRACE=FILE       append a line per call: its name and paths, with tabs between
  *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
  *   INJECT=CALL:N:0         kill hm-consume just before that call
+ *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  */
 #undef _FORTIFY_SOURCE
 #include "config.h"
@@ -26,6 +27,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
@@ -40,6 +43,7 @@ static long chosen_number;
 static int chosen_error;
 static atomic_long *calls_seen; /* shared with children that have yet to exec */
 static int signal_pipe = NONE;
+static int clock_file = NONE;
 
 __attribute__((constructor)) static void arm(void)
 {
@@ -50,6 +54,9 @@ __attribute__((constructor)) static void arm(void)
         mmap(NULL, sizeof *calls_seen, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (calls_seen == MAP_FAILED || dup3(fd, TRACE_FD, O_CLOEXEC) < 0 || close(fd) != 0 ||
         unsetenv("LD_PRELOAD") != 0)
+        abort();
+    const char *clock = getenv("INJECT_CLOCK");
+    if (clock && (clock_file = REAL(open)(clock, O_RDONLY | O_CLOEXEC)) < 0)
         abort();
     if (plan) {
         char *rest = strchr(plan, ':');
@@ -208,6 +215,14 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return strikes("pthread_create", NONE, NULL)
                ? errno
                : REAL(pthread_create)(thread, attributes, run, argument);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_MONOTONIC && clock_file != NONE)
+        time->tv_sec += lseek(clock_file, 0, SEEK_END);
+    return result;
 }
 
 int pipe(int ends[2])

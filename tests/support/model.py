@@ -18,13 +18,16 @@ import sys
 import time
 from pathlib import Path
 
-from producer import FAR, HOME, PATIENCE, SCALE, SEED, debris, entries, files_of, id_of, put
-from producer import wait_for
+from producer import BUILD, FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
+from producer import debris, entries, files_of, id_of, put, wait_for
 
 HISTORIES = 12 * SCALE
 STEPS = 40
 DEAD_LETTER_LIMIT = 2
-HAS_EVENTS = "#define HAVE_INOTIFY" in Path(os.environ["HM_BUILD"], "config.h").read_text()
+HAS_EVENTS = "#define HAVE_INOTIFY" in (BUILD / "config.h").read_text()
+
+CLOCK = HOME / "clock"
+TIMED_OUT = "by --timeout"
 
 HANDLER = """
 read -r payload
@@ -33,6 +36,11 @@ echo "$HM_PAYLOAD_ID $HM_ATTEMPT $HM_REDELIVERED $payload" >&4
 read -r status <&4
 exit "$status"
 """
+
+
+def expect_end(connection):
+    connection.settimeout(PATIENCE)
+    assert connection.recv(1) == b"", "the handler was not stopped"
 
 
 class History:
@@ -96,9 +104,12 @@ class History:
         words += [self.dir, *["relay"] * ("worker" in self.features), "bash", "-c", HANDLER]
         self.tell(f"start, {'polling' if self.polls else 'watching'}")
         self.flights, self.attempts, self.ending, self.late = {}, {}, None, set()
+        CLOCK.touch()
+        warp = [f"LD_PRELOAD={INJECTOR}", "INJECT_TRACE=/dev/null", f"INJECT_CLOCK={CLOCK}"]
+        launcher = ["env", "--default-signal", *(warp if "timeout" in self.features else [])]
         with open(HOME / "model.err", "a") as messages:
             self.consumer = subprocess.Popen(
-                ["env", "--default-signal", "hm-consume", *words], stderr=messages,
+                [*launcher, "hm-consume", *words], stderr=messages,
                 env={**os.environ, "PORT": str(self.server.getsockname()[1])})
 
     def accept(self):
@@ -134,7 +145,18 @@ class History:
     def answer(self, name, status):
         self.tell(f"{name} exits {status}")
         with self.flights.pop(name) as connection:
-            connection.sendall(b"%d\n" % status)
+            if status == TIMED_OUT:
+                self.skip_an_hour()
+                expect_end(connection)
+            else:
+                connection.sendall(b"%d\n" % status)
+
+    def skip_an_hour(self):
+        """Only once the consumer sleeps, for by then it has set the handler's deadline."""
+        process = Path(f"/proc/{self.consumer.pid}/stat")
+        wait_for(lambda: process.read_text().split()[2] == "S", "the consumer to wait")
+        os.truncate(CLOCK, CLOCK.stat().st_size + 3601)
+        self.consumer.send_signal(signal.SIGCHLD)
 
     def leaves(self, name, destination):
         self.owed.remove(name)
@@ -177,16 +199,15 @@ class History:
     def interrupt(self, number):
         self.tell(signal.Signals(number).name)
         if not self.flights:
-            # Until it has set up its signals there is nothing to test, and Python would be slower.
+            # A running handler is the proof that the consumer has set up its signals.
             self.arrive()
             self.fill_slots()
         self.consumer.send_signal(number)
         self.ending = -number
         if number == signal.SIGQUIT:
             for connection in self.flights.values():
-                connection.settimeout(PATIENCE)
-                assert connection.recv(1) == b"", "the handler was not stopped"
-                connection.close()
+                with connection:
+                    expect_end(connection)
             self.flights = {}
 
     def kill(self):
@@ -216,7 +237,10 @@ class History:
         elif action == "kill":
             self.kill()
         elif self.flights:
-            status = 0 if action == "succeed" else self.random.choice([1, 1, 1, 75])
+            # Several handlers would all time out, in an order that we could not foretell.
+            may_time_out = "timeout" in self.features and len(self.flights) == 1
+            failures = [1, 1, 1, 75] + [TIMED_OUT] * 4 * may_time_out
+            status = 0 if action == "succeed" else self.random.choice(failures)
             self.finish(self.random.choice(sorted(self.flights)), status)
         if self.ending:
             self.wind_down()
@@ -248,7 +272,7 @@ class History:
 
 def main():
     os.chdir(HOME)
-    events = 0
+    story = []
     for seed in range(SEED, SEED + HISTORIES):
         history = History(seed, sys.argv[1:])
         try:
@@ -258,8 +282,10 @@ def main():
             raise
         finally:
             history.close()
-        events += len(history.story)
-    print(HISTORIES, "histories,", events, "events")
+        story += history.story
+    timeouts = sum(TIMED_OUT in event for event in story)
+    print(f"{HISTORIES} histories of {len(story)} events in all, with {story.count('kill')} kills "
+          f"and {timeouts} timeouts")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from pathlib import Path
 SEED = int(os.environ["HM_TEST_SEED"])
 SCALE = int(os.environ["HM_TEST_SCALE"])
 HOME, FAR = Path(os.environ["T"]), Path(os.environ["FAR"])
+BUILD = Path(os.environ["HM_BUILD"])
+INJECTOR = BUILD / "tests/bin/inject.so"
 PATIENCE = 60
 
 

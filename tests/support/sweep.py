@@ -14,7 +14,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count, groupby
 
-from producer import FAR, HOME, PATIENCE, SCALE, SEED, debris, entries, files_of, id_of, put
+from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
+from producer import debris, entries, files_of, id_of, put
 
 WRITING = ["EIO", "ENOSPC", "EACCES"]
 READING = ["EIO", "EACCES", "ENOMEM"]
@@ -107,9 +108,8 @@ class Trial:
             return status, err.read()
 
     def traced_run(self, **variables):
-        injector = f"{os.environ['HM_BUILD']}/tests/bin/inject.so"
         trace = self.home / "trace"
-        status, messages = self.run(LD_PRELOAD=injector, INJECT_TRACE=str(trace), **variables)
+        status, messages = self.run(LD_PRELOAD=INJECTOR, INJECT_TRACE=trace, **variables)
         return status, messages, [line.split("\t") for line in trace.read_text().splitlines()]
 
     def must_be_kept(self, name):
