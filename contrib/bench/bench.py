@@ -167,8 +167,9 @@ class Bench:
             peaks[count] = max(self.peak_mib, peaks.get(count, 0))
             return 1e6 / rate
 
-        # One round, since the largest takes a quarter of an hour and is its own average.
-        costs = medians(1, {f"{n} entries": partial(cost, n) for n in (10**4, 10**5, 10**6)})
+        costs = medians(self.rounds, {"10000 entries": partial(cost, 10**4)})
+        # One round, since these take minutes and are their own average.
+        costs |= medians(1, {f"{n} entries": partial(cost, n) for n in (10**5, 10**6)})
         judge("dearest against cheapest", max(costs.values()) / min(costs.values()), most=1.3)
         judge("peak MiB at 100,000", peaks[10**5], most=20)
         judge("peak MiB at 1,000,000", peaks[10**6], most=100)
@@ -198,7 +199,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the build directory")
     parser.add_argument("--place", type=Path, default=Path("/var/tmp"), help="on a real disk")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("cases", nargs="*", help=f"any of: {' '.join(CASES)} (default: all)")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
