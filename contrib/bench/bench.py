@@ -56,8 +56,9 @@ class Bench:
         self.peak_mib = run.peak_mib
         return count / run.seconds
 
-    def spawn_rate(self, count: int) -> float:
-        os.sync()
+    def spawn_rate(self, count: int, folders: bool = False) -> float:
+        # Unused, but a disk can stay busy after a flush, and the limit must meet that as well.
+        fill(self.dir, count, KIB, folders)
         return count / timed([self.limit, str(count), TRUE], self.home).seconds
 
     def files(self) -> None:
@@ -76,7 +77,7 @@ class Bench:
     def folders(self) -> None:
         """1 KiB folders, verified, handler /bin/true (payloads/s)"""
         rate = medians(self.rounds, {
-            "limit": partial(self.spawn_rate, 3000),
+            "limit": partial(self.spawn_rate, 3000, folders=True),
             OURS: partial(self.drain, self.ours(TRUE), 3000, folders=True),
             "Python poller": partial(self.drain, self.poller(TRUE), 3000, folders=True),
         })
