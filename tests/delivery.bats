@@ -143,7 +143,7 @@ load support/helpers
     put p_1.json
     ASAN_OPTIONS=detect_leaks=0 spawn run strace -o trace -e trace=poll,ppoll,inotify_add_watch \
         hm-consume --poll -i 1h in note
-    await grep -E ', (35[0-9]{5}|3600000|\{tv_sec=3[56][0-9]{2},.*)$' trace
+    await sleeps_for_the_hour
     kill "$(hm-consume --status --json in | jq .pid)"
     ends 143
     not grep inotify trace

@@ -226,7 +226,7 @@ opened_ahead() {
     put p_1.json
     put_folder p_2
     start --once in -c 'gate; cat'
-    await bash -c "ls -l /proc/$pid/fd | grep p_2/payload.json"
+    await has_open p_2/payload.json
     await_file at.p_1
 }
 
@@ -255,7 +255,7 @@ opened_ahead() {
     put_folder p_2
     echo p_X >in/p_2/payload.json
     start --once in gate
-    await bash -c "ls -l /proc/$pid/fd | grep p_2/payload.json"
+    await has_open p_2/payload.json
     echo p_2 >in/p_2/payload.json
     touch go
     ends 0

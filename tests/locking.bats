@@ -33,7 +33,7 @@ orphaned() {
 @test "--if-locked wait stands by and takes over" {
     occupied --count 1 in gate
     start --once --if-locked wait in -c 'echo "next $HM_PAYLOAD_ID" >>log'
-    await bash -c "ls -l /proc/$pid/fd | grep pipe"
+    await has_open pipe
     touch go
     ends 0
     logged p_1 next p_2
@@ -42,7 +42,7 @@ orphaned() {
 @test "a signal ends the wait for the lock" {
     occupied in gate
     start --if-locked wait in note
-    await bash -c "ls -l /proc/$pid/fd | grep pipe"
+    await has_open pipe
     kill "$pid"
     ends 143
 }

@@ -26,8 +26,7 @@ load support/helpers
     put_folder p_1
     spawn run strace -o trace -e trace=poll,ppoll hm-consume -i 1h in true
     await holds in
-    # It has gone to sleep for the rest of the hour.
-    await grep -E ', (35[0-9]{5}|3600000|\{tv_sec=3[56][0-9]{2},.*)$' trace
+    await sleeps_for_the_hour
     kill "$(hm-consume --status --json in | jq .pid)"
     ends 143
     (($(wc -l <trace) < 50))

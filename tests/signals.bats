@@ -116,7 +116,7 @@ put_huge_folder() {
 @test "a signal is prompt during a huge hash" {
     put_huge_folder p_1
     start in note
-    await bash -c "ls -l /proc/$pid/fd | grep p_1/payload.json"
+    await has_open p_1/payload.json
     kill "$pid"
     ends 143
     [[ ! -e log ]]

@@ -158,6 +158,12 @@ await_file() { await test -e "$1"; }
 
 is_dead() { [[ $(ps -o stat= -p "$1") =~ ^(Z|$) ]]; }
 
+# has_open PATTERN: does $pid hold a descriptor for such a path?
+has_open() { readlink "/proc/$pid/fd"/* | grep -q "$1"; }
+
+# Does strace's ./trace show a poll that is still waiting out --interval 1h?
+sleeps_for_the_hour() { grep -qE ', (35[0-9]{5}|3600000|\{tv_sec=3[56][0-9]{2},.*)$' trace; }
+
 # ends STATUS [PID]: for a process from spawn. A signal's status is 128 plus its number.
 ends() {
     local status=0 process=${2:-$pid}
