@@ -93,7 +93,7 @@ EXTRA_DIST = \
 	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in \
 	contrib/bench/README contrib/bench/bench.py contrib/bench/poller.py \
 	contrib/bench/reader.py contrib/bench/rig.py \
-	tests/run tests/project tests/recipes
+	tests/run tests/project tests/recipes tests/slow
 
 # By pattern, since a build in the source tree leaves objects among these.
 dist-hook:

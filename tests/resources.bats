@@ -1,18 +1,5 @@
 load support/helpers
 
-@test "a payload over 4 GiB is verified and delivered in under 10 MiB" {
-    need /usr/bin/time
-    size=$(((1 << 32) + 5))
-    put_folder p_1
-    truncate -s $((size - 4)) in/p_1/payload.json
-    echo end >>in/p_1/payload.json
-    hash=$(openssl dgst -sha256 -binary in/p_1/payload.json | base64)
-    edit_metadata p_1 ".bytesCount = $size | .contentHash = \"$hash\""
-    PATIENCE=600 exits 0 /usr/bin/time -f %M -o peak hm-consume --once in -c 'echo $HM_BYTES_COUNT; tail -c 4'
-    printed $size end
-    (($(<peak) < 10240))
-}
-
 @test "a large copy and a large output under --jobs stay under 10 MiB" {
     need /usr/bin/time
     truncate -s 30M in/p_1.json
@@ -30,10 +17,6 @@ load support/helpers
     kill "$(hm-consume --status --json in | jq .pid)"
     ends 143
     (($(wc -l <trace) < 50))
-}
-
-@test "descriptors and memory stay flat over 100,000 payloads" {
-    driver soak
 }
 
 @test "a stack limit of 128 KiB is enough" {

@@ -15,6 +15,7 @@ export HM_TEST_SEED=${HM_TEST_SEED:-1} HM_TEST_SCALE=${HM_TEST_SCALE:-1}
 export GCOV_ERROR_FILE=/dev/null
 # A sanitizer's default status of 1 would pass for a halt.
 export ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0 UBSAN_OPTIONS=exitcode=99:halt_on_error=1
+export TSAN_OPTIONS=exitcode=99:halt_on_error=1:atexit_sleep_ms=0
 
 setup() {
     umask 022

@@ -1,5 +1,5 @@
 # tests/project/mutants.bats shows that race.py fails without the protection.
-load support/helpers
+load ../support/helpers
 
 @test "entries that arrive during a listing keep their order, with events" {
     same "$(python3 "$SUPPORT/race.py" $((10 * HM_TEST_SCALE)))" 0

@@ -1,5 +1,5 @@
 # A scenario is a list of traits; support/sweep.py gives each its meaning.
-load support/helpers
+load ../support/helpers
 
 @test "a kill at any point of a deletion loses nothing" {
     driver sweep kill {file,folder}{,+sync}
