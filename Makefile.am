@@ -4,31 +4,30 @@ LDADD = $(CJSON_LIBS) $(CRYPTO_LIBS)
 
 bin_PROGRAMS = hm-consume
 hm_consume_SOURCES = \
-	src/consume.c src/consume.h \
-	src/dispatch.c src/dispatch.h \
-	src/guards.c src/guards.h \
-	src/main.c \
-	src/options.c src/options.h \
-	src/policy.c src/policy.h \
-	src/run.c src/run.h \
-	src/settle.c src/settle.h \
-	src/takeover.c src/takeover.h \
+	src/cli/guards.c src/cli/guards.h \
+	src/cli/main.c \
+	src/cli/options.c src/cli/options.h \
+	src/loop/consume.c src/loop/consume.h \
+	src/loop/dispatch.c src/loop/dispatch.h \
+	src/loop/policy.c src/loop/policy.h \
+	src/loop/run.c src/loop/run.h \
+	src/loop/settle.c src/loop/settle.h \
+	src/loop/takeover.c src/loop/takeover.h \
 	src/report/advice.c src/report/advice.h \
 	src/report/preview.c src/report/preview.h \
 	src/report/progress.c src/report/progress.h \
 	src/report/status.c src/report/status.h \
 	src/report/survey.c src/report/survey.h \
+	src/commit/commit.c src/commit/commit.h \
+	src/commit/dest.c src/commit/dest.h \
+	src/commit/transfer.c src/commit/transfer.h \
+	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
-	src/spool/commit.c src/spool/commit.h \
-	src/spool/dest.c src/spool/dest.h \
 	src/spool/events.c src/spool/events.h \
 	src/spool/history.c src/spool/history.h \
 	src/spool/queue.c src/spool/queue.h \
-	src/spool/record.c src/spool/record.h \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
-	src/spool/transfer.c src/spool/transfer.h \
-	src/spool/trash.c src/spool/trash.h \
 	src/handler/answer.c src/handler/answer.h \
 	src/handler/capture.c src/handler/capture.h \
 	src/handler/child.c src/handler/child.h \
@@ -36,25 +35,26 @@ hm_consume_SOURCES = \
 	src/handler/delivery.c src/handler/delivery.h \
 	src/handler/handler.c src/handler/handler.h \
 	src/handler/program.c src/handler/program.h \
+	src/handler/session.c src/handler/session.h \
 	src/handler/worker.c src/handler/worker.h \
-	src/payload/intake.c src/payload/intake.h \
 	src/payload/metadata.c src/payload/metadata.h \
 	src/payload/name.c src/payload/name.h \
 	src/payload/payload.c src/payload/payload.h \
+	src/payload/prefetch.c src/payload/prefetch.h \
 	src/payload/verify.c src/payload/verify.h \
+	src/fs/create.c src/fs/create.h \
+	src/fs/dir.c src/fs/dir.h \
+	src/fs/io.c src/fs/io.h \
+	src/fs/record.c src/fs/record.h \
+	src/fs/tree.c src/fs/tree.h \
 	src/util/clock.c src/util/clock.h \
-	src/util/helper.c src/util/helper.h \
 	src/util/inherit.c src/util/inherit.h \
-	src/util/io.c src/util/io.h \
 	src/util/memory.c src/util/memory.h \
 	src/util/message.c src/util/message.h \
 	src/util/outcome.c src/util/outcome.h \
-	src/util/own.c src/util/own.h \
-	src/util/place.c src/util/place.h \
-	src/util/session.c src/util/session.h \
 	src/util/signals.c src/util/signals.h \
 	src/util/text.c src/util/text.h \
-	src/util/tree.c src/util/tree.h \
+	src/util/thread_pool.c src/util/thread_pool.h \
 	src/util/units.c src/util/units.h \
 	src/util/waitset.c src/util/waitset.h
 
@@ -106,7 +106,7 @@ deb: dist
 # Tests. TEST_AREAS names files of tests/, without .bats, to run only those.
 
 check_PROGRAMS = tests/bin/policy-table
-tests_bin_policy_table_SOURCES = tests/support/policy-table.c src/policy.c
+tests_bin_policy_table_SOURCES = tests/support/policy-table.c src/loop/policy.c
 check_DATA = tests/bin/inject.so
 CLEANFILES = tests/bin/inject.so tests/bin/fuzz $(EXTRA_PROGRAMS)
 

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fs/dir.h"
 #include "util/memory.h"
-#include "util/place.h"
 
 static const struct verb {
     const char *word;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/memory.h"
 
 #define READ_SIZE (64 * 1024)

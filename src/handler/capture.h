@@ -26,7 +26,7 @@ bool capture_pull(struct capture *capture, bool last, struct outcome *outcome);
 
 bool capture_has_output(const struct capture *capture);
 
-/* Writes it all to our stdout. This can block, so it belongs on a helper thread. */
+/* Writes it all to our stdout. This can block, so it belongs on another thread. */
 bool capture_pass_on(const struct capture *capture, struct outcome *outcome);
 
 void capture_discard(struct capture *capture);

@@ -22,28 +22,28 @@
 #define PROBE_INTERVAL (25 * MILLISECOND)
 
 /* Why a child never reached its program. It lives in shared memory, which costs no call to read. */
-struct child_mishap {
+struct exec_error {
     enum {
-        MISHAP_NONE,
-        MISHAP_SETUP,
-        MISHAP_ANNOUNCE,
-        MISHAP_EXEC
+        FAILED_NONE,
+        FAILED_SETUP,
+        FAILED_ANNOUNCE,
+        FAILED_EXEC
     } step;
     int error;
 };
 
 void child_init(struct child *child, struct command *command, struct announcer announcer)
 {
-    void *shared = mmap(NULL, sizeof(struct child_mishap), PROT_READ | PROT_WRITE,
+    void *shared = mmap(NULL, sizeof(struct exec_error), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *child = (struct child){.command = command,
                             .announcer = announcer,
-                            .mishap = memory_check(shared == MAP_FAILED ? NULL : shared)};
+                            .exec_error = memory_check(shared == MAP_FAILED ? NULL : shared)};
 }
 
 void child_free(struct child *child)
 {
-    (void)munmap(child->mishap, sizeof *child->mishap);
+    (void)munmap(child->exec_error, sizeof *child->exec_error);
 }
 
 static bool redirect(int from, int to)
@@ -63,19 +63,19 @@ static _Noreturn void become_handler(const struct child *child, struct child_str
     session_describe(&session, getpid());
     bool has_session = setsid() >= 0;
     if (has_session && !child->announcer.announce(child->announcer.context, &session)) {
-        child->mishap->step = MISHAP_ANNOUNCE;
+        child->exec_error->step = FAILED_ANNOUNCE;
     } else if (!has_session || getppid() != parent || !redirect(streams.input, STDIN_FILENO) ||
                !redirect(streams.output, STDOUT_FILENO) ||
                !redirect(streams.reply, WORKER_REPLY_FD) || !inherit_restore_limit()) {
         /* A parent that died before our record was written may have a successor that missed it. */
-        child->mishap->step = MISHAP_SETUP;
+        child->exec_error->step = FAILED_SETUP;
     } else {
         execve(command->program, command->argv, command->envp);
         if (errno == ENOEXEC)
             execve(command->shell_argv[0], command->shell_argv, command->envp);
-        child->mishap->step = MISHAP_EXEC;
+        child->exec_error->step = FAILED_EXEC;
     }
-    child->mishap->error = errno;
+    child->exec_error->error = errno;
     _exit(STATUS_CANNOT_RUN);
 }
 
@@ -92,7 +92,7 @@ static pid_t fork_handler(const struct child *child, struct child_streams stream
 bool child_spawn(struct child *child, const struct delivery *delivery, struct child_streams streams,
                  struct outcome *outcome)
 {
-    child->mishap->step = MISHAP_NONE;
+    child->exec_error->step = FAILED_NONE;
     child->reaped = false;
     child->stage = CHILD_RUNNING;
     command_fill(child->command, delivery);
@@ -151,12 +151,12 @@ void child_watch(const struct child *child, struct waitset *waitset)
         waitset_until(waitset, clock_now() + PROBE_INTERVAL);
 }
 
-static void explain_mishap(const struct child *child, struct outcome *outcome)
+static void explain_exec_error(const struct child *child, struct outcome *outcome)
 {
-    errno = child->mishap->error;
-    if (child->mishap->step == MISHAP_EXEC)
+    errno = child->exec_error->error;
+    if (child->exec_error->step == FAILED_EXEC)
         program_explain_exec(child->command->program, errno, outcome);
-    else if (child->mishap->step == MISHAP_ANNOUNCE)
+    else if (child->exec_error->step == FAILED_ANNOUNCE)
         outcome_errno(outcome, "cannot write %s", child->announcer.path);
     else
         outcome_errno(outcome, "cannot set up a process for %s", child->command->program);
@@ -167,7 +167,7 @@ static void explain_exit(const struct command *command, int status, struct outco
     enum outcome_kind kind = status == EX_TEMPFAIL ? OUTCOME_TEMPFAIL : OUTCOME_FAILED;
     if (status == STATUS_CANNOT_RUN || status == STATUS_NOT_FOUND)
         kind = OUTCOME_BAD_HANDLER;
-    outcome_fail(outcome, kind, "%s exited with status %d", command->label, status);
+    outcome_fail(outcome, kind, "%s exited with status %d", command->name, status);
     if (kind == OUTCOME_TEMPFAIL)
         outcome_append(outcome, " (temporary failure)");
     /* Under #!/usr/bin/env the exec succeeds, and such damage shows only as an exit status. */
@@ -179,11 +179,11 @@ void child_finish(struct child *child, struct outcome *outcome)
 {
     int status = child->wait_status;
     child->session.leader = 0;
-    if (child->mishap->step != MISHAP_NONE)
-        explain_mishap(child, outcome);
+    if (child->exec_error->step != FAILED_NONE)
+        explain_exec_error(child, outcome);
     else if (WIFSIGNALED(status))
         outcome_fail(outcome, OUTCOME_FAILED, "%s was killed by signal %d (%s)",
-                     child->command->label, WTERMSIG(status), strsignal(WTERMSIG(status)));
+                     child->command->name, WTERMSIG(status), strsignal(WTERMSIG(status)));
     else if (WEXITSTATUS(status) != 0)
         explain_exit(child->command, WEXITSTATUS(status), outcome);
     else

@@ -9,7 +9,7 @@
 #define HM_HANDLER_CHILD_H
 
 #include "handler/command.h"
-#include "util/session.h"
+#include "handler/session.h"
 #include "util/waitset.h"
 
 /*
@@ -39,7 +39,7 @@ struct child {
         CHILD_KILLED
     } stage;
     nanos kill_at;
-    struct child_mishap *mishap;
+    struct exec_error *exec_error;
 };
 
 void child_init(struct child *child, struct command *command, struct announcer announcer);

@@ -34,7 +34,7 @@ static void wrap_script(struct command *command, char *script, bool is_worker)
     _Static_assert(sizeof words == sizeof command->script_words, "room for every word");
     memcpy(command->script_words, words, sizeof words);
     command->words = command->script_words;
-    command->label = "the script";
+    command->name = "the script";
 }
 
 /* An outer hm-consume's variables are dropped, or they would shadow ours. */
@@ -54,7 +54,7 @@ bool command_prepare(struct command *command, char *const *words, char *script, 
     if (script)
         wrap_script(command, script, is_worker);
     else
-        command->label = words[0];
+        command->name = words[0];
     command->word_count = count_words(command->words);
     command->first_argument = script ? SCRIPT_FIRST_ARGUMENT : 1;
     command->argv = memory_zeroed(command->word_count + 1, sizeof(char *));

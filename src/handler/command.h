@@ -12,7 +12,7 @@
 #define WORKER_REPLY_FD 3
 
 struct command {
-    const char *label; /* what messages call it */
+    const char *name; /* what messages call it */
     char *program;
     char **argv;       /* these three are for execve */
     char **shell_argv; /* runs a script that has no #! line through /bin/sh */

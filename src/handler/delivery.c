@@ -54,7 +54,7 @@ static const struct {
 struct values {
     const char *of[DELIVERY_VARIABLES];
     char *name, *metadata_path;
-    struct label size, mtime, attempt;
+    struct short_text size, mtime, attempt;
 };
 
 static void gather(struct values *values, const struct delivery *delivery)

@@ -2,7 +2,7 @@
 
 #include "handler/handler.h"
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/message.h"
 #include "util/units.h"
 
@@ -135,7 +135,7 @@ static bool converse(struct handler *handler, struct outcome *outcome)
 static void check_deadlines(struct handler *handler)
 {
     struct handler_setup *setup = handler->setup;
-    const char *label = setup->command->label;
+    const char *label = setup->command->name;
     nanos now = clock_now();
     if (now >= handler->timeout_at) {
         outcome_fail(&handler->verdict, OUTCOME_FAILED, "%s timed out after %s", label,
@@ -160,7 +160,7 @@ static void judge_worker_exit(const struct handler *handler, struct outcome *out
 {
     if (outcome->kind == OUTCOME_OK && handler->busy)
         outcome_fail(outcome, OUTCOME_FAILED, "%s exited with status 0",
-                     handler->setup->command->label);
+                     handler->setup->command->name);
     if (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL)
         outcome_append(outcome, handler->busy ? " without answering" : " after its last answer");
 }
@@ -229,7 +229,7 @@ void handler_abort(struct handler *handler)
     if (!child_exists(&handler->child))
         return;
     outcome_fail(&handler->verdict, OUTCOME_STOPPED, "%s was stopped",
-                 handler->setup->command->label);
+                 handler->setup->command->name);
     stop(handler);
 }
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/memory.h"
 #include "util/text.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/text.h"
 
 #define QUOTED_LONGEST 200

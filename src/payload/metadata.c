@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "util/place.h"
+#include "fs/dir.h"
 #include "util/text.h"
 
 /* Above this a double, and so cJSON, cannot hold every integer. */

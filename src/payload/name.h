@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "util/place.h"
+#include "fs/dir.h"
 
 #define ENTRY_PREFIX "p_"
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/io.h"
 #include "payload/name.h"
-#include "util/io.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -39,14 +39,14 @@ bool payload_blame_handler(const struct payload *payload, const char *name, stru
 static bool check_no_byproduct(const struct payload *payload, struct outcome *outcome)
 {
     struct candidates found = {.known = payload->file};
-    return place_each(&payload->folder, note_candidate, &found, outcome) &&
+    return dir_each(&payload->folder, note_candidate, &found, outcome) &&
            (found.count == 0 || payload_blame_handler(payload, found.names[0], outcome));
 }
 
 static bool find_only_candidate(struct payload *payload, struct outcome *outcome)
 {
     struct candidates found = {.known = ""};
-    if (!place_each(&payload->folder, note_candidate, &found, outcome))
+    if (!dir_each(&payload->folder, note_candidate, &found, outcome))
         return false;
     if (found.count == 0)
         return outcome_fail(outcome, OUTCOME_DAMAGED,
@@ -77,14 +77,14 @@ static const char *describe_type(mode_t mode)
 }
 
 /* *status comes from looking first, since merely opening a device can have effects. */
-static int open_regular(const struct place *place, const char *name, struct stat *status,
+static int open_regular(const struct dir *dir, const char *name, struct stat *status,
                         struct outcome *outcome)
 {
     int fd = -1;
-    if (S_ISREG(status->st_mode) && (fd = place_open_file(place, name, status, outcome)) < 0)
+    if (S_ISREG(status->st_mode) && (fd = dir_open_file(dir, name, status, outcome)) < 0)
         return -1;
     if (!S_ISREG(status->st_mode)) {
-        outcome_fail(outcome, OUTCOME_DAMAGED, "%s/%s is %s", place->path, name,
+        outcome_fail(outcome, OUTCOME_DAMAGED, "%s/%s is %s", dir->path, name,
                      describe_type(status->st_mode));
         io_close(&fd);
     }
@@ -102,7 +102,7 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
     char *text = memory_zeroed(wanted + 1, 1);
     ssize_t got = io_read_at(fd, text, wanted, 0);
     bool ok = got < 0
-                  ? place_fail(&payload->folder, METADATA_FILE, "read", outcome)
+                  ? dir_fail(&payload->folder, METADATA_FILE, "read", outcome)
                   : metadata_parse(&payload->metadata, text, (size_t)got, payload->name, outcome);
     free(text);
     io_close(&fd);
@@ -111,29 +111,29 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
     return ok;
 }
 
-static bool open_file(struct payload *payload, const struct place *place, struct outcome *outcome)
+static bool open_file(struct payload *payload, const struct dir *dir, struct outcome *outcome)
 {
-    payload->path = memory_format("%s/%s", place->path, payload->file);
-    payload->fd = open_regular(place, payload->file, &payload->file_status, outcome);
+    payload->path = memory_format("%s/%s", dir->path, payload->file);
+    payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
     return payload->fd >= 0;
 }
 
 static bool open_folder(struct payload *payload, struct outcome *outcome)
 {
-    struct place *folder = &payload->folder;
-    if (!place_open(folder, payload->home, payload->name, outcome) ||
-        !place_stat(folder, METADATA_FILE, &payload->metadata_status, outcome))
+    struct dir *folder = &payload->folder;
+    if (!dir_open(folder, payload->home, payload->name, outcome) ||
+        !dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome))
         return false;
     bool named = payload_has_metadata(payload)
                      ? read_metadata(payload, outcome) && check_no_byproduct(payload, outcome)
                      : find_only_candidate(payload, outcome);
-    return named && place_stat(folder, payload->file, &payload->file_status, outcome) &&
+    return named && dir_stat(folder, payload->file, &payload->file_status, outcome) &&
            open_file(payload, folder, outcome);
 }
 
 static bool open_entry(struct payload *payload, struct outcome *outcome)
 {
-    if (!place_stat(payload->home, payload->name, &payload->entry_status, outcome))
+    if (!dir_stat(payload->home, payload->name, &payload->entry_status, outcome))
         return false;
     payload->is_folder = S_ISDIR(payload->entry_status.st_mode);
     if (payload->is_folder) {
@@ -146,16 +146,16 @@ static bool open_entry(struct payload *payload, struct outcome *outcome)
 }
 
 /* Timestamps advance in ticks, so a second change within one tick leaves no trace. */
-static bool has_settled(const struct stat *status, nanos now)
+static bool is_old_enough(const struct stat *status, nanos now)
 {
-    nanos tick = status->st_ctim.tv_nsec == 0 ? 2 * SECOND : PAYLOAD_SETTLING_TIME;
+    nanos tick = status->st_ctim.tv_nsec == 0 ? 2 * SECOND : TIMESTAMP_TICK;
     return now - clock_from_timespec(status->st_ctim) >= tick;
 }
 
-struct payload *payload_open(const struct place *home, const char *name, struct outcome *outcome)
+struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome)
 {
     struct payload *payload = memory_alloc(sizeof *payload);
-    *payload = (struct payload){.home = home, .fd = -1, .folder = PLACE_CLOSED};
+    *payload = (struct payload){.home = home, .fd = -1, .folder = DIR_CLOSED};
     text_copy(payload->name, sizeof payload->name, name);
     name_id(name, payload->id);
 
@@ -163,10 +163,10 @@ struct payload *payload_open(const struct place *home, const char *name, struct 
     struct stat again;
     outcome_clear(outcome);
     if (open_entry(payload, outcome))
-        payload->settled = has_settled(&payload->entry_status, now) &&
-                           has_settled(&payload->file_status, now) &&
-                           has_settled(&payload->metadata_status, now);
-    else if (place_stat(home, name, &again, outcome) && again.st_mode == 0)
+        payload->is_stable = is_old_enough(&payload->entry_status, now) &&
+                             is_old_enough(&payload->file_status, now) &&
+                             is_old_enough(&payload->metadata_status, now);
+    else if (dir_stat(home, name, &again, outcome) && again.st_mode == 0)
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");
     return payload;
 }
@@ -176,7 +176,7 @@ void payload_close(struct payload *payload)
     if (!payload)
         return;
     io_close(&payload->fd);
-    place_close(&payload->folder);
+    dir_close(&payload->folder);
     metadata_free(&payload->metadata);
     free(payload->path);
     free(payload);
@@ -194,7 +194,7 @@ static bool same_time(struct timespec first, struct timespec second)
 
 static bool same_contents(const struct stat *now, const struct stat *before)
 {
-    return place_same_inode(now, before) && now->st_size == before->st_size &&
+    return dir_same_inode(now, before) && now->st_size == before->st_size &&
            same_time(now->st_mtim, before->st_mtim);
 }
 
@@ -203,11 +203,11 @@ static bool same_in_all(const struct stat *now, const struct stat *before)
     return same_contents(now, before) && same_time(now->st_ctim, before->st_ctim);
 }
 
-static bool is_untouched(const struct place *place, const char *name, const struct stat *before)
+static bool is_untouched(const struct dir *dir, const char *name, const struct stat *before)
 {
     struct stat now;
     struct outcome unused;
-    return place_stat(place, name, &now, &unused) && same_in_all(&now, before);
+    return dir_stat(dir, name, &now, &unused) && same_in_all(&now, before);
 }
 
 bool payload_is_untouched(const struct payload *payload)
@@ -221,19 +221,19 @@ bool payload_is_untouched(const struct payload *payload)
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
 {
     struct stat now;
-    if (!place_stat(payload->home, payload->name, &now, outcome))
+    if (!dir_stat(payload->home, payload->name, &now, outcome))
         return PRESENCE_UNCLEAR;
     if (now.st_mode == 0)
         return PRESENCE_GONE;
-    if (!place_same_inode(&now, &payload->entry_status))
+    if (!dir_same_inode(&now, &payload->entry_status))
         return PRESENCE_REWRITTEN;
     if (payload->fd < 0)
         return PRESENCE_INTACT;
 
     if (payload->is_folder) {
-        bool same_names = payload->settled && same_in_all(&now, &payload->entry_status);
+        bool same_names = payload->is_stable && same_in_all(&now, &payload->entry_status);
         if ((!same_names && !check_no_byproduct(payload, outcome)) ||
-            !place_stat(&payload->folder, payload->file, &now, outcome))
+            !dir_stat(&payload->folder, payload->file, &now, outcome))
             return PRESENCE_UNCLEAR;
         if (now.st_mode == 0)
             return PRESENCE_HOLLOW;

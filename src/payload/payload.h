@@ -7,33 +7,33 @@
 #ifndef HM_PAYLOAD_PAYLOAD_H
 #define HM_PAYLOAD_PAYLOAD_H
 
+#include "fs/dir.h"
 #include "payload/metadata.h"
 #include "util/clock.h"
-#include "util/place.h"
 
 struct payload {
-    const struct place *home; /* the directory that holds the entry; not owned */
-    char name[NAME_SIZE];     /* of the entry */
+    const struct dir *home; /* the directory that holds the entry; not owned */
+    char name[NAME_SIZE];   /* of the entry */
     char id[NAME_SIZE];
     char file[NAME_SIZE]; /* the payload file's own name */
     char *path;           /* of the payload file */
     int fd;               /* the payload file, or -1 if the entry is damaged */
     bool is_folder;
-    struct place folder;
+    struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
     /* All was old enough when opened that any later change must show in a timestamp. */
-    bool settled;
+    bool is_stable;
 };
 
 /* How long after a change a file counts as settled, where timestamps are finer than seconds. */
-#define PAYLOAD_SETTLING_TIME (20 * MILLISECOND)
+#define TIMESTAMP_TICK (20 * MILLISECOND)
 
 /*
  * Always returns a payload, since a damaged entry too may have to be moved. *outcome is always set:
  * OUTCOME_OK, or why the payload cannot be delivered. Size and hash are not checked here.
  */
-struct payload *payload_open(const struct place *home, const char *name, struct outcome *outcome);
+struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
 
 bool payload_has_metadata(const struct payload *payload);

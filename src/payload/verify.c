@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/memory.h"
 
 #define CHUNKS_PER_STEP 4

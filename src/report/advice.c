@@ -20,14 +20,14 @@ void advice_note_unfinished(struct halt *halt, const char *name)
         text_copy(halt->lowest_unfinished, sizeof halt->lowest_unfinished, name);
 }
 
-static bool exists(const struct place *dir, const char *name)
+static bool exists(const struct dir *dir, const char *name)
 {
     struct stat status;
     struct outcome unused;
-    return place_stat(dir, name, &status, &unused) && status.st_mode != 0;
+    return dir_stat(dir, name, &status, &unused) && status.st_mode != 0;
 }
 
-static char *quote_path(const struct place *dir, const char *name)
+static char *quote_path(const struct dir *dir, const char *name)
 {
     char *path = memory_format("%s/%s", dir->path, name);
     char *word = text_quote(path);
@@ -35,7 +35,7 @@ static char *quote_path(const struct place *dir, const char *name)
     return word;
 }
 
-char *advice_set_aside(const struct place *dir, const char *name)
+char *advice_set_aside(const struct dir *dir, const char *name)
 {
     /* A free name, or mv would overwrite what was set aside before a replay. */
     char *aside = memory_format("aside-%.*s", ASIDE_NAME_LONGEST, name);
@@ -84,7 +84,7 @@ static void advise_resuming(const struct halt *halt, const struct arrivals *arri
     free(word);
 }
 
-static void advise_on_entry(const struct halt *halt, const struct place *dir, size_t others)
+static void advise_on_entry(const struct halt *halt, const struct dir *dir, size_t others)
 {
     const char *step = ADVICE_RUN_AGAIN;
     if (halt->kind == OUTCOME_BYPRODUCT)
@@ -98,7 +98,7 @@ static void advise_on_entry(const struct halt *halt, const struct place *dir, si
     free(aside);
 }
 
-void advice_print(const struct halt *halt, const struct place *dir, const struct arrivals *arrivals)
+void advice_print(const struct halt *halt, const struct dir *dir, const struct arrivals *arrivals)
 {
     if (halt->kind == OUTCOME_MISMATCH)
         message_error(

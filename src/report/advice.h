@@ -15,10 +15,9 @@ struct halt {
 };
 
 void advice_note_unfinished(struct halt *halt, const char *name);
-void advice_print(const struct halt *halt, const struct place *dir,
-                  const struct arrivals *arrivals);
+void advice_print(const struct halt *halt, const struct dir *dir, const struct arrivals *arrivals);
 
 /* A shell command that renames the entry out of the way. The caller frees it. */
-char *advice_set_aside(const struct place *dir, const char *name);
+char *advice_set_aside(const struct dir *dir, const char *name);
 
 #endif

@@ -100,7 +100,7 @@ static void print_consumer(const struct survey *survey)
     }
 }
 
-static void print_failure(const struct survey *survey, const struct place *dir)
+static void print_failure(const struct survey *survey, const struct dir *dir)
 {
     const struct failure *failure = &survey->failure;
     print_line("Last failure:", "%s, %s ago", failure->name,
@@ -114,7 +114,7 @@ static void print_failure(const struct survey *survey, const struct place *dir)
     free(aside);
 }
 
-static void print_text(const struct survey *survey, const struct place *dir)
+static void print_text(const struct survey *survey, const struct dir *dir)
 {
     print_line("Directory:", "%s", dir->path);
     print_consumer(survey);

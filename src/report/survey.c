@@ -11,7 +11,7 @@
 
 struct tally {
     struct survey *survey;
-    const struct place *dir;
+    const struct dir *dir;
     char oldest_name[NAME_SIZE];
     bool failed_entry_seen;
 };
@@ -34,7 +34,7 @@ static bool count_entry(void *context, const char *name, struct outcome *outcome
     struct stat status;
     if (!name_is_entry(name))
         return true;
-    if (!place_stat(tally->dir, name, &status, outcome))
+    if (!dir_stat(tally->dir, name, &status, outcome))
         return false;
     if (status.st_mode == 0)
         return true;
@@ -79,7 +79,7 @@ bool survey_take(struct survey *survey, const struct spool *spool, struct outcom
     state_close(&state);
 
     struct tally tally = {.survey = survey, .dir = &spool->dir};
-    ok = ok && place_each(&spool->dir, count_entry, &tally, outcome);
+    ok = ok && dir_each(&spool->dir, count_entry, &tally, outcome);
     if (!tally.failed_entry_seen)
         survey->failure.name[0] = '\0';
     return ok;

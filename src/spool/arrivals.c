@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "fs/io.h"
 #include "payload/name.h"
 #include "spool/events.h"
-#include "util/io.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -64,7 +64,7 @@ static bool find_highest(void *context, const char *name, struct outcome *outcom
         return true;
     if (strlen(name) >= NAME_SIZE) {
         errno = ENAMETOOLONG;
-        return place_fail(&arrivals->spool->dir, name, "take", outcome);
+        return dir_fail(&arrivals->spool->dir, name, "take", outcome);
     }
     if (strcmp(name, listing->highest) > 0)
         text_copy(listing->highest, sizeof listing->highest, name);
@@ -87,13 +87,13 @@ static bool gather(void *context, const char *name, struct outcome *outcome)
 
 static bool list_twice(struct arrivals *arrivals, struct outcome *outcome)
 {
-    const struct place *dir = &arrivals->spool->dir;
+    const struct dir *dir = &arrivals->spool->dir;
     struct listing listing = {.arrivals = arrivals};
     queue_clear(&arrivals->waiting);
     arrivals->listed = clock_now();
     arrivals->held_back = false;
-    bool ok = place_each(dir, find_highest, &listing, outcome) &&
-              (!*listing.highest || place_each(dir, gather, &listing, outcome));
+    bool ok = dir_each(dir, find_highest, &listing, outcome) &&
+              (!*listing.highest || dir_each(dir, gather, &listing, outcome));
     queue_sort(&arrivals->waiting);
     arrivals->lost_track = !ok;
     return ok;
@@ -117,7 +117,7 @@ static bool look(struct arrivals *arrivals, struct outcome *outcome)
 {
     struct stat now;
     bool ok = spool_check(arrivals->spool, outcome) &&
-              place_stat(&arrivals->spool->dir, NULL, &now, outcome) &&
+              dir_stat(&arrivals->spool->dir, NULL, &now, outcome) &&
               (nothing_can_be_new(arrivals, &now) || list_twice(arrivals, outcome));
     arrivals->list_at = arrivals->held_back ? DUE_NOW : clock_now() + arrivals->setup.interval;
     return ok;
@@ -139,7 +139,7 @@ static void note_event(void *context, const char *name)
 static bool read_events(struct arrivals *arrivals, struct outcome *outcome)
 {
     return arrivals->events < 0 || events_read(arrivals->events, note_event, arrivals) ||
-           place_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
+           dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
 }
 
 bool arrivals_update(struct arrivals *arrivals, bool hungry, struct outcome *outcome)

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 
 bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 {
-    *spool = (struct spool){.dir = PLACE_CLOSED, .given = path, .own = PLACE_CLOSED, .lock = -1};
+    *spool = (struct spool){.dir = DIR_CLOSED, .given = path, .hidden = DIR_CLOSED, .lock = -1};
     char *absolute = realpath(path, NULL);
     if (!absolute) {
         outcome_errno(outcome, "cannot open %s", path);
@@ -20,8 +20,8 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
             outcome_append(outcome, "; check the path, or let hypermass sync create it");
         return false;
     }
-    bool ok = place_open_path(&spool->dir, absolute, outcome) &&
-              place_stat(&spool->dir, NULL, &spool->status, outcome);
+    bool ok = dir_open_path(&spool->dir, absolute, outcome) &&
+              dir_stat(&spool->dir, NULL, &spool->status, outcome);
     free(absolute);
     return ok;
 }
@@ -29,13 +29,13 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 static void unlock(struct spool *spool)
 {
     io_close(&spool->lock);
-    place_close(&spool->own);
+    dir_close(&spool->hidden);
 }
 
 void spool_close(struct spool *spool)
 {
     unlock(spool);
-    place_close(&spool->dir);
+    dir_close(&spool->dir);
 }
 
 static bool find_holder(int fd, struct lock_holder *holder)
@@ -52,9 +52,9 @@ static bool take_lock(struct spool *spool, struct outcome *outcome)
 {
     if (fcntl(spool->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET}) == 0)
         return fstat(spool->lock, &spool->lock_status) == 0 ||
-               place_fail(&spool->dir, SPOOL_LOCK_PATH, "examine", outcome);
+               dir_fail(&spool->dir, SPOOL_LOCK_PATH, "examine", outcome);
     if (errno != EAGAIN && errno != EACCES)
-        return place_fail(&spool->dir, SPOOL_LOCK_PATH, "lock", outcome);
+        return dir_fail(&spool->dir, SPOOL_LOCK_PATH, "lock", outcome);
 
     struct lock_holder holder;
     outcome_fail(outcome, OUTCOME_LOCKED, "%s is in use by another hm-consume", spool->dir.path);
@@ -65,8 +65,9 @@ static bool take_lock(struct spool *spool, struct outcome *outcome)
 
 bool spool_lock(struct spool *spool, struct outcome *outcome)
 {
-    if (own_directory(&spool->own, &spool->dir, OWN_DIRECTORY, outcome) &&
-        (spool->lock = own_file(&spool->own, "lock", outcome)) >= 0 && take_lock(spool, outcome))
+    if (create_directory(&spool->hidden, &spool->dir, HIDDEN_DIRECTORY, outcome) &&
+        (spool->lock = create_file(&spool->hidden, "lock", outcome)) >= 0 &&
+        take_lock(spool, outcome))
         return true;
     unlock(spool);
     return false;
@@ -76,10 +77,10 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
 {
     struct stat status;
     *holder = (struct lock_holder){0};
-    int fd = place_open_file(&spool->dir, SPOOL_LOCK_PATH, &status, outcome);
+    int fd = dir_open_file(&spool->dir, SPOOL_LOCK_PATH, &status, outcome);
     if (fd < 0)
         return outcome->error == ENOENT;
-    bool ok = find_holder(fd, holder) || place_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
+    bool ok = find_holder(fd, holder) || dir_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
     io_close(&fd);
     return ok;
 }
@@ -89,7 +90,7 @@ static bool check_path(const struct spool *spool, const char *path, struct outco
     struct stat now = {0};
     if (stat(path, &now) != 0 && errno != ENOENT && errno != ENOTDIR)
         return outcome_errno(outcome, "cannot examine %s", path);
-    return place_same_inode(&now, &spool->status) ||
+    return dir_same_inode(&now, &spool->status) ||
            outcome_fail(outcome, OUTCOME_SYSTEM, "%s was removed or replaced while in use",
                         spool->dir.path);
 }
@@ -104,8 +105,8 @@ bool spool_check(const struct spool *spool, struct outcome *outcome)
         return true;
 
     struct stat now;
-    return place_stat(&spool->dir, SPOOL_LOCK_PATH, &now, outcome) &&
-           (place_same_inode(&now, &spool->lock_status) ||
+    return dir_stat(&spool->dir, SPOOL_LOCK_PATH, &now, outcome) &&
+           (dir_same_inode(&now, &spool->lock_status) ||
             outcome_fail(outcome, OUTCOME_SYSTEM,
                          "%s/" SPOOL_LOCK_PATH " was removed or replaced while in use",
                          spool->dir.path));
@@ -126,11 +127,11 @@ static bool check_sticky(const struct spool *spool, const struct payload *payloa
 bool spool_check_removable(const struct spool *spool, const struct payload *payload,
                            struct outcome *outcome)
 {
-    if (!place_check_writable(&spool->dir, outcome) || !check_sticky(spool, payload, outcome))
+    if (!dir_check_writable(&spool->dir, outcome) || !check_sticky(spool, payload, outcome))
         return false;
     if (payload->is_folder)
-        return place_check_writable(&payload->folder, outcome);
+        return dir_check_writable(&payload->folder, outcome);
     /* A file need not be writable to be removed, but EPERM tells that it is immutable. */
     return faccessat(spool->dir.fd, payload->name, W_OK, AT_EACCESS) == 0 || errno != EPERM ||
-           place_fail(&spool->dir, payload->name, "remove", outcome);
+           dir_fail(&spool->dir, payload->name, "remove", outcome);
 }

@@ -7,17 +7,17 @@
 #ifndef HM_SPOOL_SPOOL_H
 #define HM_SPOOL_SPOOL_H
 
+#include "fs/create.h"
 #include "payload/payload.h"
-#include "util/own.h"
 
-#define SPOOL_LOCK_PATH OWN_DIRECTORY "/lock"
+#define SPOOL_LOCK_PATH HIDDEN_DIRECTORY "/lock"
 #define PRODUCER_DIRECTORY ".hypermass"
 
 struct spool {
-    struct place dir;  /* its path is absolute */
+    struct dir dir;    /* its path is absolute */
     const char *given; /* the path as the user wrote it */
     struct stat status;
-    struct place own; /* open while we hold the lock */
+    struct dir hidden; /* open while we hold the lock */
     int lock;
     struct stat lock_status;
 };

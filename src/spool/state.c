@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "spool/record.h"
-#include "util/io.h"
+#include "fs/io.h"
+#include "fs/record.h"
+#include "fs/tree.h"
 #include "util/memory.h"
 #include "util/text.h"
-#include "util/tree.h"
 #include "util/units.h"
 
 enum {
@@ -85,20 +85,21 @@ static bool load(struct state *state, struct outcome *outcome)
     return true;
 }
 
-static bool open_for_writing(struct state *state, const struct place *own, struct outcome *outcome)
+static bool open_for_writing(struct state *state, const struct dir *hidden, struct outcome *outcome)
 {
     struct stat status;
-    return place_stat(own, "state", &status, outcome) &&
-           (status.st_mode == 0 || S_ISREG(status.st_mode) || tree_remove(own, "state", outcome)) &&
-           (state->fd = own_file(own, "state", outcome)) >= 0;
+    return dir_stat(hidden, "state", &status, outcome) &&
+           (status.st_mode == 0 || S_ISREG(status.st_mode) ||
+            tree_remove(hidden, "state", outcome)) &&
+           (state->fd = create_file(hidden, "state", outcome)) >= 0;
 }
 
-static bool open_for_reading(struct state *state, const struct place *dir, struct outcome *outcome)
+static bool open_for_reading(struct state *state, const struct dir *dir, struct outcome *outcome)
 {
     struct stat status;
-    return place_stat(dir, STATE_PATH, &status, outcome) &&
+    return dir_stat(dir, STATE_PATH, &status, outcome) &&
            (!S_ISREG(status.st_mode) ||
-            (state->fd = place_open_file(dir, STATE_PATH, &status, outcome)) >= 0);
+            (state->fd = dir_open_file(dir, STATE_PATH, &status, outcome)) >= 0);
 }
 
 void state_init(struct state *state, const struct spool *spool)
@@ -109,7 +110,7 @@ void state_init(struct state *state, const struct spool *spool)
 bool state_open(struct state *state, const struct spool *spool, struct outcome *outcome)
 {
     state->writable = spool->lock >= 0;
-    if (!(state->writable ? open_for_writing(state, &spool->own, outcome)
+    if (!(state->writable ? open_for_writing(state, &spool->hidden, outcome)
                           : open_for_reading(state, &spool->dir, outcome)))
         return false;
     if (state->fd < 0)
@@ -134,7 +135,7 @@ void state_close(struct state *state)
 bool state_save_history(const struct state *state, struct outcome *outcome)
 {
     const struct history *history = &state->history;
-    struct label dead_letters = units_count(history->dead_letters_in_a_row);
+    struct short_text dead_letters = units_count(history->dead_letters_in_a_row);
     const char *fields[] = {history->highest_id, history->last_file, history->last_folder_file,
                             dead_letters.text};
     return write_record(state, HISTORY_RECORD, fields, COUNT_OF(fields)) ||
@@ -144,7 +145,7 @@ bool state_save_history(const struct state *state, struct outcome *outcome)
 bool state_save_failure(const struct state *state, struct outcome *outcome)
 {
     const struct failure *failure = &state->failure;
-    struct label time = units_count(failure->time);
+    struct short_text time = units_count(failure->time);
     const char *fields[] = {failure->name, failure->reason, time.text};
     return write_record(state, FAILURE_RECORD, fields, *failure->name ? COUNT_OF(fields) : 0) ||
            outcome_errno(outcome, "cannot write %s", state->path);
@@ -159,7 +160,7 @@ bool state_read_flight(struct state *state, size_t slot, struct flight *flight,
         return false;
     flight->session.leader = (pid_t)number(fields[0], INT32_MAX);
     flight->session.born_by = number(fields[1], INT64_MAX);
-    text_copy(flight->session.realm, sizeof flight->session.realm, fields[2]);
+    text_copy(flight->session.pid_scope, sizeof flight->session.pid_scope, fields[2]);
     text_copy(flight->id, sizeof flight->id, fields[3]);
     flight->since = number(fields[4], INT64_MAX);
     return true;
@@ -169,10 +170,10 @@ bool state_write_flight(const struct state *state, size_t slot, const struct fli
 {
     if (!flight)
         return write_record(state, FIRST_FLIGHT_RECORD + slot, NULL, 0);
-    struct label leader = units_count(flight->session.leader);
-    struct label born_by = units_count(flight->session.born_by);
-    struct label since = units_count(flight->since);
-    const char *fields[] = {leader.text, born_by.text, flight->session.realm, flight->id,
+    struct short_text leader = units_count(flight->session.leader);
+    struct short_text born_by = units_count(flight->session.born_by);
+    struct short_text since = units_count(flight->since);
+    const char *fields[] = {leader.text, born_by.text, flight->session.pid_scope, flight->id,
                             since.text};
     return write_record(state, FIRST_FLIGHT_RECORD + slot, fields, COUNT_OF(fields));
 }

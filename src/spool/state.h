@@ -8,11 +8,11 @@
 #ifndef HM_SPOOL_STATE_H
 #define HM_SPOOL_STATE_H
 
+#include "handler/session.h"
 #include "spool/history.h"
 #include "spool/spool.h"
-#include "util/session.h"
 
-#define STATE_PATH OWN_DIRECTORY "/state"
+#define STATE_PATH HIDDEN_DIRECTORY "/state"
 #define STATE_MOST_FLIGHTS 1024
 
 struct failure {

@@ -44,18 +44,18 @@ nanos clock_from_timespec(struct timespec time)
     return seconds * SECOND + time.tv_nsec;
 }
 
-struct label clock_format(nanos wall)
+struct short_text clock_format(nanos wall)
 {
-    struct label label = {""};
+    struct short_text result = {""};
     nanos fraction = (wall % SECOND + SECOND) % SECOND;
     time_t seconds = (time_t)(wall / SECOND - (wall % SECOND < 0));
     struct tm fields;
     if (gmtime_r(&seconds, &fields)) {
-        size_t used = strftime(label.text, sizeof label.text, "%Y-%m-%dT%H:%M:%S", &fields);
-        snprintf(label.text + used, sizeof label.text - used, ".%03dZ",
+        size_t used = strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%S", &fields);
+        snprintf(result.text + used, sizeof result.text - used, ".%03dZ",
                  (int)(fraction / MILLISECOND));
     }
-    return label;
+    return result;
 }
 
 bool clock_parse(const char *text, nanos *wall)

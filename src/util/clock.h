@@ -18,7 +18,7 @@ typedef int64_t nanos;
 #define NEVER INT64_MAX
 
 /* Short text returned by value, for use within one expression. */
-struct label {
+struct short_text {
     char text[48];
 };
 
@@ -31,7 +31,7 @@ nanos clock_uptime(void);
 nanos clock_from_timespec(struct timespec time);
 
 /* As 2026-10-08T14:02:11.123Z. */
-struct label clock_format(nanos wall);
+struct short_text clock_format(nanos wall);
 /* Reads RFC 3339 to the whole second; false if text is anything else. */
 bool clock_parse(const char *text, nanos *wall);
 

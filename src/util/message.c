@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/text.h"
 
 #define LINE_SIZE (3 * REASON_SIZE)

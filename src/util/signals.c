@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/io.h"
+#include "fs/io.h"
 #include "util/memory.h"
 
 static int ends[2] = {-1, -1};

@@ -44,24 +44,25 @@ bool units_parse_duration(const char *text, nanos *duration)
     return false;
 }
 
-struct label units_count(int64_t count)
+struct short_text units_count(int64_t count)
 {
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%" PRId64, count);
-    return label;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%" PRId64, count);
+    return result;
 }
 
-static struct label two_units(nanos duration, nanos large, nanos small, const char *letters)
+static struct short_text two_units(nanos duration, nanos large, nanos small, const char *letters)
 {
-    struct label label;
-    int used = snprintf(label.text, sizeof label.text, "%d%c", (int)(duration / large), letters[0]);
+    struct short_text result;
+    int used =
+        snprintf(result.text, sizeof result.text, "%d%c", (int)(duration / large), letters[0]);
     int rest = (int)(duration % large / small);
     if (rest > 0)
-        snprintf(label.text + used, sizeof label.text - (size_t)used, " %d%c", rest, letters[1]);
-    return label;
+        snprintf(result.text + used, sizeof result.text - (size_t)used, " %d%c", rest, letters[1]);
+    return result;
 }
 
-struct label units_duration(nanos duration)
+struct short_text units_duration(nanos duration)
 {
     if (duration >= 24 * HOUR)
         return two_units(duration, 24 * HOUR, HOUR, "dh");
@@ -70,22 +71,22 @@ struct label units_duration(nanos duration)
     if (duration >= MINUTE)
         return two_units(duration, MINUTE, SECOND, "ms");
 
-    struct label label;
+    struct short_text result;
     if (duration >= SECOND)
-        snprintf(label.text, sizeof label.text, "%.2gs", (double)duration / (double)SECOND);
+        snprintf(result.text, sizeof result.text, "%.2gs", (double)duration / (double)SECOND);
     else
-        snprintf(label.text, sizeof label.text, "%dms", (int)(duration / MILLISECOND));
-    return label;
+        snprintf(result.text, sizeof result.text, "%dms", (int)(duration / MILLISECOND));
+    return result;
 }
 
-struct label units_size(int64_t bytes)
+struct short_text units_size(int64_t bytes)
 {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;
     size_t unit = 0;
     for (; size >= 1024 && unit + 1 < COUNT_OF(names); unit++)
         size /= 1024;
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%.*f %s", unit > 0, size, names[unit]);
-    return label;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0, size, names[unit]);
+    return result;
 }

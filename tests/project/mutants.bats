@@ -12,7 +12,7 @@ mutate() {
     done
     printf '%s\n' "$text" >"$file"
     read -ra flags < <(pkg-config --cflags --libs libcjson libcrypto)
-    cc -pthread -I"$HM_BUILD" -Isrc -o bin/hm-consume src/*.c src/*/*.c "${flags[@]}"
+    cc -pthread -I"$HM_BUILD" -Isrc -o bin/hm-consume src/*/*.c "${flags[@]}"
 }
 
 caught() {
@@ -22,7 +22,7 @@ caught() {
 
 @test "the race test catches a consumer that lists once, and takes events only as a wake-up" {
     mutate spool/arrivals.c 'strcmp(name, listing->highest) <= 0' true \
-        'place_each(dir, find_highest, &listing, outcome)' true '!*listing.highest' false \
+        'dir_each(dir, find_highest, &listing, outcome)' true '!*listing.highest' false \
         '        queue_add(&arrivals->waiting, name);' 'arrivals->list_at = DUE_NOW;'
     for how in --delete --poll; do
         rm -r in
@@ -34,29 +34,29 @@ caught() {
 }
 
 @test "the crash sweep catches a copy that is made under its final name" {
-    mutate spool/transfer.c '&dock->incoming, STAGED_ENTRY, outcome)' 'to, name, outcome)' \
-        'place_move(&dock->incoming, STAGED_ENTRY, to, name, outcome)' true
+    mutate commit/transfer.c '&dock->incoming, STAGED_ENTRY, outcome)' 'to, name, outcome)' \
+        'dir_move(&dock->incoming, STAGED_ENTRY, to, name, outcome)' true
     caught "partial in DEST" sweep kill file+archive+far
 }
 
 @test "the crash sweep catches a folder that is taken apart in place" {
-    mutate spool/trash.c 'place_move(payload->home, payload->name, &trash->place, name.text,' \
+    mutate commit/trash.c 'dir_move(payload->home, payload->name, &trash->dir, name.text,' \
         'tree_remove(payload->home, payload->name,'
     caught "partial in DIR" sweep kill folder
 }
 
 @test "the error sweep catches a write that is not checked" {
-    mutate util/tree.c 'io_copy(source, copy)' '(io_copy(source, copy) || true)'
+    mutate fs/tree.c 'io_copy(source, copy)' '(io_copy(source, copy) || true)'
     caught "partial in DEST" sweep error file+archive+far
 }
 
 @test "the trace catches a copy that is not synced" {
-    mutate util/tree.c '(fsync(fd) == 0 || (errno' '(true || (errno'
+    mutate fs/tree.c '(fsync(fd) == 0 || (errno' '(true || (errno'
     caught "is not synced" sweep order file+archive+far
 }
 
 @test "the model catches a successor that does not wait for an orphan" {
     ulimit -c 0
-    mutate takeover.c 'session_is_alive(&flight.session)' false
+    mutate loop/takeover.c 'session_is_alive(&flight.session)' false
     caught "out of turn" model archive
 }

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fs/io.h"
+#include "fs/record.h"
 #include "handler/answer.h"
 #include "payload/metadata.h"
 #include "payload/name.h"
-#include "spool/record.h"
 #include "spool/state.h"
-#include "util/io.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -74,7 +74,7 @@ static void load_state(const char *bytes, size_t size)
     struct outcome outcome;
     struct flight flight;
     assert(spool_open(&spool, ".", &outcome) && spool_lock(&spool, &outcome));
-    int fd = own_file(&spool.own, "state", &outcome);
+    int fd = create_file(&spool.hidden, "state", &outcome);
     assert(io_write_at(fd, bytes, size, 0) && ftruncate(fd, (off_t)size) == 0);
     io_close(&fd);
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "policy.h"
+#include "loop/policy.h"
 #include "util/memory.h"
 
 static const struct options plain = {.dead_letter_limit = 3};

@@ -1,0 +1,173 @@
+#include "config.h"
+
+#include "cli/guards.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commit/dest.h"
+#include "handler/command.h"
+#include "payload/name.h"
+#include "util/memory.h"
+#include "util/text.h"
+
+#define usage(outcome, ...) outcome_fail(outcome, OUTCOME_USAGE, __VA_ARGS__)
+
+static bool is_option(const char *word, const char *option)
+{
+    return text_starts_with(word, option) && strchr("=", word[strlen(option)]);
+}
+
+static bool check_not_misplaced(const char *command, const char *word, struct outcome *outcome)
+{
+    static const char *const savers[][2] = {
+        {"--archive", " DEST"}, {"--keep", ""}, {"--dry-run", ""}, {"--dead-letter", " DEST"}};
+    for (size_t i = 0; i < COUNT_OF(savers); i++) {
+        const char *option = savers[i][0];
+        if (is_option(word, option))
+            return usage(outcome,
+                         "%s stands after %s, which would get it while entries are deleted. If it "
+                         "is for hm-consume, write: hm-consume %s%s DIR %s ... If it is for the "
+                         "handler, write: hm-consume DIR -- %s %s ...",
+                         option, command, option, savers[i][1], command, command, word);
+    }
+    return true;
+}
+
+static bool check_arguments(const struct options *options, struct outcome *outcome)
+{
+    for (size_t i = 1; options->command && options->command[i]; i++) {
+        const char *word = options->command[i];
+        if (!options->command_is_fenced && !check_not_misplaced(options->command[0], word, outcome))
+            return false;
+        if (options->worker && command_is_placeholder(word))
+            return usage(outcome, "{} has no meaning with --worker: a worker reads each "
+                                  "payloadPath from its standard input");
+    }
+    return true;
+}
+
+static bool check_dest_word(const char *option, const char *dest, struct outcome *outcome)
+{
+    if (!dest)
+        return true;
+    if (!*dest)
+        return usage(outcome, "%s: DEST is empty", option);
+    if (*dest == '~')
+        return usage(outcome, "%s: the shell has not expanded the ~ in \"%s\"; write $HOME instead",
+                     option, dest);
+    return *dest != '-' ||
+           usage(outcome, "%s: DEST is missing before %s; for a directory of that name write ./%s",
+                 option, dest, dest);
+}
+
+bool guards_check_words(const struct options *options, struct outcome *outcome)
+{
+    const char *script = options->script;
+    if (script && !script[strspn(script, " \t\r\n")])
+        return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
+    if (options->after && !text_starts_with(options->after, ENTRY_PREFIX))
+        return usage(outcome, "--after takes a payload id, which starts with p_, not \"%s\"",
+                     options->after);
+    return check_arguments(options, outcome) &&
+           check_dest_word("--archive", options->archive, outcome) &&
+           check_dest_word("--dead-letter", options->dead_letter, outcome);
+}
+
+/* Takes over `base`. Returns NULL, with errno set, if the step cannot be followed. */
+static char *step_into(char *base, const char *name)
+{
+    char *joined = memory_format("%s/%s", strcmp(base, "/") == 0 ? "" : base, name);
+    char *real = realpath(joined, NULL);
+    if (real || errno != ENOENT) {
+        free(joined);
+        free(base);
+        return real;
+    }
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
+        free(base);
+        return joined;
+    }
+    if (strcmp(name, "..") == 0) {
+        char *slash = strrchr(base, '/');
+        slash[slash == base] = '\0';
+    }
+    free(joined);
+    return base;
+}
+
+/* realpath for a path whose last parts may not exist yet. */
+static bool resolve(const char *path, char **resolved, struct outcome *outcome)
+{
+    if (!path)
+        return true;
+    char *names = memory_string(path);
+    char *rest = NULL;
+    *resolved = realpath(*path == '/' ? "/" : ".", NULL);
+    for (char *name = strtok_r(names, "/", &rest); name && *resolved;
+         name = strtok_r(NULL, "/", &rest))
+        *resolved = step_into(*resolved, name);
+    free(names);
+    return *resolved || outcome_errno(outcome, "cannot reach %s", path);
+}
+
+static bool is_same_directory(const char *first, const char *second)
+{
+    struct stat one;
+    struct stat other;
+    return strcmp(first, second) == 0 ||
+           (stat(first, &one) == 0 && stat(second, &other) == 0 && dir_same_inode(&one, &other));
+}
+
+/* Is `path` an entry of `dir`, one of the hidden directories there, or inside either? */
+static bool is_reserved_in(const char *path, const char *dir)
+{
+    if (!text_starts_with(path, dir) || path[strlen(dir)] != '/')
+        return false;
+    char name[NAME_SIZE];
+    text_copy(name, sizeof name, path + strlen(dir) + 1);
+    name[strcspn(name, "/")] = '\0';
+    return name_is_entry(name) || strcmp(name, HIDDEN_DIRECTORY) == 0 ||
+           strcmp(name, PRODUCER_DIRECTORY) == 0;
+}
+
+static bool check_apart(const char *option, const char *dest, const char *other_name,
+                        const char *other, struct outcome *outcome)
+{
+    if (!dest || !other)
+        return true;
+    if (is_same_directory(dest, other))
+        return usage(outcome, "%s: %s is %s; choose another directory", option, dest, other_name);
+    return !is_reserved_in(dest, other) ||
+           usage(outcome, "%s: %s is an entry or a private part of %s; choose another directory",
+                 option, dest, other_name);
+}
+
+static bool check_not_emptying_archive(const struct options *options, const struct spool *spool,
+                                       struct outcome *outcome)
+{
+    bool was_archive;
+    if (options->delete || options->archive || options->keep || options->dry_run)
+        return true;
+    return dest_was_archive(&spool->dir, &was_archive, outcome) &&
+           (!was_archive || usage(outcome,
+                                  "%s is an archive, and this would empty it. Add --keep to leave "
+                                  "it as it is, or --delete to go ahead",
+                                  spool->dir.path));
+}
+
+bool guards_check_places(const struct options *options, const struct spool *spool,
+                         struct destinations *destinations, struct outcome *outcome)
+{
+    if (!resolve(options->archive, &destinations->archive, outcome) ||
+        !resolve(options->dead_letter, &destinations->dead_letter, outcome))
+        return false;
+    const char *archive = destinations->archive;
+    const char *dead_letter = destinations->dead_letter;
+    return check_apart("--archive", archive, "DIR", spool->dir.path, outcome) &&
+           check_apart("--dead-letter", dead_letter, "DIR", spool->dir.path, outcome) &&
+           check_apart("--dead-letter", dead_letter, "the archive", archive, outcome) &&
+           check_apart("--archive", archive, "the dead-letter directory", dead_letter, outcome) &&
+           check_not_emptying_archive(options, spool, outcome);
+}

@@ -1,0 +1,311 @@
+#include "config.h"
+
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "spool/state.h"
+#include "util/memory.h"
+#include "util/text.h"
+#include "util/units.h"
+
+#define usage(outcome, ...) outcome_fail(outcome, OUTCOME_USAGE, __VA_ARGS__)
+#define AT(member) offsetof(struct options, member)
+
+/* What getopt_long returns for the first long option: past every letter. */
+#define FIRST_LONG 256
+
+enum value_type {
+    FLAG,
+    TEXT,
+    DURATION,
+    COUNT,
+    JOBS,
+    RETRIES,
+    LOCK_CHOICE
+};
+
+static const struct spec {
+    const char *name;
+    char letter;
+    enum value_type type;
+    size_t offset;
+    const char *value_name;
+    const char *help;
+} specs[] = {
+    {"once", '1', FLAG, AT(once), NULL, "exit when nothing is left (default: follow DIR)"},
+    {"shell", 'c', TEXT, AT(script), "SCRIPT", "the handler, run by bash -euo pipefail"},
+    {"delete", 'd', FLAG, AT(delete), NULL, "delete each handled entry (the default)"},
+    {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
+    {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once; change nothing in DIR"},
+    {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
+    {"count", 0, COUNT, AT(count), "N", "exit after N entries"},
+    {"after", 0, TEXT, AT(after), "ID", "leave alone the entries up to this id"},
+    {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
+    {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
+    {"sync", 0, FLAG, AT(sync), NULL, "make each commit durable before going on"},
+    {"timeout", 't', DURATION, AT(timeout), "DURATION", "fail a handler that runs longer"},
+    {"kill-after", 0, DURATION, AT(kill_after), "DURATION", "time from TERM to KILL (default 10s)"},
+    {"retries", 'r', RETRIES, AT(retries), "N|forever", "run a failed handler again (default 0)"},
+    {"retry-delay", 0, DURATION, AT(retry_delay), "DURATION",
+     "first wait, then doubled (default 1s)"},
+    {"dead-letter", 0, TEXT, AT(dead_letter), "DEST", "move a bad entry to DEST and go on"},
+    {"dead-letter-limit", 0, COUNT, AT(dead_letter_limit), "N",
+     "but at most N in a row (default 3)"},
+    {"jobs", 'j', JOBS, AT(jobs), "N", "run up to N handlers at once"},
+    {"worker", 'w', FLAG, AT(worker), NULL, "keep COMMAND running; see hm-consume-worker(7)"},
+    {"interval", 'i', DURATION, AT(interval), "DURATION",
+     "look at an idle DIR this often (default 1s)"},
+    {"poll", 0, FLAG, AT(poll), NULL, "use no filesystem events"},
+    {"if-locked", 0, LOCK_CHOICE, AT(if_locked), "fail|skip|wait",
+     "if DIR has a consumer already (default fail)"},
+    {"status", 0, FLAG, AT(status), NULL, "report on DIR"},
+    {"json", 0, FLAG, AT(json), NULL, "give that report as JSON"},
+    {"verbose", 'v', FLAG, AT(verbose), NULL, "print a line per payload on stderr"},
+    {"quiet", 'q', FLAG, AT(quiet), NULL, "print errors only"},
+    {"help", 'h', FLAG, AT(help), NULL, "print this help"},
+    {"version", 'V', FLAG, AT(version), NULL, "print the version"},
+};
+
+static const char *const contradictions[][2] = {
+    {"delete", "archive"},   {"keep", "delete"},   {"keep", "archive"},
+    {"keep", "dead-letter"}, {"verbose", "quiet"},
+};
+
+static const char *const requirements[][2] = {
+    {"skip-archived", "archive"},
+    {"dead-letter-limit", "dead-letter"},
+    {"json", "status"},
+};
+
+struct parser {
+    struct options *options;
+    struct option longs[COUNT_OF(specs) + 1];
+    char letters[2 * COUNT_OF(specs) + sizeof "+:"];
+    bool given[COUNT_OF(specs)];
+};
+
+static void describe_to_getopt(struct parser *parser)
+{
+    char *letters = stpcpy(parser->letters, "+:");
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        bool has_value = specs[i].type != FLAG;
+        parser->longs[i] = (struct option){.name = specs[i].name,
+                                           .has_arg = has_value ? required_argument : no_argument,
+                                           .val = FIRST_LONG + (int)i};
+        if (specs[i].letter)
+            *letters++ = specs[i].letter;
+        if (specs[i].letter && has_value)
+            *letters++ = ':';
+    }
+}
+
+static const struct spec *spec_for_code(int code)
+{
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        if (code == FIRST_LONG + (int)i || (code && code == specs[i].letter))
+            return &specs[i];
+    }
+    return NULL;
+}
+
+static bool parse_lock_choice(const char *text, enum if_locked *choice)
+{
+    static const char *const words[] = {
+        [IF_LOCKED_FAIL] = "fail", [IF_LOCKED_SKIP] = "skip", [IF_LOCKED_WAIT] = "wait"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcmp(text, words[i]) == 0) {
+            *choice = (enum if_locked)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns NULL, or the form that the value should have had. */
+static const char *store(enum value_type type, void *member, char *value)
+{
+    _Static_assert(STATE_MOST_FLIGHTS == 1024, "the message below names the limit");
+    switch (type) {
+    case FLAG:
+        *(bool *)member = true;
+        return NULL;
+    case TEXT:
+        if (*(char **)member && strcmp(*(char **)member, value) != 0)
+            return "one value only";
+        *(char **)member = value;
+        return NULL;
+    case DURATION:
+        return units_parse_duration(value, member) ? NULL
+                                                   : "a duration above zero and up to 100000h, "
+                                                     "such as 30, 0.5, 250ms, 30s, 5m or 2h";
+    case COUNT:
+        return units_parse_count(value, 1, INT64_MAX, member) ? NULL : "a whole number from 1 up";
+    case JOBS:
+        return units_parse_count(value, 1, STATE_MOST_FLIGHTS, member)
+                   ? NULL
+                   : "a whole number from 1 to 1024";
+    case RETRIES:
+        *(int64_t *)member = UNLIMITED;
+        return strcmp(value, "forever") == 0 || units_parse_count(value, 0, INT64_MAX, member)
+                   ? NULL
+                   : "a whole number from 0 up, or forever";
+    case LOCK_CHOICE:
+        break;
+    }
+    return parse_lock_choice(value, member) ? NULL : "fail, skip or wait";
+}
+
+/* getopt_long takes any unique prefix, which a new option could later make ambiguous. */
+static bool check_spelled_in_full(const char *word, struct outcome *outcome)
+{
+    const char *name = word + strlen("--");
+    int length = (int)strcspn(name, "=");
+    const char *longer = NULL;
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        if (strncmp(specs[i].name, name, (size_t)length) != 0)
+            continue;
+        if (!specs[i].name[length])
+            return true;
+        longer = longer ? longer : specs[i].name;
+    }
+    usage(outcome, "unknown option --%.*s", length, name);
+    if (longer)
+        outcome_append(outcome, "; spell options in full, as in --%s", longer);
+    return false;
+}
+
+static bool read_option(struct parser *parser, int argc, char **argv, struct outcome *outcome)
+{
+    if (text_starts_with(argv[optind], "--") && !check_spelled_in_full(argv[optind], outcome))
+        return false;
+    int code = getopt_long(argc, argv, parser->letters, parser->longs, NULL);
+    bool refused = code == '?' || code == ':';
+    const struct spec *spec = spec_for_code(refused ? optopt : code);
+    if (!spec)
+        return usage(outcome, "unknown option -%c", optopt);
+    if (refused && spec->value_name)
+        return usage(outcome, "--%s needs a value: %s", spec->name, spec->value_name);
+    if (refused)
+        return usage(outcome, "--%s takes no value", spec->name);
+
+    parser->given[spec - specs] = true;
+    const char *form = store(spec->type, (char *)parser->options + spec->offset, optarg);
+    return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
+}
+
+static bool read_words(struct parser *parser, int argc, char **argv, struct outcome *outcome)
+{
+    struct options *options = parser->options;
+    while (optind < argc && !options->command && !options->help && !options->version) {
+        char *word = argv[optind];
+        bool is_fence = strcmp(word, "--") == 0;
+        if (word[0] == '-' && word[1] && !is_fence) {
+            if (!read_option(parser, argc, argv, outcome))
+                return false;
+            continue;
+        }
+        if (is_fence && ++optind == argc)
+            break;
+        if (options->dir) {
+            options->command = argv + optind;
+            options->command_is_fenced = is_fence;
+        } else {
+            options->dir = argv[optind++];
+        }
+    }
+    return true;
+}
+
+static bool was_given(const struct parser *parser, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        if (parser->given[i] && strcmp(specs[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool check_combination(const struct parser *parser, struct outcome *outcome)
+{
+    for (size_t i = 0; i < COUNT_OF(contradictions); i++) {
+        const char *const *pair = contradictions[i];
+        if (was_given(parser, pair[0]) && was_given(parser, pair[1]))
+            return usage(outcome, "--%s and --%s contradict each other", pair[0], pair[1]);
+    }
+    for (size_t i = 0; i < COUNT_OF(requirements); i++) {
+        const char *const *pair = requirements[i];
+        if (was_given(parser, pair[0]) && !was_given(parser, pair[1]))
+            return usage(outcome, "--%s needs --%s", pair[0], pair[1]);
+    }
+    for (size_t i = 0; parser->options->status && i < COUNT_OF(specs); i++) {
+        size_t offset = specs[i].offset;
+        if (parser->given[i] && offset != AT(status) && offset != AT(json) && offset != AT(quiet))
+            return usage(outcome, "--status only reports, and takes no --%s", specs[i].name);
+    }
+    return true;
+}
+
+static bool check_operands(const struct options *options, struct outcome *outcome)
+{
+    if (!options->dir || !*options->dir)
+        return usage(outcome, "DIR is %s", options->dir ? "empty" : "missing");
+    if (options->command && (options->status || options->script))
+        return usage(outcome, "%s takes no COMMAND, but \"%s\" follows DIR",
+                     options->status ? "--status" : "-c", options->command[0]);
+    if (!options->command && !options->script && !options->status && !options->dry_run)
+        return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
+    return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct outcome *outcome)
+{
+    *options = (struct options){.interval = SECOND,
+                                .kill_after = 10 * SECOND,
+                                .retry_delay = SECOND,
+                                .count = UNLIMITED,
+                                .dead_letter_limit = 3,
+                                .jobs = 1};
+    struct parser parser = {.options = options};
+    describe_to_getopt(&parser);
+    if (!read_words(&parser, argc, argv, outcome))
+        return false;
+    options->once |= options->keep;
+    return options->help || options->version ||
+           (check_combination(&parser, outcome) && check_operands(options, outcome));
+}
+
+void options_print_help(void)
+{
+    puts("Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
+         "       hm-consume [OPTION]... DIR -c SCRIPT\n"
+         "       hm-consume --status [--json] DIR\n"
+         "\n"
+         "Run a handler on each p_* entry of a Hypermass directory, oldest first.\n"
+         "An entry is DELETED when its handler exits 0. Any failure keeps it and halts.\n"
+         "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"
+         "SCRIPT, and replaces the braces in an ARG like {}, -OPTION={} or TEXT@{}.\n");
+    for (const struct spec *spec = specs; spec < specs + COUNT_OF(specs); spec++) {
+        char usage_text[64];
+        snprintf(usage_text, sizeof usage_text, "--%s %s", spec->name,
+                 spec->value_name ? spec->value_name : "");
+        if (spec->letter)
+            printf("  -%c, %-26s %s\n", spec->letter, usage_text, spec->help);
+        else
+            printf("      %-26s %s\n", usage_text, spec->help);
+    }
+    puts("\n"
+         "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h).\n"
+         "\n"
+         "Exit status:\n"
+         "  0  done                         4    system error\n"
+         "  1  the handler failed           5    another consumer has DIR\n"
+         "  2  usage error                  6    done, but with dead letters\n"
+         "  3  damaged entry or by-product  126  COMMAND cannot be run; 127 not found\n"
+         "\n"
+         "The manual, with examples: man hm-consume");
+}

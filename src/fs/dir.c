@@ -1,0 +1,137 @@
+#include "config.h"
+
+#include "fs/dir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fs/io.h"
+#include "util/memory.h"
+
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+bool dir_open_path(struct dir *dir, const char *path, struct outcome *outcome)
+{
+    *dir = (struct dir){.fd = open(path, DIRECTORY_FLAGS)};
+    if (dir->fd < 0)
+        return outcome_errno(outcome, "cannot open %s", path);
+    dir->path = memory_string(path);
+    return true;
+}
+
+bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struct outcome *outcome)
+{
+    *dir = (struct dir){.fd = openat(parent->fd, name, DIRECTORY_FLAGS | O_NOFOLLOW)};
+    if (dir->fd < 0)
+        return dir_fail(parent, name, "open", outcome);
+    dir->path = memory_format("%s/%s", parent->path, name);
+    return true;
+}
+
+void dir_close(struct dir *dir)
+{
+    io_close(&dir->fd);
+    free(dir->path);
+    dir->path = NULL;
+}
+
+bool dir_fail(const struct dir *dir, const char *name, const char *verb, struct outcome *outcome)
+{
+    return outcome_errno(outcome, "cannot %s %s%s%s", verb, dir->path, name ? "/" : "",
+                         name ? name : "");
+}
+
+bool dir_stat(const struct dir *dir, const char *name, struct stat *status, struct outcome *outcome)
+{
+    if (fstatat(dir->fd, name ? name : ".", status, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    *status = (struct stat){0};
+    return errno == ENOENT || dir_fail(dir, name, "examine", outcome);
+}
+
+bool dir_same_inode(const struct stat *first, const struct stat *second)
+{
+    return first->st_ino == second->st_ino && first->st_dev == second->st_dev &&
+           (first->st_mode & S_IFMT) == (second->st_mode & S_IFMT);
+}
+
+int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
+                  struct outcome *outcome)
+{
+    int fd = openat(dir->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, status) != 0 || fcntl(fd, F_SETFL, 0) != 0) {
+        dir_fail(dir, name, "open", outcome);
+        io_close(&fd);
+    }
+    return fd;
+}
+
+static bool visit_all(const struct dir *dir, DIR *stream, dir_visitor *visit, void *context,
+                      struct outcome *outcome)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry)
+            return errno == 0 || dir_fail(dir, NULL, "list", outcome);
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !visit(context, name, outcome))
+            return false;
+    }
+}
+
+bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct outcome *outcome)
+{
+    /* A fresh open, not a rewind: it is what makes a network mount ask the server again. */
+    int fd = openat(dir->fd, ".", DIRECTORY_FLAGS);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream) {
+        io_close(&fd);
+        return dir_fail(dir, NULL, "list", outcome);
+    }
+    bool ok = visit_all(dir, stream, visit, context, outcome);
+    (void)closedir(stream);
+    return ok;
+}
+
+bool dir_check_writable(const struct dir *dir, struct outcome *outcome)
+{
+    return faccessat(dir->fd, ".", W_OK | X_OK, AT_EACCESS) == 0 ||
+           dir_fail(dir, NULL, "write in", outcome);
+}
+
+static int rename_exclusive(int from, const char *name, int to, const char *new_name)
+{
+#ifdef HAVE_RENAMEAT2
+    if (renameat2(from, name, to, new_name, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* Network filesystems refuse the flag, and take the portable path. */
+    if (errno != EINVAL && errno != ENOSYS)
+        return -1;
+#endif
+    struct stat taken;
+    if (fstatat(to, new_name, &taken, AT_SYMLINK_NOFOLLOW) == 0)
+        errno = EEXIST;
+    else if (errno == ENOENT)
+        return renameat(from, name, to, new_name);
+    return -1;
+}
+
+bool dir_move(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
+              struct outcome *outcome)
+{
+    return rename_exclusive(from->fd, name, to->fd, new_name) == 0 ||
+           outcome_errno(outcome, "cannot move %s/%s to %s/%s", from->path, name, to->path,
+                         new_name);
+}
+
+bool dir_sync(const struct dir *dir, struct outcome *outcome)
+{
+    /* EINVAL: this filesystem has no such thing as syncing a directory. */
+    return fsync(dir->fd) == 0 || errno == EINVAL || dir_fail(dir, NULL, "sync", outcome);
+}

@@ -1,0 +1,54 @@
+/*
+ * An open directory, with its path for messages. Everything inside is reached through the
+ * descriptor, and no symbolic link inside is ever followed.
+ */
+#ifndef HM_FS_DIR_H
+#define HM_FS_DIR_H
+
+#include <sys/stat.h>
+
+#include "util/outcome.h"
+
+/* A name in a directory, with its terminator. */
+#define NAME_SIZE 256
+
+struct dir {
+    int fd;
+    char *path;
+};
+
+#define DIR_CLOSED ((struct dir){.fd = -1})
+
+/* A dir that failed to open is closed, and closing it again is harmless. */
+bool dir_open_path(struct dir *dir, const char *path, struct outcome *outcome);
+bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struct outcome *outcome);
+void dir_close(struct dir *dir);
+
+/* Sets "cannot VERB PATH/NAME: cause" from errno and returns false. name may be NULL. */
+bool dir_fail(const struct dir *dir, const char *name, const char *verb, struct outcome *outcome);
+
+/* A missing name is no failure: it gives an st_mode of 0. A NULL name means the directory itself.
+ */
+bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
+              struct outcome *outcome);
+bool dir_same_inode(const struct stat *first, const struct stat *second);
+
+/* Opens for reading without ever blocking, or returns -1. The caller checks the type in *status. */
+int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
+                  struct outcome *outcome);
+
+/* Calls visit for each name but . and .., in no order, and fails as soon as visit does. */
+typedef bool dir_visitor(void *context, const char *name, struct outcome *outcome);
+bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct outcome *outcome);
+
+/* Can we add and remove names here? */
+bool dir_check_writable(const struct dir *dir, struct outcome *outcome);
+
+/* Renames, but fails with outcome->error EEXIST rather than replace anything. */
+bool dir_move(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
+              struct outcome *outcome);
+
+/* Makes the directory's own list of names durable. */
+bool dir_sync(const struct dir *dir, struct outcome *outcome);
+
+#endif

@@ -1,0 +1,179 @@
+#include "config.h"
+
+#include "fs/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "fs/create.h"
+#include "fs/io.h"
+
+#define DEEPEST 32
+
+struct walk {
+    const struct dir *here;
+    const struct dir *target; /* for a copy */
+    int depth;
+};
+
+static bool descend(const struct walk *walk, const char *name, dir_visitor *visit,
+                    const struct dir *target, struct outcome *outcome)
+{
+    struct stat outer;
+    struct stat inner;
+    struct dir folder;
+    bool ok = dir_open(&folder, walk->here, name, outcome) &&
+              dir_stat(walk->here, NULL, &outer, outcome) &&
+              dir_stat(&folder, NULL, &inner, outcome);
+    if (ok && (walk->depth >= DEEPEST || inner.st_dev != outer.st_dev))
+        ok = outcome_fail(outcome, OUTCOME_SYSTEM, "%s is a mount point, or over %d folders deep",
+                          folder.path, DEEPEST);
+    struct walk below = {.here = &folder, .target = target, .depth = walk->depth + 1};
+    ok = ok && dir_each(&folder, visit, &below, outcome);
+    dir_close(&folder);
+    return ok;
+}
+
+static bool seal_copy(int fd, const struct stat *source)
+{
+    const struct timespec times[] = {source->st_atim, source->st_mtim};
+    return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
+           (fchmod(fd, source->st_mode & 0777) == 0 || create_is_refusal(errno)) &&
+           futimens(fd, times) == 0 &&
+           (fsync(fd) == 0 || (errno == EINVAL && S_ISDIR(source->st_mode)));
+}
+
+static bool copy_failed(const struct walk *walk, const char *name, struct outcome *outcome)
+{
+    return outcome_errno(outcome, "cannot copy %s/%s to %s", walk->here->path, name,
+                         walk->target->path);
+}
+
+static bool copy_file(const struct walk *walk, const char *name, const char *new_name,
+                      struct outcome *outcome)
+{
+    struct stat status;
+    int source = dir_open_file(walk->here, name, &status, outcome);
+    if (source < 0)
+        return false;
+    int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool ok = copy >= 0 && io_copy(source, copy) && seal_copy(copy, &status);
+    io_close(&copy);
+    io_close(&source);
+    return ok || copy_failed(walk, name, outcome);
+}
+
+static bool copy_special(const struct walk *walk, const char *name, const char *new_name,
+                         const struct stat *status)
+{
+    int to = walk->target->fd;
+    if (S_ISLNK(status->st_mode)) {
+        char target[PATH_MAX + 1] = "";
+        if (readlinkat(walk->here->fd, name, target, PATH_MAX) < 0 ||
+            symlinkat(target, to, new_name) != 0)
+            return false;
+    } else if (mknodat(to, new_name, status->st_mode, status->st_rdev) != 0) {
+        return false;
+    }
+    const struct timespec times[] = {status->st_atim, status->st_mtim};
+    return utimensat(to, new_name, times, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static dir_visitor copy_child;
+
+static bool copy_folder(const struct walk *walk, const char *name, const char *new_name,
+                        const struct stat *status, struct outcome *outcome)
+{
+    if (mkdirat(walk->target->fd, new_name, 0700) != 0)
+        return copy_failed(walk, name, outcome);
+    struct dir copy;
+    bool ok = dir_open(&copy, walk->target, new_name, outcome) &&
+              descend(walk, name, copy_child, &copy, outcome) &&
+              (seal_copy(copy.fd, status) || copy_failed(walk, name, outcome));
+    dir_close(&copy);
+    return ok;
+}
+
+static bool copy_as(const struct walk *walk, const char *name, const char *new_name,
+                    struct outcome *outcome)
+{
+    struct stat status;
+    if (fstatat(walk->here->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return copy_failed(walk, name, outcome);
+    if (S_ISREG(status.st_mode))
+        return copy_file(walk, name, new_name, outcome);
+    if (S_ISDIR(status.st_mode))
+        return copy_folder(walk, name, new_name, &status, outcome);
+    return copy_special(walk, name, new_name, &status) || copy_failed(walk, name, outcome);
+}
+
+static bool copy_child(void *walk, const char *name, struct outcome *outcome)
+{
+    return copy_as(walk, name, name, outcome);
+}
+
+bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
+               struct outcome *outcome)
+{
+    return copy_as(&(struct walk){.here = from, .target = to}, name, new_name, outcome);
+}
+
+static bool sync_child(void *context, const char *name, struct outcome *outcome)
+{
+    const struct walk *walk = context;
+    struct stat status;
+    if (!dir_stat(walk->here, name, &status, outcome))
+        return false;
+    bool is_folder = S_ISDIR(status.st_mode);
+    if (!is_folder && !S_ISREG(status.st_mode))
+        return true;
+    if (is_folder && !descend(walk, name, sync_child, NULL, outcome))
+        return false;
+
+    int fd = dir_open_file(walk->here, name, &status, outcome);
+    bool ok = fd >= 0 && (fsync(fd) == 0 || (is_folder && errno == EINVAL) ||
+                          dir_fail(walk->here, name, "sync", outcome));
+    io_close(&fd);
+    return ok;
+}
+
+bool tree_sync(const struct dir *parent, const char *name, struct outcome *outcome)
+{
+    return sync_child(&(struct walk){.here = parent}, name, outcome);
+}
+
+static bool remove_child(void *context, const char *name, struct outcome *outcome)
+{
+    const struct walk *walk = context;
+    int parent = walk->here->fd;
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+
+    int error = errno;
+    struct stat status;
+    if (!dir_stat(walk->here, name, &status, outcome))
+        return false;
+    errno = error;
+    if (!S_ISDIR(status.st_mode))
+        return dir_fail(walk->here, name, "remove", outcome);
+
+    /* A handler may have unpacked read-only folders. */
+    if ((status.st_mode & 0700) != 0700 && fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) != 0 &&
+        !create_is_refusal(errno))
+        return dir_fail(walk->here, name, "set the mode of", outcome);
+    return descend(walk, name, remove_child, NULL, outcome) &&
+           (unlinkat(parent, name, AT_REMOVEDIR) == 0 ||
+            dir_fail(walk->here, name, "remove", outcome));
+}
+
+bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome)
+{
+    return remove_child(&(struct walk){.here = parent}, name, outcome);
+}
+
+bool tree_empty(const struct dir *dir, struct outcome *outcome)
+{
+    return dir_each(dir, remove_child, &(struct walk){.here = dir}, outcome);
+}

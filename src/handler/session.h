@@ -1,0 +1,35 @@
+/*
+ * Finds and signals a handler with everything that it started, also from a later run.
+ *
+ * A handler leads its own session and process group, so its pid names both. With Linux's /proc we
+ * see the whole session, skip zombies and are not fooled by a reused pid or a reboot. Without it we
+ * see the process group, and a doubt counts as "still running".
+ */
+#ifndef HM_HANDLER_SESSION_H
+#define HM_HANDLER_SESSION_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "util/clock.h"
+
+#define PID_SCOPE_SIZE 96
+
+struct session {
+    pid_t leader;
+    nanos born_by;                  /* an uptime at which the leader already existed */
+    char pid_scope[PID_SCOPE_SIZE]; /* the boot and pid namespace in which that pid is valid */
+};
+
+/* Call once, before the rest. */
+void session_init(void);
+
+/* Describes a leader that exists now. Makes no call that is unsafe after vfork. */
+void session_describe(struct session *session, pid_t leader);
+
+bool session_is_alive(const struct session *session);
+
+/* Best effort: a member may be gone already, or belong to another user. */
+void session_signal(const struct session *session, int number);
+
+#endif

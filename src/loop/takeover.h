@@ -1,0 +1,25 @@
+/*
+ * Becoming DIR's one consumer: take the lock, outwait the handlers of a killed predecessor, and
+ * clear what it left. The waits are deadlines in the loop, so a signal ends them at once.
+ */
+#ifndef HM_LOOP_TAKEOVER_H
+#define HM_LOOP_TAKEOVER_H
+
+#include "loop/run.h"
+
+/* Starts as all zeroes. */
+struct takeover {
+    enum {
+        TAKEOVER_LOCKING,
+        TAKEOVER_OUTWAITING,
+        TAKEOVER_DONE
+    } stage;
+    size_t next_flight;
+    pid_t announced; /* the handler that we have said we wait for */
+    nanos give_up_at;
+};
+
+/* Call on each pass until the stage is TAKEOVER_DONE. If that cannot be, it stops the run. */
+void takeover_advance(struct takeover *takeover, struct run *run);
+
+#endif
