@@ -48,13 +48,17 @@ static bool parse_object(cJSON **tree, char *text, size_t length, struct outcome
     return cJSON_IsObject(*tree) || damaged(outcome, " is not a JSON object");
 }
 
-/* Sets *field to NULL if it is absent or null. */
+/*
+ * Sets *field to NULL if it is absent or null. No field that we read may be an object or an array,
+ * and the caller refuses those. They are not compared, which can take cJSON exponential time.
+ */
 static bool find_field(const cJSON *tree, const char *key, const cJSON **field,
                        struct outcome *outcome)
 {
     const cJSON *first = cJSON_GetObjectItemCaseSensitive(tree, key);
     *field = cJSON_IsNull(first) ? NULL : first;
-    for (const cJSON *other = first ? first->next : NULL; other; other = other->next) {
+    for (const cJSON *other = first && !first->child ? first->next : NULL; other;
+         other = other->next) {
         if (strcmp(other->string, key) == 0 && !cJSON_Compare(first, other, true))
             return damaged(outcome, " gives two different values for %s", key);
     }
