@@ -48,6 +48,7 @@ hm_consume_SOURCES = \
 	src/fs/record.c src/fs/record.h \
 	src/fs/tree.c src/fs/tree.h \
 	src/util/clock.c src/util/clock.h \
+	src/util/fd.c src/util/fd.h \
 	src/util/inherit.c src/util/inherit.h \
 	src/util/memory.c src/util/memory.h \
 	src/util/message.c src/util/message.h \

@@ -39,7 +39,7 @@ static bool mark_as_archive(const struct dir *dir, struct outcome *outcome)
     bool ok =
         fd >= 0 && ((io_write_at(fd, MARKER_TEXT, strlen(MARKER_TEXT), 0) && fsync(fd) == 0) ||
                     dir_fail(&hidden, MARKER, "write", outcome));
-    io_close(&fd);
+    fd_close(&fd);
     dir_close(&hidden);
     return ok;
 }
@@ -133,7 +133,7 @@ bool dest_dock(const struct dest *dest, struct dock *dock, struct outcome *outco
 
 void dest_undock(struct dock *dock)
 {
-    io_close(&dock->lock);
+    fd_close(&dock->lock);
     dir_close(&dock->incoming);
     dir_close(&dock->dest);
 }

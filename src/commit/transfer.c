@@ -124,9 +124,9 @@ static bool stage_reason(const struct dir *incoming, const char *reason, struct 
     text_escape(line, sizeof line, reason);
     int fd = create_file(incoming, STAGED_REASON, outcome);
     bool ok =
-        fd >= 0 && ((io_write(fd, line, strlen(line)) && io_write(fd, "\n", 1) && fsync(fd) == 0) ||
+        fd >= 0 && ((fd_write(fd, line, strlen(line)) && fd_write(fd, "\n", 1) && fsync(fd) == 0) ||
                     dir_fail(incoming, STAGED_REASON, "write", outcome));
-    io_close(&fd);
+    fd_close(&fd);
     return ok;
 }
 

@@ -31,7 +31,7 @@ void trash_init(struct trash *trash, bool has_descriptors)
     trash->dir = DIR_CLOSED;
     trash->wake_at = NEVER;
     /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
-    thread_pool_init(&trash->pool, has_descriptors ? TRASH_BACKLOG : 0, THREAD_POOL_MOST_THREADS);
+    thread_pool_init(&trash->pool, has_descriptors ? THREAD_POOL_MOST_THREADS : 0);
     /* Clear of the names that an earlier run could not remove. */
     atomic_init(&trash->next_name, clock_wall());
 }
@@ -75,12 +75,15 @@ void trash_release(struct trash *trash, struct payload *payload, struct short_te
 {
     struct disposal *disposal = memory_alloc(sizeof *disposal);
     *disposal = (struct disposal){.trash = &trash->dir, .payload = payload, .remains = remains};
-    thread_pool_post(&trash->pool, dispose, disposal);
+    if (thread_pool_unfinished(&trash->pool) < TRASH_BACKLOG)
+        thread_pool_post(&trash->pool, dispose, disposal);
+    else
+        dispose(disposal);
 }
 
 void trash_tend(struct trash *trash, struct waitset *waitset)
 {
-    size_t pending = thread_pool_pending(&trash->pool);
+    size_t pending = thread_pool_unfinished(&trash->pool);
     if (pending > 0 && trash->wake_at == NEVER)
         trash->wake_at = clock_now() + BATCH_TIME;
     if (pending >= BATCH_SIZE || clock_now() >= trash->wake_at) {

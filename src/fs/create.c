@@ -82,7 +82,7 @@ int create_file(const struct dir *parent, const char *name, struct outcome *outc
     if (fd < 0)
         dir_fail(parent, name, "open", outcome);
     else if (!adopt_file(fd, parent, name, outcome))
-        io_close(&fd);
+        fd_close(&fd);
     return fd;
 }
 

@@ -2,7 +2,6 @@
 
 #include "fs/dir.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -35,7 +34,7 @@ bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struc
 
 void dir_close(struct dir *dir)
 {
-    io_close(&dir->fd);
+    fd_close(&dir->fd);
     free(dir->path);
     dir->path = NULL;
 }
@@ -66,36 +65,48 @@ int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
     int fd = openat(dir->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, status) != 0 || fcntl(fd, F_SETFL, 0) != 0) {
         dir_fail(dir, name, "open", outcome);
-        io_close(&fd);
+        fd_close(&fd);
     }
     return fd;
 }
 
-static bool visit_all(const struct dir *dir, DIR *stream, dir_visitor *visit, void *context,
-                      struct outcome *outcome)
+DIR *dir_list(const struct dir *dir, struct outcome *outcome)
 {
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry)
-            return errno == 0 || dir_fail(dir, NULL, "list", outcome);
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !visit(context, name, outcome))
-            return false;
+    /* A fresh open, not a rewind: it is what makes a network mount ask the server again. */
+    int fd = openat(dir->fd, ".", DIRECTORY_FLAGS);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        fd_close(&fd);
+        dir_fail(dir, NULL, "list", outcome);
     }
+    return listing;
+}
+
+bool dir_list_next(const struct dir *dir, DIR *listing, const char **name, struct outcome *outcome)
+{
+    do {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        *name = entry ? entry->d_name : NULL;
+    } while (*name && (strcmp(*name, ".") == 0 || strcmp(*name, "..") == 0));
+    return *name || errno == 0 || dir_fail(dir, NULL, "list", outcome);
+}
+
+void dir_list_close(DIR **listing)
+{
+    if (*listing)
+        (void)closedir(*listing);
+    *listing = NULL;
 }
 
 bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct outcome *outcome)
 {
-    /* A fresh open, not a rewind: it is what makes a network mount ask the server again. */
-    int fd = openat(dir->fd, ".", DIRECTORY_FLAGS);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (!stream) {
-        io_close(&fd);
-        return dir_fail(dir, NULL, "list", outcome);
-    }
-    bool ok = visit_all(dir, stream, visit, context, outcome);
-    (void)closedir(stream);
+    DIR *listing = dir_list(dir, outcome);
+    bool ok = listing != NULL;
+    for (const char *name = ""; ok && name;)
+        ok =
+            dir_list_next(dir, listing, &name, outcome) && (!name || visit(context, name, outcome));
+    dir_list_close(&listing);
     return ok;
 }
 

@@ -5,6 +5,7 @@
 #ifndef HM_FS_DIR_H
 #define HM_FS_DIR_H
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "util/outcome.h"
@@ -37,7 +38,14 @@ bool dir_same_inode(const struct stat *first, const struct stat *second);
 int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
                   struct outcome *outcome);
 
-/* Calls visit for each name but . and .., in no order, and fails as soon as visit does. */
+/* Starts a listing, or returns NULL. */
+DIR *dir_list(const struct dir *dir, struct outcome *outcome);
+/* Sets *name to the next one but . and .., in no order, or to NULL at the end. */
+bool dir_list_next(const struct dir *dir, DIR *listing, const char **name, struct outcome *outcome);
+/* Closes *listing unless it is NULL, and sets it to NULL. */
+void dir_list_close(DIR **listing);
+
+/* Calls visit for each name of a listing, and fails as soon as visit does. */
 typedef bool dir_visitor(void *context, const char *name, struct outcome *outcome);
 bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct outcome *outcome);
 

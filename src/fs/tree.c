@@ -60,8 +60,8 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
         return false;
     int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool ok = copy >= 0 && io_copy(source, copy) && seal_copy(copy, &status);
-    io_close(&copy);
-    io_close(&source);
+    fd_close(&copy);
+    fd_close(&source);
     return ok || copy_failed(walk, name, outcome);
 }
 
@@ -135,7 +135,7 @@ static bool sync_child(void *context, const char *name, struct outcome *outcome)
     int fd = dir_open_file(walk->here, name, &status, outcome);
     bool ok = fd >= 0 && (fsync(fd) == 0 || (is_folder && errno == EINVAL) ||
                           dir_fail(walk->here, name, "sync", outcome));
-    io_close(&fd);
+    fd_close(&fd);
     return ok;
 }
 

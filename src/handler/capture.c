@@ -25,7 +25,7 @@ int capture_start(struct capture *capture, const char *directory, struct outcome
     int ends[2];
     capture_discard(capture);
     capture->directory = directory;
-    if (!io_pipe(ends, PIPE_READ))
+    if (!fd_pipe(ends, PIPE_READ))
         outcome_errno(outcome, "cannot make a pipe for the handler's output");
     capture->pipe = ends[PIPE_READ];
     return ends[PIPE_WRITE];
@@ -55,9 +55,9 @@ static ssize_t keep_some(struct capture *capture)
     if (got < 0)
         return errno == EAGAIN ? 0 : -1;
     if (got == 0)
-        io_close(&capture->pipe);
+        fd_close(&capture->pipe);
     else if ((capture->file < 0 && !open_file(capture)) ||
-             !io_write(capture->file, buffer, (size_t)got))
+             !fd_write(capture->file, buffer, (size_t)got))
         return -1;
     return got;
 }
@@ -70,7 +70,7 @@ bool capture_pull(struct capture *capture, bool last, struct outcome *outcome)
     while (reads-- > 0 && got > 0 && capture->pipe >= 0)
         got = keep_some(capture);
     if (last || got < 0)
-        io_close(&capture->pipe);
+        fd_close(&capture->pipe);
     return got >= 0 ||
            outcome_errno(outcome, "cannot keep the handler's output in %s", capture->directory);
 }
@@ -89,6 +89,6 @@ bool capture_pass_on(const struct capture *capture, struct outcome *outcome)
 
 void capture_discard(struct capture *capture)
 {
-    io_close(&capture->pipe);
-    io_close(&capture->file);
+    fd_close(&capture->pipe);
+    fd_close(&capture->file);
 }

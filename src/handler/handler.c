@@ -47,7 +47,7 @@ static bool start_process(struct handler *handler, const struct delivery *delive
     if (directory && (streams.output = capture_start(&handler->capture, directory, outcome)) < 0)
         return false;
     bool ok = child_spawn(&handler->child, delivery, streams, outcome);
-    io_close(&streams.output);
+    fd_close(&streams.output);
     if (!ok)
         capture_discard(&handler->capture);
     return ok;
@@ -62,8 +62,8 @@ static bool start_worker(struct handler *handler, struct outcome *outcome)
     struct child_streams streams = {.output = -1};
     bool ok = worker_connect(&handler->worker, &streams, outcome) &&
               child_spawn(&handler->child, NULL, streams, outcome);
-    io_close(&streams.input);
-    io_close(&streams.reply);
+    fd_close(&streams.input);
+    fd_close(&streams.reply);
     if (ok)
         handler->warn_at = clock_now() + FIRST_ANSWER_PATIENCE;
     else

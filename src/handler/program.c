@@ -78,7 +78,7 @@ static void read_first_line(const char *path, char line[FIRST_LINE_SIZE])
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t got = fd < 0 ? -1 : io_read_at(fd, line, FIRST_LINE_SIZE - 1, 0);
-    io_close(&fd);
+    fd_close(&fd);
     line[got < 0 ? 0 : got] = '\0';
     line[strcspn(line, "\n")] = '\0';
 }

@@ -39,7 +39,7 @@ static bool read_text(const char *path, char *text, size_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? -1 : io_read_at(fd, text, size - 1, 0);
-    io_close(&fd);
+    fd_close(&fd);
     text[got < 0 ? 0 : got] = '\0';
     return got > 0;
 }

@@ -21,7 +21,7 @@ bool worker_connect(struct worker *worker, struct child_streams *theirs, struct 
 {
     int requests[2];
     int answers[2] = {-1, -1};
-    bool ok = io_pipe(requests, PIPE_WRITE) && io_pipe(answers, PIPE_READ);
+    bool ok = fd_pipe(requests, PIPE_WRITE) && fd_pipe(answers, PIPE_READ);
     worker->requests = requests[PIPE_WRITE];
     worker->answers = answers[PIPE_READ];
     theirs->input = requests[PIPE_READ];
@@ -32,7 +32,7 @@ bool worker_connect(struct worker *worker, struct child_streams *theirs, struct 
 void worker_disconnect(struct worker *worker)
 {
     worker_close_input(worker);
-    io_close(&worker->answers);
+    fd_close(&worker->answers);
     worker_init(worker);
 }
 
@@ -80,7 +80,7 @@ void worker_ask(struct worker *worker, const struct delivery *delivery)
 
 void worker_close_input(struct worker *worker)
 {
-    io_close(&worker->requests);
+    fd_close(&worker->requests);
     drop_request(worker);
 }
 
@@ -152,7 +152,7 @@ enum worker_news worker_exchange(struct worker *worker, bool exited, struct outc
         if (got > 0)
             worker->received_length += (size_t)got;
         if (got == 0)
-            io_close(&worker->answers);
+            fd_close(&worker->answers);
     }
     enum worker_news news = worker->received_length ? interpret(worker, outcome) : WORKER_SILENT;
     return news == WORKER_SILENT && worker->answers < 0 ? WORKER_HUNG_UP : news;

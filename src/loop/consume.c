@@ -41,7 +41,7 @@ static void on_signal(void *context, struct signal_event event)
 {
     struct loop *loop = context;
     struct run *run = &loop->run;
-    if (event.number == 0 || event.number == SIGCHLD || loop->aborting)
+    if (event.number == 0 || event.number == SIGCHLD || event.number == SIGCONT || loop->aborting)
         return;
     if (event.number == SIGQUIT || (loop->signal && event.time - loop->signal_time > SIGNAL_ECHO)) {
         loop->signal = event.number;
@@ -111,7 +111,7 @@ static void do_spare_work(struct run *run)
         if (slot->flight_stale)
             slot_record_rest(slot);
     }
-    int64_t remaining = (int64_t)(queue_length(&run->arrivals.waiting) + run_busy_slots(run));
+    int64_t remaining = (int64_t)(run->arrivals.waiting.length + run_busy_slots(run));
     int64_t allowed = run->options->count - run->done;
     if (run->stopping)
         remaining = 0;
@@ -149,11 +149,20 @@ static void run_loop(struct loop *loop)
     }
 }
 
+static void flush_messages(struct loop *loop)
+{
+    struct outcome unused;
+    while (!message_flush(50 * MILLISECOND) &&
+           !(loop->signal && message_stalled_for() > 2 * SECOND))
+        (void)signals_read(on_signal, loop, &unused);
+}
+
 enum exit_status consume(const struct options *options, struct spool *spool,
                          const struct destinations *destinations, struct command *command)
 {
     struct loop loop = {0};
     struct run *run = &loop.run;
+    message_start_queue();
     run_init(run, options, spool, destinations, command);
     run_loop(&loop);
 
@@ -163,6 +172,7 @@ enum exit_status consume(const struct options *options, struct spool *spool,
     enum exit_status status = policy_exit_status(run->halt.kind);
     if (status == STATUS_DONE && run->made_dead_letters)
         status = STATUS_DEAD_LETTERS;
+    flush_messages(&loop);
     if (run_busy_slots(run) == 0)
         run_free(run);
     if (loop.signal)

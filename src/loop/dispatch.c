@@ -136,7 +136,7 @@ static bool dispatch_one(struct run *run)
         return fill(run, openings.due, openings.due->name);
 
     bool hungry = openings.free && !openings.held;
-    nanos last_listing = run->arrivals.listed;
+    nanos last_listing = run->arrivals.listed_at;
     struct outcome outcome;
     if (!arrivals_update(&run->arrivals, hungry, &outcome)) {
         run_halt(run, NULL, &outcome);
@@ -145,7 +145,7 @@ static bool dispatch_one(struct run *run)
     /* A name with the id of one in flight may be that handler's temporary file: let it finish. */
     bool id_in_flight;
     const char *name = next_name(run, &id_in_flight);
-    if (name && hungry && !id_in_flight && run->arrivals.listed != last_listing)
+    if (name && hungry && !id_in_flight && run->arrivals.listed_at != last_listing)
         waitset_hurry(&run->waitset); /* a signal may have come while we listed */
     else if (name && hungry && !id_in_flight)
         return fill(run, openings.free, name);

@@ -66,7 +66,7 @@ void run_init(struct run *run, const struct options *options, struct spool *spoo
     trash_init(&run->trash, roomy);
     state_init(&run->state, spool);
     prefetch_init(&run->prefetch, &spool->dir, !options->no_verify);
-    thread_pool_init(&run->mover, jobs, 1);
+    thread_pool_init(&run->mover, 1);
     waitset_init(&run->waitset, FIXED_WATCHES + HANDLER_WATCHES * jobs);
     progress_init(&run->progress, !options->quiet);
     for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {

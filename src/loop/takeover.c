@@ -92,12 +92,13 @@ static bool open_for_business(struct run *run, struct outcome *outcome)
     const struct options *options = run->options;
     if (options->jobs > 1 && !options->worker)
         run->handler_setup.capture_directory = scratch_directory(run);
-    return arrivals_start(&run->arrivals, run->spool,
-                          (struct arrivals_setup){.after = options->after,
-                                                  .use_events = !options->poll,
-                                                  .entries_stay = options->keep,
-                                                  .interval = options->interval},
-                          outcome);
+    (void)outcome;
+    arrivals_start(&run->arrivals, run->spool,
+                   (struct arrivals_setup){.after = options->after,
+                                           .use_events = !options->poll,
+                                           .entries_stay = options->keep,
+                                           .interval = options->interval});
+    return true;
 }
 
 void takeover_advance(struct takeover *takeover, struct run *run)

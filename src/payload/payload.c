@@ -86,7 +86,7 @@ static int open_regular(const struct dir *dir, const char *name, struct stat *st
     if (!S_ISREG(status->st_mode)) {
         outcome_fail(outcome, OUTCOME_DAMAGED, "%s/%s is %s", dir->path, name,
                      describe_type(status->st_mode));
-        io_close(&fd);
+        fd_close(&fd);
     }
     return fd;
 }
@@ -105,7 +105,7 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
                   ? dir_fail(&payload->folder, METADATA_FILE, "read", outcome)
                   : metadata_parse(&payload->metadata, text, (size_t)got, payload->name, outcome);
     free(text);
-    io_close(&fd);
+    fd_close(&fd);
     if (ok)
         text_copy(payload->file, sizeof payload->file, payload->metadata.payload_file);
     return ok;
@@ -148,7 +148,7 @@ static bool open_entry(struct payload *payload, struct outcome *outcome)
 /* Timestamps advance in ticks, so a second change within one tick leaves no trace. */
 static bool is_old_enough(const struct stat *status, nanos now)
 {
-    nanos tick = status->st_ctim.tv_nsec == 0 ? 2 * SECOND : TIMESTAMP_TICK;
+    nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;
     return now - clock_from_timespec(status->st_ctim) >= tick;
 }
 
@@ -175,7 +175,7 @@ void payload_close(struct payload *payload)
 {
     if (!payload)
         return;
-    io_close(&payload->fd);
+    fd_close(&payload->fd);
     dir_close(&payload->folder);
     metadata_free(&payload->metadata);
     free(payload->path);

@@ -26,8 +26,9 @@ struct payload {
     bool is_stable;
 };
 
-/* How long after a change a file counts as settled, where timestamps are finer than seconds. */
+/* The steps in which timestamps advance: where they are finer than seconds, and anywhere. */
 #define TIMESTAMP_TICK (20 * MILLISECOND)
+#define COARSEST_TIMESTAMP_TICK (2 * SECOND)
 
 /*
  * Always returns a payload, since a damaged entry too may have to be moved. *outcome is always set:

@@ -56,13 +56,12 @@ char *advice_set_aside(const struct dir *dir, const char *name)
 static const char *resume_point(const struct halt *halt, const struct arrivals *arrivals)
 {
     const char *lowest = halt->unfinished ? halt->lowest_unfinished : NULL;
-    const char *name;
-    for (size_t i = 0; (name = queue_at(&arrivals->waiting, i)); i++) {
+    for (const char *name = ""; (name = queue_after(&arrivals->waiting, name));) {
         if (!lowest || name_compare_ids(name, lowest) < 0)
             lowest = name;
     }
     const char *point = arrivals->setup.after;
-    for (size_t i = 0; (name = queue_at(&arrivals->taken, i)); i++) {
+    for (const char *name = ""; (name = queue_after(&arrivals->taken, name));) {
         if ((!lowest || name_compare_ids(name, lowest) < 0) &&
             (!point || name_compare_ids(name, point) > 0))
             point = name;
@@ -105,7 +104,7 @@ void advice_print(const struct halt *halt, const struct dir *dir, const struct a
             "to fetch the payload afresh, remove the entry and run `hypermass replay`; to "
             "deliver it as it is, run once with --no-verify --count 1");
 
-    size_t left = queue_length(&arrivals->waiting) + halt->unfinished;
+    size_t left = arrivals->waiting.length + halt->unfinished;
     if (halt->kind == OUTCOME_LOCKED)
         message_error("nothing was delivered. Run again when that has ended, or see --if-locked.");
     else if (arrivals->setup.entries_stay)

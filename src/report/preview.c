@@ -11,7 +11,10 @@ bool preview_print(const struct spool *spool, const char *after, int64_t count,
                    struct outcome *outcome)
 {
     struct arrivals arrivals;
-    bool ok = arrivals_start(&arrivals, spool, (struct arrivals_setup){.after = after}, outcome);
+    arrivals_start(&arrivals, spool, (struct arrivals_setup){.after = after});
+    bool ok = true;
+    while (ok && arrivals.state != ARRIVALS_KNOWN)
+        ok = arrivals_update(&arrivals, false, outcome);
     for (const char *name; ok && count > 0 && (name = arrivals_next(&arrivals)); count--) {
         char shown[NAME_SIZE * TEXT_ESCAPE_GROWTH + 1];
         text_escape(shown, sizeof shown, name);

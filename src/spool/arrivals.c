@@ -5,44 +5,29 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fs/io.h"
 #include "payload/name.h"
 #include "spool/events.h"
+#include "util/fd.h"
 #include "util/message.h"
 #include "util/text.h"
 
-#define DUE_NOW 0
+/* A few milliseconds' worth. */
+#define NAMES_PER_SLICE 4096
 
 /* A directory does not shrink on ext4: above this size even an empty one is slow to list. */
 #define LARGE_DIRECTORY (256 * 1024L)
 
-/* Longer than any filesystem's timestamp tick. */
-#define STAMP_TICK (2 * SECOND)
-
-struct listing {
-    struct arrivals *arrivals;
-    char highest[NAME_SIZE];
-};
-
-bool arrivals_start(struct arrivals *arrivals, const struct spool *spool,
-                    struct arrivals_setup setup, struct outcome *outcome)
+void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
+                    struct arrivals_setup setup)
 {
-    *arrivals = (struct arrivals){.spool = spool,
-                                  .setup = setup,
-                                  .events = setup.use_events ? events_open(spool) : -1,
-                                  .lost_track = true};
-    if (!arrivals_update(arrivals, true, outcome))
-        return false;
-    if (!arrivals->looks_like_spool)
-        message_warn("%s holds neither " PRODUCER_DIRECTORY
-                     " nor a p_* entry; is it the wrong directory?",
-                     spool->dir.path);
-    return true;
+    *arrivals = (struct arrivals){
+        .spool = spool, .setup = setup, .events = setup.use_events ? events_open(spool) : -1};
 }
 
 void arrivals_free(struct arrivals *arrivals)
 {
-    io_close(&arrivals->events);
+    fd_close(&arrivals->events);
+    dir_list_close(&arrivals->listing);
     queue_clear(&arrivals->waiting);
     queue_clear(&arrivals->taken);
 }
@@ -54,10 +39,8 @@ static bool is_wanted(const struct arrivals *arrivals, const char *name)
            !queue_contains(&arrivals->taken, name);
 }
 
-static bool find_highest(void *context, const char *name, struct outcome *outcome)
+static bool note_listed(struct arrivals *arrivals, const char *name, struct outcome *outcome)
 {
-    struct listing *listing = context;
-    struct arrivals *arrivals = listing->arrivals;
     if (name_is_entry(name) || strcmp(name, PRODUCER_DIRECTORY) == 0)
         arrivals->looks_like_spool = true;
     if (!is_wanted(arrivals, name))
@@ -66,37 +49,43 @@ static bool find_highest(void *context, const char *name, struct outcome *outcom
         errno = ENAMETOOLONG;
         return dir_fail(&arrivals->spool->dir, name, "take", outcome);
     }
-    if (strcmp(name, listing->highest) > 0)
-        text_copy(listing->highest, sizeof listing->highest, name);
+    bool is_higher = strcmp(name, arrivals->highest) > 0;
+    if (arrivals->state == ARRIVALS_FIRST_LISTING && is_higher)
+        text_copy(arrivals->highest, sizeof arrivals->highest, name);
+    else if (is_higher)
+        arrivals->owes_listing = true;
+    else if (arrivals->state == ARRIVALS_SECOND_LISTING)
+        queue_add(&arrivals->waiting, name);
     return true;
 }
 
-static bool gather(void *context, const char *name, struct outcome *outcome)
-{
-    (void)outcome;
-    struct listing *listing = context;
-    struct arrivals *arrivals = listing->arrivals;
-    if (!is_wanted(arrivals, name))
-        return true;
-    if (strcmp(name, listing->highest) <= 0)
-        queue_append(&arrivals->waiting, name);
-    else
-        arrivals->held_back = true;
-    return true;
-}
-
-static bool list_twice(struct arrivals *arrivals, struct outcome *outcome)
+static bool end_listing(struct arrivals *arrivals, struct outcome *outcome)
 {
     const struct dir *dir = &arrivals->spool->dir;
-    struct listing listing = {.arrivals = arrivals};
-    queue_clear(&arrivals->waiting);
-    arrivals->listed = clock_now();
-    arrivals->held_back = false;
-    bool ok = dir_each(dir, find_highest, &listing, outcome) &&
-              (!*listing.highest || dir_each(dir, gather, &listing, outcome));
-    queue_sort(&arrivals->waiting);
-    arrivals->lost_track = !ok;
-    return ok;
+    dir_list_close(&arrivals->listing);
+    if (arrivals->state == ARRIVALS_FIRST_LISTING && *arrivals->highest) {
+        arrivals->state = ARRIVALS_SECOND_LISTING;
+        return (arrivals->listing = dir_list(dir, outcome)) != NULL;
+    }
+    arrivals->state = ARRIVALS_KNOWN;
+    arrivals->list_at = clock_now() + arrivals->setup.interval;
+    if (!arrivals->looks_like_spool)
+        message_warn("%s holds neither " PRODUCER_DIRECTORY
+                     " nor a p_* entry; is it the wrong directory?",
+                     dir->path);
+    arrivals->looks_like_spool = true;
+    return true;
+}
+
+static bool continue_listing(struct arrivals *arrivals, struct outcome *outcome)
+{
+    for (int i = 0; i < NAMES_PER_SLICE && arrivals->listing; i++) {
+        const char *name;
+        if (!dir_list_next(&arrivals->spool->dir, arrivals->listing, &name, outcome) ||
+            !(name ? note_listed(arrivals, name, outcome) : end_listing(arrivals, outcome)))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -105,60 +94,74 @@ static bool list_twice(struct arrivals *arrivals, struct outcome *outcome)
  */
 static bool nothing_can_be_new(struct arrivals *arrivals, const struct stat *now)
 {
-    if (clock_from_timespec(now->st_ctim) != clock_from_timespec(arrivals->stamp)) {
-        arrivals->stamp = now->st_ctim;
-        arrivals->stamp_seen = clock_now();
+    if (clock_from_timespec(now->st_ctim) != arrivals->ctime) {
+        arrivals->ctime = clock_from_timespec(now->st_ctim);
+        arrivals->ctime_seen_at = clock_now();
     }
-    return !arrivals->lost_track && now->st_size > LARGE_DIRECTORY &&
-           arrivals->listed - arrivals->stamp_seen > STAMP_TICK;
+    return arrivals->state == ARRIVALS_KNOWN && now->st_size > LARGE_DIRECTORY &&
+           arrivals->listed_at - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK;
 }
 
-static bool look(struct arrivals *arrivals, struct outcome *outcome)
+static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
 {
+    const struct dir *dir = &arrivals->spool->dir;
     struct stat now;
-    bool ok = spool_check(arrivals->spool, outcome) &&
-              dir_stat(&arrivals->spool->dir, NULL, &now, outcome) &&
-              (nothing_can_be_new(arrivals, &now) || list_twice(arrivals, outcome));
-    arrivals->list_at = arrivals->held_back ? DUE_NOW : clock_now() + arrivals->setup.interval;
-    return ok;
+    if (!spool_check(arrivals->spool, outcome) || !dir_stat(dir, NULL, &now, outcome))
+        return false;
+    arrivals->owes_listing = false;
+    arrivals->list_at = clock_now() + arrivals->setup.interval;
+    if (nothing_can_be_new(arrivals, &now))
+        return true;
+    queue_clear(&arrivals->waiting);
+    arrivals->state = ARRIVALS_FIRST_LISTING;
+    arrivals->highest[0] = '\0';
+    arrivals->listed_at = clock_now();
+    return (arrivals->listing = dir_list(dir, outcome)) != NULL;
 }
 
 static void note_event(void *context, const char *name)
 {
     struct arrivals *arrivals = context;
     if (!name) {
-        arrivals->lost_track = true;
-    } else if (!arrivals->lost_track && is_wanted(arrivals, name)) {
+        arrivals->state = ARRIVALS_LOST;
+    } else if (arrivals->state == ARRIVALS_KNOWN && is_wanted(arrivals, name)) {
         queue_add(&arrivals->waiting, name);
         /* Events are working, so the idle listing can wait until we are idle. */
-        if (arrivals->list_at != DUE_NOW)
-            arrivals->list_at = clock_now() + arrivals->setup.interval;
+        arrivals->list_at = clock_now() + arrivals->setup.interval;
     }
 }
 
+/* During a listing the events stay unread, and are added to its result afterwards. */
 static bool read_events(struct arrivals *arrivals, struct outcome *outcome)
 {
-    return arrivals->events < 0 || events_read(arrivals->events, note_event, arrivals) ||
+    return arrivals->events < 0 || arrivals->listing ||
+           events_read(arrivals->events, note_event, arrivals) ||
            dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
+}
+
+static nanos next_listing(const struct arrivals *arrivals, bool hungry)
+{
+    if (arrivals->state != ARRIVALS_KNOWN)
+        return 0;
+    if (!hungry || arrivals->waiting.length > 0)
+        return NEVER;
+    return arrivals->owes_listing ? 0 : arrivals->list_at;
 }
 
 bool arrivals_update(struct arrivals *arrivals, bool hungry, struct outcome *outcome)
 {
     if (!read_events(arrivals, outcome))
         return false;
-    bool due = hungry && queue_length(&arrivals->waiting) == 0 && clock_now() >= arrivals->list_at;
-    /* An older name may come back while we list. Its event must be in before we choose. */
-    return !(arrivals->lost_track || due) ||
-           (look(arrivals, outcome) && read_events(arrivals, outcome));
+    if (clock_now() < next_listing(arrivals, hungry))
+        return true;
+    return (arrivals->listing || begin_listing(arrivals, outcome)) &&
+           continue_listing(arrivals, outcome) && read_events(arrivals, outcome);
 }
 
 void arrivals_watch(const struct arrivals *arrivals, bool hungry, struct waitset *waitset)
 {
     waitset_add(waitset, arrivals->events, POLLIN, NULL);
-    if (arrivals->lost_track)
-        waitset_hurry(waitset);
-    else if (hungry && queue_length(&arrivals->waiting) == 0)
-        waitset_until(waitset, arrivals->list_at);
+    waitset_until(waitset, next_listing(arrivals, hungry));
 }
 
 void arrivals_offer(struct arrivals *arrivals, const char *name)
@@ -168,23 +171,24 @@ void arrivals_offer(struct arrivals *arrivals, const char *name)
 
 void arrivals_look_again(struct arrivals *arrivals)
 {
-    arrivals->list_at = DUE_NOW;
+    arrivals->owes_listing = true;
 }
 
 const char *arrivals_next(const struct arrivals *arrivals)
 {
-    return arrivals->lost_track ? NULL : queue_at(&arrivals->waiting, 0);
+    return arrivals->state == ARRIVALS_KNOWN ? queue_first(&arrivals->waiting) : NULL;
 }
 
 void arrivals_take(struct arrivals *arrivals)
 {
+    const char *name = queue_first(&arrivals->waiting);
     if (arrivals->setup.entries_stay)
-        queue_add(&arrivals->taken, queue_at(&arrivals->waiting, 0));
-    queue_remove_first(&arrivals->waiting);
+        queue_add(&arrivals->taken, name);
+    queue_remove(&arrivals->waiting, name);
 }
 
 bool arrivals_exhausted(const struct arrivals *arrivals)
 {
-    return !arrivals->lost_track && arrivals->list_at != DUE_NOW &&
-           queue_length(&arrivals->waiting) == 0;
+    return arrivals->state == ARRIVALS_KNOWN && !arrivals->owes_listing &&
+           arrivals->waiting.length == 0;
 }

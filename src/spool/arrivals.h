@@ -25,22 +25,29 @@ struct arrivals {
     struct arrivals_setup setup;
     struct queue waiting, taken;
     int events;
-    bool lost_track; /* `waiting` may have holes until the next listing */
-    bool held_back;  /* the last listing showed more than it could vouch for */
-    bool looks_like_spool;
-    nanos list_at;
-    struct timespec stamp; /* DIR's ctime at the last listing */
-    nanos stamp_seen, listed;
+    enum {
+        ARRIVALS_LOST, /* `waiting` may have holes until the next listing */
+        ARRIVALS_FIRST_LISTING,
+        ARRIVALS_SECOND_LISTING,
+        ARRIVALS_KNOWN,
+    } state;
+    DIR *listing;
+    char highest[NAME_SIZE]; /* in the first listing */
+    bool owes_listing;       /* as soon as nothing waits */
+    bool looks_like_spool;   /* or we have warned that it does not */
+    nanos list_at;           /* when an idle DIR is next listed */
+    nanos listed_at;
+    nanos ctime, ctime_seen_at; /* DIR's */
 };
 
-/* Watches, then lists, and warns if DIR looks like the wrong one. Free it even on failure. */
-bool arrivals_start(struct arrivals *arrivals, const struct spool *spool,
-                    struct arrivals_setup setup, struct outcome *outcome);
+/* Starts to watch. The first updates list DIR, and warn if it looks like the wrong one. */
+void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
+                    struct arrivals_setup setup);
 void arrivals_free(struct arrivals *arrivals);
 
 /*
  * Takes in events, and lists if any were lost. With `hungry` it also lists when nothing waits and a
- * listing is due. Call it just before choosing an entry.
+ * listing is due. A long listing takes several calls. Call it just before choosing an entry.
  */
 bool arrivals_update(struct arrivals *arrivals, bool hungry, struct outcome *outcome);
 void arrivals_watch(const struct arrivals *arrivals, bool hungry, struct waitset *waitset);
@@ -48,7 +55,7 @@ void arrivals_watch(const struct arrivals *arrivals, bool hungry, struct waitset
 /* Adds a name that may or may not be in DIR. */
 void arrivals_offer(struct arrivals *arrivals, const char *name);
 
-/* Makes a listing due now. */
+/* Makes a listing due as soon as nothing waits. */
 void arrivals_look_again(struct arrivals *arrivals);
 
 /* The next name, or NULL. It is valid until the next call that changes the queue. */

@@ -15,6 +15,9 @@
 #include "util/memory.h"
 #include "util/message.h"
 
+/* More than the kernel queues by default, yet a bound on what a flood of events can cost. */
+#define MOST_READS 512
+
 /*
  * While we hold DIR open, its removal sends no event. The removal of the lock inside it does, as a
  * change in the lock's link count.
@@ -36,7 +39,7 @@ int events_open(const struct spool *spool)
         message_warn("cannot watch %s: %s; polling instead. Raise the fs.inotify limits, or add "
                      "--poll",
                      spool->dir.path, strerror(errno));
-        io_close(&fd);
+        fd_close(&fd);
     }
     return fd;
 }
@@ -44,8 +47,9 @@ int events_open(const struct spool *spool)
 bool events_read(int fd, void (*appeared)(void *context, const char *name), void *context)
 {
     alignas(struct inotify_event) char buffer[16 * 1024];
-    ssize_t got;
-    while ((got = read(fd, buffer, sizeof buffer)) > 0) {
+    ssize_t got = 0;
+    for (int reads = 0; reads < MOST_READS && (got = read(fd, buffer, sizeof buffer)) > 0;
+         reads++) {
         for (size_t at = 0; at < (size_t)got;) {
             const struct inotify_event *event = (const void *)(buffer + at);
             /* A change to DIR or the lock has no name. Listing again checks on both. */
@@ -53,7 +57,7 @@ bool events_read(int fd, void (*appeared)(void *context, const char *name), void
             at += sizeof *event + event->len;
         }
     }
-    return got == 0 || errno == EAGAIN;
+    return got >= 0 || errno == EAGAIN;
 }
 
 #else

@@ -7,108 +7,117 @@
 
 #include "util/memory.h"
 
-#define SMALLEST_CAPACITY 64
+#define BLOCK_SIZE 128
 
-size_t queue_length(const struct queue *queue)
-{
-    return queue->end - queue->first;
-}
+/* Never empty, and never full between calls. */
+struct queue_block {
+    size_t count;
+    char *names[BLOCK_SIZE];
+};
 
-const char *queue_at(const struct queue *queue, size_t rank)
-{
-    return rank < queue_length(queue) ? queue->names[queue->first + rank] : NULL;
-}
+struct position {
+    size_t block, index;
+};
 
-/* Finds the rank that the name has, or would have. */
-static bool find(const struct queue *queue, const char *name, size_t *rank)
+/* Where the name is, or would go: in the last block that does not start above it. */
+static bool find(const struct queue *queue, const char *name, struct position *at)
 {
-    size_t low = 0;
-    size_t high = queue_length(queue);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(queue->names[queue->first + middle], name) < 0)
-            low = middle + 1;
+    *at = (struct position){0};
+    if (queue->length == 0)
+        return false;
+    for (size_t end = queue->block_count; at->block + 1 < end;) {
+        size_t middle = (at->block + end) / 2;
+        *(strcmp(queue->blocks[middle]->names[0], name) <= 0 ? &at->block : &end) = middle;
+    }
+    const struct queue_block *block = queue->blocks[at->block];
+    for (size_t end = block->count; at->index < end;) {
+        size_t middle = (at->index + end) / 2;
+        if (strcmp(block->names[middle], name) < 0)
+            at->index = middle + 1;
         else
-            high = middle;
+            end = middle;
     }
-    *rank = low;
-    return low < queue_length(queue) && strcmp(queue->names[queue->first + low], name) == 0;
+    return at->index < block->count && strcmp(block->names[at->index], name) == 0;
 }
 
-bool queue_contains(const struct queue *queue, const char *name)
+static struct queue_block *insert_block(struct queue *queue, size_t at)
 {
-    size_t rank;
-    return find(queue, name, &rank);
+    const size_t size = sizeof(struct queue_block *);
+    queue->blocks = memory_grow(queue->blocks, queue->block_count, size);
+    memmove(queue->blocks + at + 1, queue->blocks + at, (queue->block_count++ - at) * size);
+    queue->blocks[at] = memory_alloc(sizeof(struct queue_block));
+    queue->blocks[at]->count = 0;
+    return queue->blocks[at];
 }
 
-static void make_room(struct queue *queue)
+static void split_block(struct queue *queue, size_t at)
 {
-    if (queue->end < queue->capacity)
-        return;
-    size_t length = queue_length(queue);
-    if (queue->first > 0)
-        memmove(queue->names, queue->names + queue->first, length * sizeof(char *));
-    queue->first = 0;
-    queue->end = length;
-    queue->capacity = length + length / 2 + SMALLEST_CAPACITY;
-    queue->names = memory_check(realloc(queue->names, queue->capacity * sizeof(char *)));
+    struct queue_block *lower = queue->blocks[at];
+    struct queue_block *upper = insert_block(queue, at + 1);
+    lower->count = upper->count = BLOCK_SIZE / 2;
+    memcpy(upper->names, lower->names + lower->count, upper->count * sizeof(char *));
 }
 
-void queue_add(struct queue *queue, const char *name)
+const char *queue_add(struct queue *queue, const char *name)
 {
-    size_t rank;
-    if (find(queue, name, &rank))
-        return;
-    size_t above = queue_length(queue) - rank;
-    if (queue->first > 0 && rank < above) {
-        queue->first--;
-        memmove(queue->names + queue->first, queue->names + queue->first + 1,
-                rank * sizeof(char *));
-    } else {
-        make_room(queue);
-        char **gap = queue->names + queue->first + rank;
-        memmove(gap + 1, gap, above * sizeof(char *));
-        queue->end++;
+    struct position at;
+    if (find(queue, name, &at))
+        return queue->blocks[at.block]->names[at.index];
+    struct queue_block *block = queue->length++ ? queue->blocks[at.block] : insert_block(queue, 0);
+    char **slot = block->names + at.index;
+    memmove(slot + 1, slot, (block->count++ - at.index) * sizeof(char *));
+    char *copy = *slot = memory_string(name);
+    if (block->count == BLOCK_SIZE)
+        split_block(queue, at.block);
+    return copy;
+}
+
+bool queue_remove(struct queue *queue, const char *name)
+{
+    struct position at;
+    if (!find(queue, name, &at))
+        return false;
+    struct queue_block *block = queue->blocks[at.block];
+    char **slot = block->names + at.index;
+    free(*slot);
+    memmove(slot, slot + 1, (--block->count - at.index) * sizeof(char *));
+    queue->length--;
+    if (block->count == 0) {
+        free(block);
+        memmove(queue->blocks + at.block, queue->blocks + at.block + 1,
+                (--queue->block_count - at.block) * sizeof(struct queue_block *));
     }
-    queue->names[queue->first + rank] = memory_string(name);
-}
-
-void queue_append(struct queue *queue, const char *name)
-{
-    make_room(queue);
-    queue->names[queue->end++] = memory_string(name);
-}
-
-static int compare_names(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
-void queue_sort(struct queue *queue)
-{
-    if (queue_length(queue) == 0)
-        return;
-    qsort(queue->names + queue->first, queue_length(queue), sizeof(char *), compare_names);
-    /* A directory that changes while it is read can show a name twice. */
-    size_t last = queue->first;
-    for (size_t i = last + 1; i < queue->end; i++) {
-        if (strcmp(queue->names[i], queue->names[last]) == 0)
-            free(queue->names[i]);
-        else
-            queue->names[++last] = queue->names[i];
-    }
-    queue->end = last + 1;
-}
-
-void queue_remove_first(struct queue *queue)
-{
-    free(queue->names[queue->first++]);
+    return true;
 }
 
 void queue_clear(struct queue *queue)
 {
-    while (queue_length(queue) > 0)
-        queue_remove_first(queue);
-    free(queue->names);
+    for (size_t i = 0; i < queue->block_count; i++) {
+        for (size_t j = 0; j < queue->blocks[i]->count; j++)
+            free(queue->blocks[i]->names[j]);
+        free(queue->blocks[i]);
+    }
+    free(queue->blocks);
     *queue = (struct queue){0};
+}
+
+bool queue_contains(const struct queue *queue, const char *name)
+{
+    struct position at;
+    return find(queue, name, &at);
+}
+
+const char *queue_after(const struct queue *queue, const char *name)
+{
+    struct position at;
+    if (find(queue, name, &at))
+        at.index++;
+    if (queue->length > 0 && at.index == queue->blocks[at.block]->count)
+        at = (struct position){.block = at.block + 1};
+    return at.block < queue->block_count ? queue->blocks[at.block]->names[at.index] : NULL;
+}
+
+const char *queue_first(const struct queue *queue)
+{
+    return queue->length > 0 ? queue->blocks[0]->names[0] : NULL;
 }

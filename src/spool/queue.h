@@ -1,4 +1,7 @@
-/* A set of names in byte order. Taking the lowest, and adding at either end, cost no shuffling. */
+/*
+ * A set of names in byte order. It is kept in blocks, so that a change anywhere moves at most one
+ * block's worth of pointers, however long the queue is.
+ */
 #ifndef HM_SPOOL_QUEUE_H
 #define HM_SPOOL_QUEUE_H
 
@@ -7,24 +10,22 @@
 
 /* All zeroes is an empty queue. */
 struct queue {
-    char **names;
-    size_t first, end, capacity;
+    struct queue_block **blocks;
+    size_t block_count;
+    size_t length;
 };
 
-size_t queue_length(const struct queue *queue);
+/* Copies the name in, unless it is there already. The copy stays valid until it is removed. */
+const char *queue_add(struct queue *queue, const char *name);
 
-/* The name at that rank, or NULL. It stays valid until it is removed. */
-const char *queue_at(const struct queue *queue, size_t rank);
+/* Returns whether it was there. */
+bool queue_remove(struct queue *queue, const char *name);
+void queue_clear(struct queue *queue);
+
 bool queue_contains(const struct queue *queue, const char *name);
 
-/* Copies the name in, unless it is there already. */
-void queue_add(struct queue *queue, const char *name);
-
-/* For a whole listing: append in any order, then sort before any other call. */
-void queue_append(struct queue *queue, const char *name);
-void queue_sort(struct queue *queue);
-
-void queue_remove_first(struct queue *queue);
-void queue_clear(struct queue *queue);
+/* The lowest name above `name`, or NULL. Every name is above "". */
+const char *queue_after(const struct queue *queue, const char *name);
+const char *queue_first(const struct queue *queue);
 
 #endif

@@ -28,7 +28,7 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 
 static void unlock(struct spool *spool)
 {
-    io_close(&spool->lock);
+    fd_close(&spool->lock);
     dir_close(&spool->hidden);
 }
 
@@ -81,7 +81,7 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
     if (fd < 0)
         return outcome->error == ENOENT;
     bool ok = find_holder(fd, holder) || dir_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
-    io_close(&fd);
+    fd_close(&fd);
     return ok;
 }
 

@@ -127,7 +127,7 @@ bool state_open(struct state *state, const struct spool *spool, struct outcome *
 
 void state_close(struct state *state)
 {
-    io_close(&state->fd);
+    fd_close(&state->fd);
     free(state->path);
     state->path = NULL;
 }

@@ -36,12 +36,23 @@ nanos clock_uptime(void)
 #endif
 }
 
+void clock_sleep(nanos duration)
+{
+    struct timespec time = clock_to_timespec(duration);
+    (void)nanosleep(&time, NULL);
+}
+
 nanos clock_from_timespec(struct timespec time)
 {
     nanos seconds = time.tv_sec;
     if (seconds > FARTHEST_SECOND || seconds < -FARTHEST_SECOND)
         seconds = seconds > 0 ? FARTHEST_SECOND : -FARTHEST_SECOND;
     return seconds * SECOND + time.tv_nsec;
+}
+
+struct timespec clock_to_timespec(nanos time)
+{
+    return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
 }
 
 struct short_text clock_format(nanos wall)

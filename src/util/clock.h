@@ -27,8 +27,12 @@ nanos clock_wall(void);
 /* Counts from boot, on the scale on which the system dates processes. */
 nanos clock_uptime(void);
 
+/* A signal may cut it short. */
+void clock_sleep(nanos duration);
+
 /* Clamped to about 140 years around 1970, so that differences cannot overflow. */
 nanos clock_from_timespec(struct timespec time);
+struct timespec clock_to_timespec(nanos time);
 
 /* As 2026-10-08T14:02:11.123Z. */
 struct short_text clock_format(nanos wall);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/message.h"
+#include "util/fd.h"
 
 #define PAGE_ALIGNMENT 4096
 
@@ -21,7 +21,8 @@ void memory_init(void)
 void *memory_check(void *block)
 {
     if (!block) {
-        message_error("out of memory; nothing is lost. Free some and run again.");
+        static const char line[] = PACKAGE ": out of memory. Free some and run again.\n";
+        (void)fd_write(STDERR_FILENO, line, sizeof line - 1);
         _exit(STATUS_SYSTEM);
     }
     return block;
@@ -56,4 +57,10 @@ char *memory_format(const char *format, ...)
     int length = vasprintf(&text, format, values);
     va_end(values);
     return memory_check(length < 0 ? NULL : text);
+}
+
+void *memory_grow(void *array, size_t count, size_t item_size)
+{
+    bool is_full = (count & (count - 1)) == 0;
+    return is_full ? memory_check(realloc(array, (count ? 2 * count : 1) * item_size)) : array;
 }

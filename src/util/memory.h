@@ -25,4 +25,7 @@ void *memory_aligned(size_t size);
 char *memory_string(const char *text);
 char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Makes room for one more item in an array of `count`, which is NULL or came from here. */
+void *memory_grow(void *array, size_t count, size_t item_size);
+
 #endif

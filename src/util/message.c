@@ -3,43 +3,99 @@
 #include "util/message.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
+#include "util/memory.h"
+#include "util/signals.h"
 #include "util/text.h"
+#include "util/thread_pool.h"
 
 #define LINE_SIZE (3 * REASON_SIZE)
 #define ERASE_LINE "\r\033[K"
+#define QUEUE_LIMIT ((size_t)512 * 1024)
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+struct piece {
+    size_t length;
+    char bytes[];
+};
+
 static bool is_quiet;
-static bool transient_shown;
 
-static void emit(const char *text, bool transient)
+static bool has_queue;
+static struct thread_pool writer;
+static atomic_size_t queued_bytes;
+static _Atomic nanos last_progress;
+
+/* What the last write left on the cursor's line. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static enum line {
+    LINE_EMPTY,
+    LINE_TRANSIENT,
+    LINE_UNFINISHED
+} last_line;
+
+static void write_piece(void *argument)
+{
+    struct piece *piece = argument;
+    (void)fd_write(STDERR_FILENO, piece->bytes, piece->length);
+    last_progress = clock_now();
+    if (atomic_fetch_sub(&queued_bytes, piece->length) > QUEUE_LIMIT)
+        signals_wake();
+    free(piece);
+}
+
+static void send_bytes(const char *bytes, size_t length)
+{
+    if (!has_queue) {
+        (void)fd_write(STDERR_FILENO, bytes, length);
+        return;
+    }
+    struct piece *piece = memory_alloc(sizeof *piece + length);
+    piece->length = length;
+    memcpy(piece->bytes, bytes, length);
+    if (atomic_fetch_add(&queued_bytes, length) == 0)
+        last_progress = clock_now();
+    thread_pool_post(&writer, write_piece, piece);
+    thread_pool_wake(&writer);
+}
+
+/* Needs the mutex. */
+static void emit(const char *bytes, size_t length, enum line leaves)
 {
     int saved = errno;
-    pthread_mutex_lock(&mutex);
-    if (transient_shown)
-        (void)io_write(STDERR_FILENO, ERASE_LINE, strlen(ERASE_LINE));
-    (void)io_write(STDERR_FILENO, text, strlen(text));
-    transient_shown = transient && *text;
-    pthread_mutex_unlock(&mutex);
+    if (last_line == LINE_TRANSIENT)
+        send_bytes(ERASE_LINE, strlen(ERASE_LINE));
+    if (length > 0)
+        send_bytes(bytes, length);
+    last_line = leaves;
     errno = saved;
 }
 
-PRINTF_LIKE(2, 0) static void say(const char *label, const char *format, va_list values)
+static void emit_line(const char *prefix, const char *text)
 {
-    char raw[LINE_SIZE];
-    char line[LINE_SIZE];
-    vsnprintf(raw, sizeof raw, format, values);
-    size_t used = (size_t)snprintf(line, sizeof line, "hm-consume: %s", label);
-    text_escape(line + used, sizeof line - used - 1, raw);
-    memcpy(line + strlen(line), "\n", sizeof "\n");
-    emit(line, false);
+    size_t size = strlen(prefix) + strlen(text) * TEXT_ESCAPE_GROWTH + sizeof "\n\n";
+    char *line = memory_alloc(size);
+    pthread_mutex_lock(&mutex);
+    char *end = stpcpy(stpcpy(line, last_line == LINE_UNFINISHED ? "\n" : ""), prefix);
+    text_escape(end, size - (size_t)(end - line) - 1, text);
+    end = stpcpy(end + strlen(end), "\n");
+    emit(line, (size_t)(end - line), LINE_EMPTY);
+    pthread_mutex_unlock(&mutex);
+    free(line);
+}
+
+PRINTF_LIKE(2, 0) static void say(const char *prefix, const char *format, va_list values)
+{
+    char text[LINE_SIZE];
+    vsnprintf(text, sizeof text, format, values);
+    emit_line(prefix, text);
 }
 
 void message_set_quiet(bool quiet)
@@ -51,7 +107,7 @@ void message_error(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    say("", format, values);
+    say(PACKAGE ": ", format, values);
     va_end(values);
 }
 
@@ -60,7 +116,7 @@ void message_warn(const char *format, ...)
     va_list values;
     va_start(values, format);
     if (!is_quiet)
-        say("warning: ", format, values);
+        say(PACKAGE ": warning: ", format, values);
     va_end(values);
 }
 
@@ -69,11 +125,49 @@ void message_note(const char *format, ...)
     va_list values;
     va_start(values, format);
     if (!is_quiet)
-        say("", format, values);
+        say(PACKAGE ": ", format, values);
     va_end(values);
+}
+
+void message_command(const char *command)
+{
+    emit_line("    ", command);
+}
+
+void message_relay(const char *bytes, size_t length)
+{
+    pthread_mutex_lock(&mutex);
+    emit(bytes, length, bytes[length - 1] == '\n' ? LINE_EMPTY : LINE_UNFINISHED);
+    pthread_mutex_unlock(&mutex);
 }
 
 void message_transient(const char *line)
 {
-    emit(line, true);
+    pthread_mutex_lock(&mutex);
+    if (last_line != LINE_UNFINISHED && (!*line || queued_bytes == 0))
+        emit(line, strlen(line), *line ? LINE_TRANSIENT : LINE_EMPTY);
+    pthread_mutex_unlock(&mutex);
+}
+
+void message_start_queue(void)
+{
+    /* A regular file has no reader to wait for. */
+    struct stat status;
+    has_queue = fstat(STDERR_FILENO, &status) != 0 || !S_ISREG(status.st_mode);
+    thread_pool_init(&writer, 1);
+}
+
+bool message_is_backed_up(void)
+{
+    return queued_bytes > QUEUE_LIMIT;
+}
+
+nanos message_stalled_for(void)
+{
+    return queued_bytes > 0 ? clock_now() - last_progress : 0;
+}
+
+bool message_flush(nanos longest)
+{
+    return queued_bytes == 0 || thread_pool_wait(&writer, longest);
 }

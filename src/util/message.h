@@ -1,22 +1,43 @@
 /*
  * Everything that we write to stderr. Each message is one escaped line, written in one piece, from
- * any thread. A message that cannot be written is dropped, as there is nowhere left to report it.
+ * any thread. It is dropped only if the write fails, as there is nowhere left to report that.
+ *
+ * After message_start_queue no call waits for stderr's reader: a thread does the writing, in order.
+ * The caller keeps the queue small by pausing its work while message_is_backed_up.
  */
 #ifndef HM_UTIL_MESSAGE_H
 #define HM_UTIL_MESSAGE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
+#include "util/clock.h"
 #include "util/outcome.h"
 
-/* When quiet, only message_error prints. */
+/* When quiet, only errors and commands print. */
 void message_set_quiet(bool quiet);
 
 void message_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void message_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 void message_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Shows a line on the terminal until the next call or message replaces it. "" erases it. */
+/* A shell command, indented on a line of its own, so that it can be pasted. */
+void message_command(const char *command);
+
+/* Passes on another program's bytes as they are. */
+void message_relay(const char *bytes, size_t length);
+
+/* Shows a line on the terminal until anything else is written. "" erases it. */
 void message_transient(const char *line);
+
+/* Needs signals_start, because the loop is woken when the queue has room again. */
+void message_start_queue(void);
+bool message_is_backed_up(void);
+
+/* How long queued text has waited without any being taken; 0 if there is none. */
+nanos message_stalled_for(void);
+
+/* Waits at most that long for the queue to empty, and returns whether it has. */
+bool message_flush(nanos longest);
 
 #endif

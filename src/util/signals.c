@@ -4,14 +4,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 
 static int ends[2] = {-1, -1};
+static pid_t owner;
 
 static void post(int number)
 {
@@ -24,6 +26,13 @@ static void post(int number)
     ssize_t written = write(ends[PIPE_WRITE], &event, sizeof event);
     (void)written;
     errno = saved;
+}
+
+/* A child shares our handlers until its exec, and must not report our signal a second time. */
+static void post_if_ours(int number)
+{
+    if (getpid() == owner)
+        post(number);
 }
 
 /* The call that raised the signal fails with EPIPE or EFBIG, and is reported there. */
@@ -46,11 +55,12 @@ static bool catch_signal(int number, void (*action)(int), bool unless_ignored)
 bool signals_start(struct outcome *outcome)
 {
     static const int stoppers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    bool ok = io_pipe(ends, PIPE_READ) && fcntl(ends[PIPE_WRITE], F_SETFL, O_NONBLOCK) == 0 &&
+    owner = getpid();
+    bool ok = fd_pipe(ends, PIPE_READ) && fcntl(ends[PIPE_WRITE], F_SETFL, O_NONBLOCK) == 0 &&
               catch_signal(SIGCHLD, post, false) && catch_signal(SIGPIPE, overlook, false) &&
-              catch_signal(SIGXFSZ, overlook, true);
+              catch_signal(SIGXFSZ, overlook, true) && catch_signal(SIGCONT, post_if_ours, true);
     for (size_t i = 0; ok && i < COUNT_OF(stoppers); i++)
-        ok = catch_signal(stoppers[i], post, true);
+        ok = catch_signal(stoppers[i], post_if_ours, true);
 
     sigset_t none;
     ok = ok && sigemptyset(&none) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
@@ -80,6 +90,22 @@ bool signals_read(void (*receive)(void *context, struct signal_event event), voi
 void signals_wake(void)
 {
     post(0);
+}
+
+/* Only a wrong first argument makes pthread_sigmask fail. */
+sigset_t signals_block(void)
+{
+    sigset_t all;
+    sigset_t old;
+    if (sigfillset(&all) != 0 || pthread_sigmask(SIG_SETMASK, &all, &old) != 0)
+        abort();
+    return old;
+}
+
+void signals_restore(const sigset_t *mask)
+{
+    if (pthread_sigmask(SIG_SETMASK, mask, NULL) != 0)
+        abort();
 }
 
 void signals_die(int number)

@@ -8,11 +8,13 @@
 #ifndef HM_UTIL_SIGNALS_H
 #define HM_UTIL_SIGNALS_H
 
+#include <signal.h>
+
 #include "util/clock.h"
 #include "util/outcome.h"
 
 struct signal_event {
-    int number; /* SIGCHLD, a signal that asks us to stop, or 0 from signals_wake */
+    int number; /* SIGCHLD, SIGCONT, a signal that asks us to stop, or 0 from signals_wake */
     nanos time;
 };
 
@@ -27,6 +29,10 @@ bool signals_read(void (*receive)(void *context, struct signal_event event), voi
 
 /* Ends the loop's wait, from any thread. */
 void signals_wake(void);
+
+/* Blocks every signal in this thread, and returns the old mask. Restoring is safe after vfork. */
+sigset_t signals_block(void);
+void signals_restore(const sigset_t *mask);
 
 /* Ends the process by that signal, so that a calling shell stops too. */
 _Noreturn void signals_die(int number);

@@ -2,104 +2,109 @@
 
 #include "util/thread_pool.h"
 
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "util/memory.h"
-#include "util/message.h"
+#include "util/signals.h"
 
 /* Set by us, since the default follows a limit that we inherit. */
-#define STACK_SIZE ((size_t)1024 * 1024)
+#define STACK_SIZE ((size_t)2 * 1024 * 1024)
 
-void thread_pool_init(struct thread_pool *pool, size_t capacity, size_t thread_limit)
+/* A further thread starts when each has this many tasks. */
+#define TASKS_PER_THREAD 8
+
+struct task {
+    struct task *next;
+    void (*run)(void *argument);
+    void *argument;
+};
+
+void thread_pool_init(struct thread_pool *pool, size_t thread_limit)
 {
     *pool = (struct thread_pool){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                                 .changed = PTHREAD_COND_INITIALIZER,
-                                 .tasks = memory_zeroed(capacity + 1, sizeof *pool->tasks),
-                                 .capacity = capacity,
-                                 .thread_limit = capacity > 0 ? thread_limit : 0};
+                                 .has_task = PTHREAD_COND_INITIALIZER,
+                                 .is_idle = PTHREAD_COND_INITIALIZER,
+                                 .thread_limit = thread_limit};
 }
 
 static void *work(void *argument)
 {
     struct thread_pool *pool = argument;
     pthread_mutex_lock(&pool->mutex);
-    while (pool->count > 0 || !pool->closing) {
-        if (pool->count == 0) {
-            pthread_cond_wait(&pool->changed, &pool->mutex);
+    while (pool->first || !pool->closing) {
+        struct task *task = pool->first;
+        if (!task) {
+            pthread_cond_wait(&pool->has_task, &pool->mutex);
             continue;
         }
-        struct thread_pool_task task = pool->tasks[pool->first];
-        pool->first = (pool->first + 1) % pool->capacity;
-        pool->count--;
+        pool->first = task->next;
         pthread_mutex_unlock(&pool->mutex);
-        task.run(task.argument);
+        task->run(task->argument);
+        free(task);
         pthread_mutex_lock(&pool->mutex);
+        if (--pool->unfinished == 0)
+            pthread_cond_broadcast(&pool->is_idle);
     }
     pthread_mutex_unlock(&pool->mutex);
     return NULL;
 }
 
-/* The thread inherits a full mask, so that signals always interrupt the loop's own wait. */
-static int create_thread(struct thread_pool *pool, const pthread_attr_t *attributes)
-{
-    sigset_t all;
-    sigset_t old;
-    sigfillset(&all);
-    int error = pthread_sigmask(SIG_SETMASK, &all, &old);
-    if (error == 0) {
-        error = pthread_create(&pool->threads[pool->thread_count], attributes, work, pool);
-        pthread_sigmask(SIG_SETMASK, &old, NULL);
-    }
-    return error;
-}
-
-static void start(struct thread_pool *pool)
+static bool start_thread(struct thread_pool *pool)
 {
     pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error == 0) {
-        error = pthread_attr_setstacksize(&attributes, STACK_SIZE);
-        if (error == 0)
-            error = create_thread(pool, &attributes);
-        pthread_attr_destroy(&attributes);
-    }
-    if (error == 0) {
-        pool->thread_count++;
-    } else {
-        message_warn("cannot start a thread: %s; going on without it", strerror(error));
-        pool->thread_limit = pool->thread_count;
-    }
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    /* The thread inherits the full mask, so signals always reach the loop's own thread. */
+    sigset_t mask = signals_block();
+    bool ok = pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0 &&
+              pthread_create(&pool->threads[pool->thread_count], &attributes, work, pool) == 0;
+    signals_restore(&mask);
+    pthread_attr_destroy(&attributes);
+    return ok;
 }
 
 void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), void *argument)
 {
     pthread_mutex_lock(&pool->mutex);
-    bool short_handed = pool->thread_count == 0 || pool->count > pool->capacity / 2;
-    if (short_handed && pool->thread_count < pool->thread_limit)
-        start(pool);
-    bool queued = pool->thread_count > 0 && pool->count < pool->capacity;
-    if (queued) {
-        size_t last = (pool->first + pool->count++) % pool->capacity;
-        pool->tasks[last] = (struct thread_pool_task){.run = run, .argument = argument};
+    if (pool->unfinished >= pool->thread_count * TASKS_PER_THREAD &&
+        pool->thread_count < pool->thread_limit && start_thread(pool))
+        pool->thread_count++;
+    bool has_thread = pool->thread_count > 0;
+    if (has_thread) {
+        struct task *task = memory_alloc(sizeof *task);
+        *task = (struct task){.run = run, .argument = argument};
+        *(pool->first ? &pool->last->next : &pool->first) = task;
+        pool->last = task;
+        pool->unfinished++;
     }
     pthread_mutex_unlock(&pool->mutex);
-    if (!queued)
+    if (!has_thread)
         run(argument);
-}
-
-size_t thread_pool_pending(struct thread_pool *pool)
-{
-    pthread_mutex_lock(&pool->mutex);
-    size_t count = pool->count;
-    pthread_mutex_unlock(&pool->mutex);
-    return count;
 }
 
 void thread_pool_wake(struct thread_pool *pool)
 {
-    pthread_cond_broadcast(&pool->changed);
+    pthread_cond_broadcast(&pool->has_task);
+}
+
+size_t thread_pool_unfinished(struct thread_pool *pool)
+{
+    pthread_mutex_lock(&pool->mutex);
+    size_t count = pool->unfinished;
+    pthread_mutex_unlock(&pool->mutex);
+    return count;
+}
+
+bool thread_pool_wait(struct thread_pool *pool, nanos longest)
+{
+    struct timespec deadline = clock_to_timespec(clock_wall() + longest);
+    thread_pool_wake(pool);
+    pthread_mutex_lock(&pool->mutex);
+    for (int error = 0; pool->unfinished > 0 && error == 0;)
+        error = pthread_cond_timedwait(&pool->is_idle, &pool->mutex, &deadline);
+    bool is_idle = pool->unfinished == 0;
+    pthread_mutex_unlock(&pool->mutex);
+    return is_idle;
 }
 
 void thread_pool_finish(struct thread_pool *pool)
@@ -110,5 +115,4 @@ void thread_pool_finish(struct thread_pool *pool)
     thread_pool_wake(pool);
     for (size_t i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
-    free(pool->tasks);
 }

@@ -1,10 +1,10 @@
 /*
  * Threads that run tasks, so that slow ones do not hold up the loop. With one thread, tasks run one
- * at a time and in order. Further threads start only when the queue is half full.
+ * at a time and in order. Threads start when they are first needed.
  *
- * Tasks may be posted from any thread. They wait until thread_pool_wake, which lets the loop choose
- * a moment when waking a thread costs it nothing. When the queue is full, or no thread can be had,
- * the poster runs the task itself: what is pending stays bounded, and no task is ever dropped.
+ * Tasks may be posted from any thread, and the poster bounds their number. They may wait until
+ * thread_pool_wake, so that the loop can choose when to pay for waking a thread. If the system
+ * refuses even one thread, the poster runs the task itself.
  */
 #ifndef HM_UTIL_THREAD_POOL_H
 #define HM_UTIL_THREAD_POOL_H
@@ -13,29 +13,31 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define THREAD_POOL_MOST_THREADS 4
+#include "util/clock.h"
 
-struct thread_pool_task {
-    void (*run)(void *argument);
-    void *argument;
-};
+#define THREAD_POOL_MOST_THREADS 4
 
 struct thread_pool {
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    pthread_cond_t has_task, is_idle;
     pthread_t threads[THREAD_POOL_MOST_THREADS];
     size_t thread_count, thread_limit;
-    struct thread_pool_task *tasks;
-    size_t capacity, first, count;
+    struct task *first, *last;
+    size_t unfinished;
     bool closing;
 };
 
-void thread_pool_init(struct thread_pool *pool, size_t capacity, size_t thread_limit);
+void thread_pool_init(struct thread_pool *pool, size_t thread_limit);
 void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), void *argument);
-size_t thread_pool_pending(struct thread_pool *pool);
 void thread_pool_wake(struct thread_pool *pool);
 
-/* Waits for every task, then frees the pool. */
+/* How many tasks wait or run. */
+size_t thread_pool_unfinished(struct thread_pool *pool);
+
+/* Waits at most that long for every task to finish, and returns whether they have. */
+bool thread_pool_wait(struct thread_pool *pool, nanos longest);
+
+/* Waits for every task, then ends the threads. */
 void thread_pool_finish(struct thread_pool *pool);
 
 #endif

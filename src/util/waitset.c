@@ -40,14 +40,18 @@ void waitset_hurry(struct waitset *set)
     set->deadline = 0;
 }
 
-/* Rounded up, because waking just before a deadline would spin. */
+/* For poll, which counts no finer: a wait of under a millisecond is slept here instead. */
 static int milliseconds_until(nanos deadline)
 {
     if (deadline == NEVER)
         return -1;
-    nanos left = (deadline - clock_now() + MILLISECOND - 1) / MILLISECOND;
-    if (left < 0)
+    nanos left = deadline - clock_now();
+    if (left > 0 && left < MILLISECOND)
+        clock_sleep(left);
+    if (left < MILLISECOND)
         return 0;
+    /* Rounded up, so that one wait is enough. */
+    left = (left + MILLISECOND - 1) / MILLISECOND;
     return left > INT_MAX ? INT_MAX : (int)left;
 }
 

@@ -76,7 +76,7 @@ static void load_state(const char *bytes, size_t size)
     assert(spool_open(&spool, ".", &outcome) && spool_lock(&spool, &outcome));
     int fd = create_file(&spool.hidden, "state", &outcome);
     assert(io_write_at(fd, bytes, size, 0) && ftruncate(fd, (off_t)size) == 0);
-    io_close(&fd);
+    fd_close(&fd);
 
     state_init(&state, &spool);
     assert(state_open(&state, &spool, &outcome));
