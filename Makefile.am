@@ -20,6 +20,8 @@ hm_consume_SOURCES = \
 	src/report/survey.c src/report/survey.h \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/dest.c src/commit/dest.h \
+	src/commit/namesake.c src/commit/namesake.h \
+	src/commit/staging.c src/commit/staging.h \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \

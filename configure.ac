@@ -17,6 +17,7 @@ AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are
 
 # Each of these has a portable path beside it.
 AC_CHECK_FUNCS([renameat2 vfork])
+AC_CHECK_MEMBERS([struct statx.stx_mnt_id], [], [], [[#include <sys/stat.h>]])
 
 AC_ARG_ENABLE([inotify],
   [AS_HELP_STRING([--disable-inotify], [find new entries by polling alone])])

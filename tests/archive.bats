@@ -155,23 +155,17 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     [[ ! -e log ]]
 }
 
-@test "a payload that changes while its commit waits is not removed" {
+@test "a payload that changes while its commit waits is delivered, not removed" {
     put p_1.json
     once 0 -a "$FAR" in true
     put p_1.json
-    # Another stream's consumer is busy in the archive.
-    spawn other python3 -c '
-import fcntl, os, sys
-with open(sys.argv[1], "w") as lock:
-    fcntl.lockf(lock, fcntl.LOCK_EX)
-    os.system("linger busy")' "$FAR/.hm-consume/incoming.lock"
-    await_file busy
-    start --once -a "$FAR" in true
-    await grep -E -- "-> POSIX +ADVISORY +WRITE $pid " /proc/locks
+    hold_lock "$FAR"
+    start --once -a "$FAR" in cat
+    await grep "incoming.lock; waiting" run.err
     echo newer >replacement
     mv replacement in/p_1.json
     rm busy
-    ends 4
-    has "$(<run.err)" "changed while it was being committed"
-    same "$(cat in/p_1.json "$FAR/p_1.json" | words)" "newer p_1"
+    ends 0
+    same "$(words run.out)" "p_1 newer"
+    same "$(cat "$FAR"/p_1.json{.~1~,} | words)" "p_1 newer"
 }

@@ -4,58 +4,172 @@
 
 #include <errno.h>
 
-#include "commit/transfer.h"
+#include "fs/tree.h"
 
-static bool discard(struct commit *commit, struct outcome *outcome)
+/* Other programs add and remove names in DEST while we look, and then we look again. */
+#define MOST_TRIES 8
+
+/* The work in DEST. The entries from commit->done up to `placed` are there, and still in DIR too.
+ */
+struct move {
+    struct commit *commit;
+    struct transfer transfer;
+    size_t placed;
+    bool must_copy;  /* DEST is on another mount */
+    bool needs_sync; /* names were added to DEST that must be durable */
+};
+
+/* Returns whether the entry may leave. */
+static bool look_at(struct commit *commit, struct commit_item *item, struct outcome *outcome)
 {
-    commit->finished = commit->already_gone ||
-                       trash_take(commit->trash, commit->payload, &commit->remains, outcome);
-    return commit->finished;
+    commit->presence = payload_presence(item->payload, outcome);
+    item->was_taken = commit->presence == PRESENCE_GONE || commit->presence == PRESENCE_HOLLOW;
+    /* Nothing is removed under --keep, so a rewrite can lose nothing. */
+    return commit->presence != PRESENCE_UNCLEAR &&
+           (commit->presence != PRESENCE_REWRITTEN || commit->keep);
 }
 
-bool commit_quickly(struct commit *commit, struct outcome *outcome)
+static bool discard_next(struct commit *commit, struct outcome *outcome)
 {
-    if (commit->sync || commit->reason)
-        return true;
+    struct commit_item *item = &commit->items[commit->done];
+    bool ok = look_at(commit, item, outcome) &&
+              (commit->keep || commit->presence == PRESENCE_GONE ||
+               trash_take(commit->trash, item->payload, &item->remains, outcome));
+    commit->done += ok;
+    return ok;
+}
+
+static bool rename_next(struct commit *commit, const struct dir *dest_dir, const char *new_name,
+                        struct outcome *outcome)
+{
+    struct commit_item *item = &commit->items[commit->done];
+    if (!look_at(commit, item, outcome))
+        return false;
+    if (item->was_taken)
+        return discard_next(commit, outcome);
+    bool ok = dir_move(item->payload->home, item->payload->name, dest_dir, new_name, outcome);
+    commit->done += ok;
+    return ok;
+}
+
+bool commit_try_quickly(struct commit *commit)
+{
+    struct outcome unused;
+    if (commit->count > 1 || commit->sync || commit->letter)
+        return false;
     if (!commit->dest)
-        return discard(commit, outcome);
+        return discard_next(commit, &unused);
+    struct dir dir;
+    bool ok = dest_open(commit->dest, &dir, &unused) &&
+              rename_next(commit, &dir, commit->items->payload->name, &unused);
+    dir_close(&dir);
+    return ok;
+}
 
-    const struct payload *payload = commit->payload;
-    struct dir dest;
-    struct outcome renaming;
-    if (!dest_open(commit->dest, &dest, outcome))
-        return false;
-    commit->finished = dir_move(payload->home, payload->name, &dest, payload->name, &renaming);
-    dir_close(&dest);
-    if (commit->finished || renaming.error == EXDEV || renaming.error == EEXIST)
+/* Makes what was placed in DEST durable, and only then removes the sources. */
+static bool discard_placed(struct move *move, struct outcome *outcome)
+{
+    struct commit *commit = move->commit;
+    size_t placed = move->placed;
+    move->placed = 0;
+    if (commit->done >= placed)
         return true;
-    *outcome = renaming;
-    return false;
+    move->needs_sync = false;
+    bool ok = dir_sync(&move->transfer.dir, outcome);
+    while (ok && commit->done < placed)
+        ok = discard_next(commit, outcome);
+    return ok;
 }
 
-/* A copy or a wait takes time, in which the name may have come to mean other bytes. */
-static bool discard_if_unchanged(struct commit *commit, struct outcome *outcome)
+static bool move_by_rename(struct move *move, const struct payload *payload,
+                           struct outcome *outcome)
 {
-    enum presence presence = payload_presence(commit->payload, outcome);
-    if (presence == PRESENCE_UNCLEAR)
+    struct commit *commit = move->commit;
+    /* The producer never syncs, so the bytes may still be only in memory. */
+    if ((commit->sync && !tree_sync(payload->home, payload->name, outcome)) ||
+        !rename_next(commit, &move->transfer.dir, move->transfer.name, outcome))
         return false;
-    if (presence == PRESENCE_REWRITTEN)
-        return outcome_fail(outcome, OUTCOME_SYSTEM, "%s/%s changed while it was being committed",
-                            commit->payload->home->path, commit->payload->name);
-    commit->already_gone = presence == PRESENCE_GONE;
-    return discard(commit, outcome);
+    move->needs_sync = commit->sync;
+    return true;
 }
 
-bool commit_slowly(struct commit *commit, struct outcome *outcome)
+/* Gets the entry into DEST. It has left DIR if commit->done has passed it. */
+static bool place(struct move *move, struct commit_item *item, struct outcome *outcome)
 {
-    struct transfer transfer = {.dest = commit->dest,
-                                .payload = commit->payload,
-                                .reason = commit->reason,
-                                .sync = commit->sync,
-                                .source_remains = !commit->already_gone};
-    if ((commit->dest && !transfer_run(&transfer, outcome)) ||
-        (transfer.source_remains && !discard_if_unchanged(commit, outcome)))
+    struct commit *commit = move->commit;
+    struct transfer *transfer = &move->transfer;
+    if (!look_at(commit, item, outcome))
         return false;
-    commit->finished = true;
-    return !commit->sync || dir_sync(commit->payload->home, outcome);
+    if (item->was_taken)
+        return true;
+    if (!transfer_choose_name(transfer, item->payload, outcome) ||
+        (commit->letter && !transfer_write_reason(transfer, commit->letter, outcome)))
+        return false;
+    if (transfer->is_duplicate)
+        return true;
+    if (!move->must_copy) {
+        if (!discard_placed(move, outcome))
+            return false;
+        if (move_by_rename(move, item->payload, outcome))
+            return true;
+        move->must_copy = outcome->error == EXDEV;
+    }
+    /* The copy goes by name, so the name must still mean our payload before the copy shows. */
+    return move->must_copy && transfer_copy(transfer, item->payload, outcome) &&
+           look_at(commit, item, outcome) &&
+           (item->was_taken || transfer_publish(transfer, outcome));
+}
+
+static bool place_with_retries(struct move *move, size_t index, struct outcome *outcome)
+{
+    struct commit *commit = move->commit;
+    for (int tries = 1;; tries++) {
+        outcome_clear(outcome);
+        if (place(move, &commit->items[index], outcome)) {
+            outcome_clear(outcome);
+            move->placed = index + 1;
+            return true;
+        }
+        if (commit->presence == PRESENCE_REWRITTEN)
+            outcome_clear(outcome);
+        bool earlier_one_failed = commit->done < index && move->placed < index;
+        if (tries == MOST_TRIES || earlier_one_failed ||
+            (outcome->error != EEXIST && outcome->error != ENOENT))
+            return false;
+    }
+}
+
+/* After a failure at one entry, those before it still leave. */
+static void finish_move(struct move *move)
+{
+    struct commit *commit = move->commit;
+    enum presence presence = commit->presence;
+    struct outcome earlier = {0};
+    if (discard_placed(move, &earlier) &&
+        (!move->needs_sync || dir_sync(&move->transfer.dir, &earlier))) {
+        commit->presence = presence;
+        return;
+    }
+    commit->outcome = earlier;
+}
+
+static void move_all(struct commit *commit)
+{
+    struct move move = {.commit = commit};
+    bool ok = transfer_begin(&move.transfer, commit->dest, &commit->lock_wait, &commit->outcome);
+    for (size_t i = 0; ok && i < commit->count; i++)
+        ok = place_with_retries(&move, i, &commit->outcome);
+    finish_move(&move);
+    transfer_end(&move.transfer);
+}
+
+void commit_run(struct commit *commit)
+{
+    commit->presence = PRESENCE_INTACT;
+    if (commit->dest)
+        move_all(commit);
+    while (!commit->dest && commit->done < commit->count && discard_next(commit, &commit->outcome))
+        continue;
+    if (commit->sync && !commit->keep && commit->done > 0 && commit->outcome.kind == OUTCOME_OK)
+        (void)dir_sync(&commit->trash->spool->dir, &commit->outcome);
 }

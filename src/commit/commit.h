@@ -1,29 +1,41 @@
 /*
  * The only code that takes an entry out of DIR.
  *
- * Try commit_quickly in the loop. If that leaves `finished` unset it has changed nothing, and
- * commit_slowly does the job on another thread. After a failure the entry is whole in DIR, in DEST
- * or in both, unless all that failed was the closing sync.
+ * A commit is one or more entries on their way out. They leave strictly in order, so a failure or a
+ * kill leaves a suffix. Each is looked at just before it leaves, and one that is no longer the
+ * payload that we opened ends the commit. After a failure an entry is whole in DIR, in DEST or in
+ * both.
  */
 #ifndef HM_COMMIT_COMMIT_H
 #define HM_COMMIT_COMMIT_H
 
-#include "commit/dest.h"
-#include "commit/trash.h"
+#include "commit/transfer.h"
+
+struct commit_item {
+    struct payload *payload;
+    bool was_taken;         /* its handler had moved or removed the payload */
+    struct remains remains; /* for trash_release */
+};
 
 struct commit {
     struct trash *trash;
-    const struct payload *payload;
-    const struct dest *dest; /* NULL to delete */
-    const char *reason;      /* for a dead letter */
-    bool already_gone;       /* the handler took the entry away itself */
+    const struct dest *dest;          /* NULL to delete */
+    const struct dead_letter *letter; /* NULL unless it is one */
     bool sync;
+    bool keep; /* only look, and remove nothing */
+    struct commit_item *items;
+    size_t count;
+    struct lock_wait lock_wait;
 
-    bool finished;             /* the entry has left DIR */
-    struct short_text remains; /* for trash_release */
+    size_t done;            /* so many have left */
+    enum presence presence; /* of the entry that was looked at last */
+    struct outcome outcome; /* OUTCOME_OK unless something failed */
 };
 
-bool commit_quickly(struct commit *commit, struct outcome *outcome);
-bool commit_slowly(struct commit *commit, struct outcome *outcome);
+/* For the loop: returns whether one call was enough. If not, commit_run must follow. */
+bool commit_try_quickly(struct commit *commit);
+
+/* For the mover thread, which owns the commit until this returns. */
+void commit_run(struct commit *commit);
 
 #endif

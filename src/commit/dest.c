@@ -4,17 +4,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "fs/io.h"
-#include "fs/tree.h"
+#include "util/fd.h"
+#include "util/memory.h"
 #include "util/units.h"
 
 #define MARKER "archive"
 #define MARKER_TEXT "hm-consume archive 1\n"
-#define DOCK_LOCK "incoming.lock"
 
 bool dest_was_archive(const struct dir *dir, bool *was, struct outcome *outcome)
 {
@@ -33,39 +33,97 @@ static bool mark_as_archive(const struct dir *dir, struct outcome *outcome)
         return true;
 
     struct dir hidden;
-    int fd = create_directory(&hidden, dir, HIDDEN_DIRECTORY, outcome)
-                 ? create_file(&hidden, MARKER, outcome)
-                 : -1;
-    bool ok =
-        fd >= 0 && ((io_write_at(fd, MARKER_TEXT, strlen(MARKER_TEXT), 0) && fsync(fd) == 0) ||
-                    dir_fail(&hidden, MARKER, "write", outcome));
-    fd_close(&fd);
+    struct contents mark = {.bytes = MARKER_TEXT, .length = strlen(MARKER_TEXT), .sync = true};
+    bool ok = create_directory(&hidden, dir, HIDDEN_DIRECTORY, outcome) &&
+              create_file_with(&hidden, MARKER, mark, outcome);
     dir_close(&hidden);
+    /* Another consumer may be making the same mark. */
+    return ok || outcome->error == EEXIST;
+}
+
+static bool check_usable(const struct dest *dest, const struct dir *dir, struct outcome *outcome)
+{
+    return dir_check_writable(dir, outcome) && (!dest->is_archive || mark_as_archive(dir, outcome));
+}
+
+static bool report_alias(const struct dest *dest, struct outcome *outcome)
+{
+    return outcome_fail(outcome, OUTCOME_USAGE,
+                        "%s is DIR (%s) under another name; choose another directory", dest->path,
+                        dest->spool->dir.path);
+}
+
+bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
+                      struct outcome *outcome)
+{
+    struct short_text name = trash_new_name(dest->trash);
+    char *path = memory_format(HIDDEN_DIRECTORY "%s/%s", strrchr(scratch->path, '/'), name.text);
+    struct stat seen;
+    bool made = create_file_with(scratch, name.text, (struct contents){0}, outcome);
+    bool ok = made && dir_stat(other, path, &seen, outcome) &&
+              (seen.st_mode == 0 || report_alias(dest, outcome));
+    if (made && unlinkat(scratch->fd, name.text, 0) != 0 && ok)
+        ok = dir_fail(scratch, name.text, "remove", outcome);
+    free(path);
     return ok;
 }
 
-static bool open_or_create(const struct dest *dest, struct dir *dir, struct outcome *outcome)
+bool dest_prepare(struct dest *dest, struct outcome *outcome)
 {
-    struct outcome first_try;
-    return dir_open_path(dir, dest->path, &first_try) ||
-           (create_path(dest->path, &dest->spool->status, outcome) &&
-            dir_open_path(dir, dest->path, outcome));
+    struct dir dir;
+    const char *missing;
+    /* The proof may be impossible now, as on a full disk. It is required only to drop a duplicate.
+     */
+    bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
+              create_path(&dir, missing, &dest->spool->status, outcome) &&
+              dir_stat(&dir, NULL, &dest->status, outcome) &&
+              dir_mount(&dir, &dest->mount, outcome) &&
+              (dest_prove_apart(dest, &dest->trash->dir, &dir, outcome) ||
+               outcome->kind != OUTCOME_USAGE) &&
+              check_usable(dest, &dir, outcome);
+    dir_close(&dir);
+    return ok;
 }
 
-/* In DIR itself, each entry would find its own bytes there already, and be dropped as a repeat. */
-static bool check_not_dir(const struct dest *dest, const struct dir *dir, struct outcome *outcome)
+/* An automounted share comes back as a new mount, in which DEST has its old inode number. */
+static bool check_same_mount(const struct dest *dest, const struct dir *nearest, bool is_dest,
+                             struct outcome *outcome)
 {
     struct stat status;
-    return dir_stat(dir, NULL, &status, outcome) &&
-           (!dir_same_inode(&status, &dest->spool->status) ||
-            outcome_fail(outcome, OUTCOME_SYSTEM, "%s now leads to %s itself", dest->path,
-                         dest->spool->dir.path));
+    uint64_t mount;
+    return dir_stat(nearest, NULL, &status, outcome) && dir_mount(nearest, &mount, outcome) &&
+           (mount == dest->mount || (is_dest && status.st_ino == dest->status.st_ino) ||
+            outcome_fail(outcome, OUTCOME_SYSTEM,
+                         "%s is no longer on the mount where it was; has that been unmounted?",
+                         dest->path));
+}
+
+static bool open_if_unchanged(const struct dest *dest, struct dir *dir)
+{
+    struct stat status;
+    struct outcome unused;
+    if (dir_open_path(dir, dest->path, &unused) && fstat(dir->fd, &status) == 0 &&
+        dir_same_inode(&status, &dest->status))
+        return true;
+    dir_close(dir);
+    return false;
+}
+
+static bool open_anew(const struct dest *dest, struct dir *dir, struct outcome *outcome)
+{
+    const char *missing;
+    if (dir_open_nearest(dir, dest->path, &missing, outcome))
+        return check_same_mount(dest, dir, !*missing, outcome) &&
+               create_path(dir, missing, &dest->spool->status, outcome);
+    if (outcome->error == ENOTDIR || outcome->error == ELOOP)
+        outcome_append(outcome, "; a link or a file has taken the directory's place");
+    return false;
 }
 
 bool dest_open(const struct dest *dest, struct dir *dir, struct outcome *outcome)
 {
-    if (open_or_create(dest, dir, outcome) && check_not_dir(dest, dir, outcome) &&
-        dir_check_writable(dir, outcome) && (!dest->is_archive || mark_as_archive(dir, outcome)))
+    if ((open_if_unchanged(dest, dir) || open_anew(dest, dir, outcome)) &&
+        check_usable(dest, dir, outcome))
         return true;
     dir_close(dir);
     return false;
@@ -91,59 +149,21 @@ static bool check_room(const struct dir *dir, const struct payload *payload,
                         units_size((int64_t)room).text);
 }
 
-bool dest_check(const struct dest *dest, const struct payload *payload, bool *name_taken,
-                struct outcome *outcome)
+bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome)
 {
     struct dir dir;
-    struct stat namesake = {0};
+    struct stat namesake;
     bool ok = dest_open(dest, &dir, outcome) && dir_stat(&dir, payload->name, &namesake, outcome) &&
               (namesake.st_mode != 0 || check_room(&dir, payload, outcome));
-    *name_taken = namesake.st_mode != 0;
     dir_close(&dir);
     return ok;
 }
 
-static bool lock_and_clear(const struct dock *dock, int how, struct outcome *outcome)
+bool dest_has_name(const struct dest *dest, const char *name)
 {
-    if (fcntl(dock->lock, how, &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET}) == 0)
-        return tree_empty(&dock->incoming, outcome);
-    /* The consumer that holds the lock has cleared up already. */
-    return (how == F_SETLK && (errno == EAGAIN || errno == EACCES)) ||
-           dir_fail(&dock->dest, HIDDEN_DIRECTORY "/" DOCK_LOCK, "lock", outcome);
-}
-
-static bool dock_with(const struct dest *dest, struct dock *dock, int how, struct outcome *outcome)
-{
-    struct dir hidden = DIR_CLOSED;
-    *dock = (struct dock){.incoming = DIR_CLOSED, .lock = -1};
-    bool ok = dest_open(dest, &dock->dest, outcome) &&
-              create_directory(&hidden, &dock->dest, HIDDEN_DIRECTORY, outcome) &&
-              create_directory(&dock->incoming, &hidden, "incoming", outcome) &&
-              dir_check_writable(&dock->incoming, outcome) &&
-              (dock->lock = create_file(&hidden, DOCK_LOCK, outcome)) >= 0 &&
-              lock_and_clear(dock, how, outcome);
-    dir_close(&hidden);
-    return ok;
-}
-
-bool dest_dock(const struct dest *dest, struct dock *dock, struct outcome *outcome)
-{
-    return dock_with(dest, dock, F_SETLKW, outcome);
-}
-
-void dest_undock(struct dock *dock)
-{
-    fd_close(&dock->lock);
-    dir_close(&dock->incoming);
-    dir_close(&dock->dest);
-}
-
-bool dest_prepare(const struct dest *dest, struct outcome *outcome)
-{
-    if (!dest->path)
-        return true;
-    struct dock dock;
-    bool ok = dock_with(dest, &dock, F_SETLK, outcome);
-    dest_undock(&dock);
-    return ok;
+    struct stat status;
+    char *path = memory_format("%s/%s", dest->path, name);
+    bool has_name = fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT;
+    free(path);
+    return has_name;
 }

@@ -8,172 +8,241 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "commit/namesake.h"
 #include "fs/tree.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/text.h"
 
-/* Names in the dock. None starts with p_. */
-#define STAGED_ENTRY "entry"
-#define STAGED_REASON "reason"
+#define REASONS_DIRECTORY ".reasons"
+#define STDERR_SUFFIX ".stderr"
 
-/* Opens what `dir` has under the payload's name. One that is damaged is never the same. */
-static bool open_namesake(const struct dir *dir, const struct payload *payload,
-                          struct payload **namesake, bool *same, struct outcome *outcome)
+bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct lock_wait *wait,
+                    struct outcome *outcome)
 {
-    struct outcome opening;
-    *namesake = payload_open(dir, payload->name, &opening);
-    *same = false;
-    if (opening.kind == OUTCOME_SYSTEM) {
-        *outcome = opening;
+    *transfer = (struct transfer){.dest = dest, .wait = wait, .staging = STAGING_CLOSED};
+    return dest_open(dest, &transfer->dir, outcome);
+}
+
+/* Half a copy must not keep a full disk full. */
+static void drop_staged(struct transfer *transfer)
+{
+    struct outcome outcome;
+    if (*transfer->staged.text &&
+        !tree_remove(&transfer->staging.dir, transfer->staged.text, &outcome))
+        message_warn("%s", outcome.reason);
+    transfer->staged.text[0] = '\0';
+}
+
+void transfer_end(struct transfer *transfer)
+{
+    drop_staged(transfer);
+    staging_close(&transfer->staging);
+    dir_close(&transfer->dir);
+}
+
+static bool lock(struct transfer *transfer, struct outcome *outcome)
+{
+    return staging_open(&transfer->staging, &transfer->dir, transfer->wait, outcome);
+}
+
+static bool start_staging(struct transfer *transfer, struct outcome *outcome)
+{
+    drop_staged(transfer);
+    if (!lock(transfer, outcome))
         return false;
-    }
-    if (opening.kind != OUTCOME_OK || payload->fd < 0 ||
-        (*namesake)->file_status.st_size != payload->file_status.st_size)
-        return true;
-    return io_compare(payload->fd, (*namesake)->fd, same) ||
-           outcome_errno(outcome, "cannot compare %s with %s", payload->path, (*namesake)->path);
+    transfer->staged = trash_new_name(transfer->dest->trash);
+    return true;
 }
 
-bool transfer_find_repeat(const struct dest *dest, const struct payload *payload, bool *found,
-                          struct outcome *outcome)
+static bool stage_copy(struct transfer *transfer, const struct dir *from, const char *name,
+                       struct outcome *outcome)
 {
-    struct dir dir;
-    struct payload *namesake = NULL;
-    bool ok =
-        dest_open(dest, &dir, outcome) && open_namesake(&dir, payload, &namesake, found, outcome);
-    payload_close(namesake);
-    dir_close(&dir);
-    return ok;
+    return start_staging(transfer, outcome) &&
+           tree_copy(from, name, &transfer->staging.dir, transfer->staged.text, outcome);
 }
 
-static bool copy_in(const struct dock *dock, const struct dir *from, const char *name,
-                    const struct dir *to, struct outcome *outcome)
+static bool publish(struct transfer *transfer, const struct dir *to, const char *name,
+                    struct outcome *outcome)
 {
-    return tree_copy(from, name, &dock->incoming, STAGED_ENTRY, outcome) &&
-           dir_move(&dock->incoming, STAGED_ENTRY, to, name, outcome) && dir_sync(to, outcome);
+    if (!dir_move(&transfer->staging.dir, transfer->staged.text, to, name, outcome))
+        return false;
+    transfer->staged.text[0] = '\0';
+    return true;
+}
+
+bool transfer_copy(struct transfer *transfer, const struct payload *payload,
+                   struct outcome *outcome)
+{
+    return stage_copy(transfer, payload->home, payload->name, outcome);
+}
+
+bool transfer_publish(struct transfer *transfer, struct outcome *outcome)
+{
+    return publish(transfer, &transfer->dir, transfer->name, outcome);
 }
 
 /* Completing the older folder, not replacing it, means that its payload is never away. */
-static bool add_metadata(const struct dock *dock, const struct payload *payload,
-                         const struct payload *namesake, struct outcome *outcome)
+static bool add_metadata(struct transfer *transfer, const struct payload *payload,
+                         const struct dir *folder, struct outcome *outcome)
 {
     const struct timespec times[] = {payload->entry_status.st_atim, payload->entry_status.st_mtim};
-    return copy_in(dock, &payload->folder, METADATA_FILE, &namesake->folder, outcome) &&
-           (futimens(namesake->folder.fd, times) == 0 || create_is_refusal(errno) ||
-            dir_fail(&namesake->folder, NULL, "set the time of", outcome));
+    return stage_copy(transfer, &payload->folder, METADATA_FILE, outcome) &&
+           publish(transfer, folder, METADATA_FILE, outcome) &&
+           (futimens(folder->fd, times) == 0 || create_is_refusal(errno) ||
+            dir_fail(folder, NULL, "set the time of", outcome));
 }
 
-static bool rename_reason(const struct dir *dest, const char *name, const char *backup,
-                          struct outcome *outcome)
+/* Both ways, because a view of DIR may cache its listings, or put new files on another disk. */
+static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
 {
-    struct dir reasons;
-    struct outcome opening;
-    if (!dir_open(&reasons, dest, REASONS_DIRECTORY, &opening))
-        return true;
-    bool ok = renameat(reasons.fd, name, reasons.fd, backup) == 0 || errno == ENOENT ||
-              dir_fail(&reasons, name, "rename", outcome);
-    dir_close(&reasons);
+    const struct dest *dest = transfer->dest;
+    transfer->is_proven_apart =
+        transfer->is_proven_apart ||
+        (dest_prove_apart(dest, &dest->trash->dir, &transfer->dir, outcome) &&
+         dest_prove_apart(dest, &transfer->staging.dir, &dest->spool->dir, outcome));
+    return transfer->is_proven_apart;
+}
+
+static bool find_backup_name(struct transfer *transfer, const char *name, struct outcome *outcome)
+{
+    struct stat taken;
+    unsigned number = 0;
+    do {
+        snprintf(transfer->name, sizeof transfer->name, "%s.~%u~", name, ++number);
+        if (!dir_stat(&transfer->dir, transfer->name, &taken, outcome))
+            return false;
+    } while (taken.st_mode != 0);
+    return true;
+}
+
+static bool rename_reason(const struct dir *reasons, const char *name, const char *new_name,
+                          const char *suffix, struct outcome *outcome)
+{
+    char *from = memory_format("%s%s", name, suffix);
+    char *to = memory_format("%s%s", new_name, suffix);
+    bool ok = renameat(reasons->fd, from, reasons->fd, to) == 0 || errno == ENOENT ||
+              errno == ENAMETOOLONG || dir_fail(reasons, from, "rename", outcome);
+    free(from);
+    free(to);
     return ok;
 }
 
-static bool back_up(const struct dir *dest, const char *name, struct outcome *outcome)
+static bool displace_namesake(struct transfer *transfer, const char *name, struct outcome *outcome)
 {
-    char backup[NAME_SIZE + sizeof ".~4294967295~"];
-    struct outcome attempt;
-    for (unsigned number = 1;; number++) {
-        snprintf(backup, sizeof backup, "%s.~%u~", name, number);
-        if (dir_move(dest, name, dest, backup, &attempt))
-            break;
-        if (attempt.error != EEXIST) {
-            *outcome = attempt;
-            return false;
-        }
-    }
-    message_warn("%s: %s held a different entry of this name, which is now %s", name, dest->path,
+    const struct dir *dir = &transfer->dir;
+    const char *backup = transfer->name;
+    if (!find_backup_name(transfer, name, outcome) || !dir_move(dir, name, dir, backup, outcome))
+        return false;
+    message_warn("%s: %s held a different entry of this name, which is now %s", name, dir->path,
                  backup);
-    return rename_reason(dest, name, backup, outcome);
+
+    struct dir reasons;
+    struct outcome unused;
+    bool ok = !dir_open(&reasons, dir, REASONS_DIRECTORY, &unused) ||
+              (rename_reason(&reasons, name, backup, "", outcome) &&
+               rename_reason(&reasons, name, backup, STDERR_SUFFIX, outcome));
+    dir_close(&reasons);
+    text_copy(transfer->name, sizeof transfer->name, name);
+    return ok;
 }
 
-/* Either frees the name, or finds that the entry under it can stand for ours. */
-static bool resolve_name_clash(struct transfer *transfer, const struct dock *dock,
-                               struct outcome *outcome)
+static bool yield_name(struct transfer *transfer, const char *name, struct outcome *outcome)
 {
-    const struct payload *payload = transfer->payload;
-    struct payload *namesake;
-    bool same;
-    bool ok = open_namesake(&dock->dest, payload, &namesake, &same, outcome);
-    if (ok && same && payload_has_metadata(payload) && !payload_has_metadata(namesake)) {
-        same = namesake->is_folder && strcmp(namesake->file, payload->file) == 0;
-        ok = !same || add_metadata(dock, payload, namesake, outcome);
-    }
+    if (!find_backup_name(transfer, name, outcome))
+        return false;
+    message_warn("%s: %s holds a sounder entry of this name, so this one becomes %s", name,
+                 transfer->dir.path, transfer->name);
+    return true;
+}
+
+static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
+                          const struct payload *namesake, enum likeness likeness,
+                          struct outcome *outcome)
+{
+    if (likeness == NAMESAKE_ABSENT)
+        return true;
+    if (likeness == NAMESAKE_SOUNDER)
+        return yield_name(transfer, payload->name, outcome);
+    bool is_poorer = likeness == NAMESAKE_POORER;
+    if (likeness == NAMESAKE_DIFFERENT ||
+        (is_poorer && !(namesake->is_folder && strcmp(namesake->file, payload->file) == 0)))
+        return displace_namesake(transfer, payload->name, outcome);
     /* The older copy is about to be the only one, and may never have been synced. */
-    if (ok && same)
-        ok = tree_sync(&dock->dest, payload->name, outcome) && dir_sync(&dock->dest, outcome);
-    else if (ok && namesake->entry_status.st_mode != 0)
-        ok = back_up(&dock->dest, payload->name, outcome);
-    transfer->source_remains = same;
+    transfer->is_duplicate = true;
+    return (!is_poorer || add_metadata(transfer, payload, &namesake->folder, outcome)) &&
+           tree_sync(&transfer->dir, payload->name, outcome);
+}
+
+bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
+                          struct outcome *outcome)
+{
+    struct stat taken;
+    text_copy(transfer->name, sizeof transfer->name, payload->name);
+    transfer->is_duplicate = false;
+    if (!dir_stat(&transfer->dir, payload->name, &taken, outcome))
+        return false;
+    if (taken.st_mode == 0)
+        return true;
+
+    struct payload *namesake = NULL;
+    enum likeness likeness;
+    bool ok = lock(transfer, outcome) && prove_apart(transfer, outcome) &&
+              namesake_compare(&transfer->dir, payload, &namesake, &likeness, outcome) &&
+              resolve_clash(transfer, payload, namesake, likeness, outcome);
     payload_close(namesake);
     return ok;
 }
 
-static bool stage_reason(const struct dir *incoming, const char *reason, struct outcome *outcome)
+static bool write_durably(struct transfer *transfer, const struct dir *reasons, const char *name,
+                          struct contents contents, struct outcome *outcome)
 {
-    char line[REASON_SIZE];
-    text_escape(line, sizeof line, reason);
-    int fd = create_file(incoming, STAGED_REASON, outcome);
-    bool ok =
-        fd >= 0 && ((fd_write(fd, line, strlen(line)) && fd_write(fd, "\n", 1) && fsync(fd) == 0) ||
-                    dir_fail(incoming, STAGED_REASON, "write", outcome));
-    fd_close(&fd);
+    const struct dir *staging = &transfer->staging.dir;
+    contents.sync = true;
+    return start_staging(transfer, outcome) &&
+           create_file_with(staging, transfer->staged.text, contents, outcome) &&
+           (renameat(staging->fd, transfer->staged.text, reasons->fd, name) == 0 ||
+            dir_fail(reasons, name, "write", outcome));
+}
+
+static bool write_stderr(struct transfer *transfer, const struct dir *reasons, struct contents text,
+                         struct outcome *outcome)
+{
+    char *name = memory_format("%s" STDERR_SUFFIX, transfer->name);
+    /* Without any text, an earlier dead letter's must not pass for this one's. */
+    bool ok = strlen(name) >= NAME_SIZE ||
+              (text.length > 0 ? write_durably(transfer, reasons, name, text, outcome)
+                               : tree_remove(reasons, name, outcome));
+    free(name);
     return ok;
 }
 
-/* Before the entry moves, so that no dead letter is ever without its reason. */
-static bool write_reason(const struct transfer *transfer, const struct dock *dock,
-                         struct outcome *outcome)
+bool transfer_write_reason(struct transfer *transfer, const struct dead_letter *letter,
+                           struct outcome *outcome)
 {
-    const char *name = transfer->payload->name;
+    char line[REASON_SIZE];
+    text_escape(line, sizeof line - 1, letter->reason);
+    struct contents reason = {.bytes = line, .length = strlen(line) + 1};
+    line[reason.length - 1] = '\n';
     struct dir reasons;
-    bool ok = create_directory(&reasons, &dock->dest, REASONS_DIRECTORY, outcome) &&
-              stage_reason(&dock->incoming, transfer->reason, outcome) &&
-              (renameat(dock->incoming.fd, STAGED_REASON, reasons.fd, name) == 0 ||
-               dir_fail(&reasons, name, "write", outcome)) &&
+    bool ok = create_directory(&reasons, &transfer->dir, REASONS_DIRECTORY, outcome) &&
+              write_durably(transfer, &reasons, transfer->name, reason, outcome) &&
+              write_stderr(transfer, &reasons, letter->stderr_text, outcome) &&
               dir_sync(&reasons, outcome);
     dir_close(&reasons);
     return ok;
 }
 
-static bool move_in(struct transfer *transfer, const struct dock *dock, struct outcome *outcome)
+bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,
+                          struct outcome *outcome)
 {
-    const struct dir *home = transfer->payload->home;
-    const char *name = transfer->payload->name;
-    /* The producer never syncs, so the bytes may still be only in memory. */
-    if (transfer->sync && !tree_sync(home, name, outcome))
-        return false;
-    struct outcome renaming;
-    if (dir_move(home, name, &dock->dest, name, &renaming))
-        return !transfer->sync || dir_sync(&dock->dest, outcome);
-    if (renaming.error != EXDEV) {
-        *outcome = renaming;
-        return false;
-    }
-    transfer->source_remains = true;
-    return copy_in(dock, home, name, &dock->dest, outcome);
-}
-
-bool transfer_run(struct transfer *transfer, struct outcome *outcome)
-{
-    struct dock dock;
-    bool docked = dest_dock(transfer->dest, &dock, outcome);
-    bool ok = docked && resolve_name_clash(transfer, &dock, outcome) &&
-              (!transfer->reason || write_reason(transfer, &dock, outcome)) &&
-              (transfer->source_remains || move_in(transfer, &dock, outcome));
-    /* Half a copy must not keep a full disk full. */
-    struct outcome sweep;
-    if (docked && !ok && !tree_empty(&dock.incoming, &sweep))
-        message_warn("%s", sweep.reason);
-    dest_undock(&dock);
+    struct dir dir;
+    struct payload *namesake = NULL;
+    enum likeness likeness = NAMESAKE_ABSENT;
+    bool ok = dest_open(dest, &dir, outcome) &&
+              namesake_compare(&dir, payload, &namesake, &likeness, outcome);
+    *found = likeness == NAMESAKE_DUPLICATE || likeness == NAMESAKE_POORER;
+    payload_close(namesake);
+    dir_close(&dir);
     return ok;
 }

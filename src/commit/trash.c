@@ -3,91 +3,162 @@
 #include "commit/trash.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "fs/tree.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
-#include "util/units.h"
+#include "util/text.h"
 
 /* Waking a thread costs about as much as freeing a small file, so it is done for several. */
-#define BATCH_SIZE 8
-#define BATCH_TIME (10 * MILLISECOND)
+#define WAKE_COUNT 8
+#define WAKE_DELAY (10 * MILLISECOND)
+
+/* FUSE hides a file that is unlinked while open, and learns of our close a moment after it. */
+#define REMOVAL_TRIES 10
+#define REMOVAL_PAUSE (10 * MILLISECOND)
+
+#define IN_DIR_PREFIX HIDDEN_DIRECTORY "-trash."
 
 struct disposal {
-    const struct dir *trash;
-    struct payload *payload;
-    struct short_text remains;
+    struct trash *trash;
+    int fds[2];
+    struct remains remains;
+    bool is_old; /* an earlier run has warned of it already */
 };
 
-static void warn_of_debris(const struct outcome *outcome)
+void trash_init(struct trash *trash, const struct spool *spool)
 {
-    message_warn("%s; this is only trash, and the next run tries again", outcome->reason);
-}
-
-void trash_init(struct trash *trash, bool has_descriptors)
-{
-    trash->dir = DIR_CLOSED;
-    trash->wake_at = NEVER;
+    *trash = (struct trash){
+        .spool = spool, .dir = DIR_CLOSED, .wake_at = NEVER, .next_name = clock_wall()};
     /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
-    thread_pool_init(&trash->pool, has_descriptors ? THREAD_POOL_MOST_THREADS : 0);
-    /* Clear of the names that an earlier run could not remove. */
-    atomic_init(&trash->next_name, clock_wall());
+    thread_pool_init(&trash->pool, THREAD_POOL_MOST_THREADS);
 }
 
-bool trash_open(struct trash *trash, const struct spool *spool, struct outcome *outcome)
+struct short_text trash_new_name(struct trash *trash)
 {
-    if (!create_directory(&trash->dir, &spool->hidden, "trash", outcome) ||
-        !dir_check_writable(&trash->dir, outcome))
-        return false;
-    struct outcome sweep;
-    if (!tree_empty(&trash->dir, &sweep))
-        warn_of_debris(&sweep);
-    return true;
+    struct short_text name;
+    snprintf(name.text, sizeof name.text, "%lld.%ld", (long long)trash->next_name++,
+             (long)getpid());
+    return name;
 }
 
-bool trash_take(struct trash *trash, const struct payload *payload, struct short_text *remains,
-                struct outcome *outcome)
+static bool remove_remains(const struct trash *trash, const struct remains *remains,
+                           struct outcome *outcome)
 {
-    if (!payload->is_folder)
-        return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
-               dir_fail(payload->home, payload->name, "remove", outcome);
-    struct short_text name = units_count(atomic_fetch_add(&trash->next_name, 1));
-    if (!dir_move(payload->home, payload->name, &trash->dir, name.text, outcome))
-        return false;
-    *remains = name;
-    return true;
+    char in_dir[sizeof IN_DIR_PREFIX + sizeof remains->name];
+    stpcpy(stpcpy(in_dir, IN_DIR_PREFIX), remains->name.text);
+    return (!remains->is_in_dir || tree_remove(&trash->spool->dir, in_dir, outcome)) &&
+           tree_remove(&trash->dir, remains->name.text, outcome);
 }
 
 static void dispose(void *argument)
 {
     struct disposal *disposal = argument;
-    struct outcome outcome;
     /* First, because NFS cannot remove a folder that holds an open file. */
-    payload_close(disposal->payload);
-    if (*disposal->remains.text && !tree_remove(disposal->trash, disposal->remains.text, &outcome))
-        warn_of_debris(&outcome);
+    for (size_t i = 0; i < COUNT_OF(disposal->fds); i++) {
+        bool is_open = disposal->fds[i] >= 0;
+        fd_close(&disposal->fds[i]);
+        disposal->trash->descriptors -= is_open;
+    }
+    struct outcome outcome;
+    for (int tries = 1; *disposal->remains.name.text &&
+                        !remove_remains(disposal->trash, &disposal->remains, &outcome);
+         tries++) {
+        if (outcome.error != ENOTEMPTY || tries == REMOVAL_TRIES) {
+            if (!disposal->is_old)
+                message_warn("%s; this is only trash, and the next run tries again",
+                             outcome.reason);
+            break;
+        }
+        clock_sleep(REMOVAL_PAUSE);
+    }
     free(disposal);
 }
 
-void trash_release(struct trash *trash, struct payload *payload, struct short_text remains)
+static void post(struct trash *trash, struct disposal disposal)
 {
-    struct disposal *disposal = memory_alloc(sizeof *disposal);
-    *disposal = (struct disposal){.trash = &trash->dir, .payload = payload, .remains = remains};
-    if (thread_pool_unfinished(&trash->pool) < TRASH_BACKLOG)
-        thread_pool_post(&trash->pool, dispose, disposal);
-    else
-        dispose(disposal);
+    struct disposal *copy = memory_alloc(sizeof *copy);
+    *copy = disposal;
+    copy->trash = trash;
+    trash->descriptors += (size_t)(disposal.fds[0] >= 0) + (disposal.fds[1] >= 0);
+    trash->unannounced++;
+    thread_pool_post(&trash->pool, dispose, copy);
+}
+
+static bool post_old(void *trash, const char *name, struct outcome *outcome)
+{
+    (void)outcome;
+    struct disposal disposal = {.fds = {-1, -1}, .remains.is_in_dir = true, .is_old = true};
+    text_copy(disposal.remains.name.text, sizeof disposal.remains.name.text, name);
+    post(trash, disposal);
+    return true;
+}
+
+bool trash_open(struct trash *trash, struct outcome *outcome)
+{
+    return create_directory(&trash->dir, &trash->spool->hidden, "trash", outcome) &&
+           dir_check_writable(&trash->dir, outcome) &&
+           dir_each(&trash->dir, post_old, trash, outcome);
+}
+
+/*
+ * On a union of disks, the trash can be on another one than the folder. The folder is then hidden
+ * where it lies, and an empty file in the trash leads the next run to it.
+ */
+static bool hide_in_dir(const struct trash *trash, const struct payload *payload,
+                        struct remains *remains, struct outcome *outcome)
+{
+    char *name = memory_format(IN_DIR_PREFIX "%s", remains->name.text);
+    outcome_clear(outcome);
+    bool ok = create_file_with(&trash->dir, remains->name.text, (struct contents){0}, outcome) &&
+              dir_move(payload->home, payload->name, payload->home, name, outcome);
+    if (!ok)
+        (void)unlinkat(trash->dir.fd, remains->name.text, 0);
+    remains->is_in_dir = ok;
+    free(name);
+    return ok;
+}
+
+bool trash_take(struct trash *trash, const struct payload *payload, struct remains *remains,
+                struct outcome *outcome)
+{
+    if (!payload->is_folder)
+        return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
+               dir_fail(payload->home, payload->name, "remove", outcome);
+    remains->name = trash_new_name(trash);
+    return dir_move(payload->home, payload->name, &trash->dir, remains->name.text, outcome) ||
+           (outcome->error == EXDEV && hide_in_dir(trash, payload, remains, outcome));
+}
+
+void trash_release(struct trash *trash, struct payload *payload, const struct remains *remains)
+{
+    struct disposal disposal = {0};
+    if (remains)
+        disposal.remains = *remains;
+    payload_hand_over(payload, disposal.fds);
+    payload_close(payload);
+    post(trash, disposal);
+}
+
+void trash_release_file(struct trash *trash, int *fd)
+{
+    if (*fd >= 0)
+        post(trash, (struct disposal){.fds = {*fd, -1}});
+    *fd = -1;
 }
 
 void trash_tend(struct trash *trash, struct waitset *waitset)
 {
-    size_t pending = thread_pool_unfinished(&trash->pool);
-    if (pending > 0 && trash->wake_at == NEVER)
-        trash->wake_at = clock_now() + BATCH_TIME;
-    if (pending >= BATCH_SIZE || clock_now() >= trash->wake_at) {
+    if (trash->unannounced > 0 && trash->wake_at == NEVER)
+        trash->wake_at = clock_now() + WAKE_DELAY;
+    if (trash->unannounced >= WAKE_COUNT || clock_now() >= trash->wake_at) {
         thread_pool_wake(&trash->pool);
+        trash->unannounced = 0;
         trash->wake_at = NEVER;
     }
     waitset_until(waitset, trash->wake_at);

@@ -3,6 +3,7 @@
  *
  * A file is unlinked; its blocks are freed by our last close. A folder is renamed into
  * DIR/.hm-consume/trash and taken apart there, so a kill never leaves half of one under its name.
+ * The next run clears whatever is in that directory, so it also serves for temporary files.
  */
 #ifndef HM_COMMIT_TRASH_H
 #define HM_COMMIT_TRASH_H
@@ -13,29 +14,39 @@
 #include "util/thread_pool.h"
 #include "util/waitset.h"
 
-/* How many payloads may wait to be freed. Each holds at most two descriptors. */
-#define TRASH_BACKLOG 32
-#define TRASH_DESCRIPTORS ((size_t)2 * TRASH_BACKLOG)
-
 struct trash {
+    const struct spool *spool;
     struct dir dir;
     struct thread_pool pool;
+    size_t unannounced; /* tasks that no thread has been woken for */
     nanos wake_at;
+    atomic_size_t descriptors; /* that wait to be closed */
     _Atomic int64_t next_name;
 };
 
-/* Without TRASH_DESCRIPTORS to spare, payloads are freed on the spot. */
-void trash_init(struct trash *trash, bool has_descriptors);
+/* What is left of a folder after trash_take. All zeroes for anything else. */
+struct remains {
+    struct short_text name;
+    bool is_in_dir; /* it lies hidden in DIR itself */
+};
 
-/* Needs the spool's lock. Clears what earlier runs left. */
-bool trash_open(struct trash *trash, const struct spool *spool, struct outcome *outcome);
+void trash_init(struct trash *trash, const struct spool *spool);
 
-/* The atomic step, from any thread. For a folder it sets *remains, for trash_release. */
-bool trash_take(struct trash *trash, const struct payload *payload, struct short_text *remains,
+/* Needs the spool's lock. Starts to clear what earlier runs left. */
+bool trash_open(struct trash *trash, struct outcome *outcome);
+
+/* A name for a temporary file that no other run has used, from any thread. */
+struct short_text trash_new_name(struct trash *trash);
+
+/* The atomic step, from any thread. */
+bool trash_take(struct trash *trash, const struct payload *payload, struct remains *remains,
                 struct outcome *outcome);
 
-/* Takes over a payload, whatever became of its entry. `remains` is empty if there are none. */
-void trash_release(struct trash *trash, struct payload *payload, struct short_text remains);
+/* Takes over a payload, whatever became of its entry. `remains` may be NULL. */
+void trash_release(struct trash *trash, struct payload *payload, const struct remains *remains);
+
+/* Takes over the descriptor of an unnamed file, unless it is -1, and sets it to -1. */
+void trash_release_file(struct trash *trash, int *fd);
 
 /* Call on every pass, once the next handler has been started. */
 void trash_tend(struct trash *trash, struct waitset *waitset);

@@ -11,9 +11,12 @@
 #include "fs/io.h"
 #include "util/memory.h"
 
+#define FILE_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
 bool create_is_refusal(int error)
 {
-    return error == EPERM || error == EINVAL || error == ENOTSUP || error == ENOSYS;
+    return error == EPERM || error == EACCES || error == EINVAL || error == ENOTSUP ||
+           error == ENOSYS;
 }
 
 static bool take_likeness(int fd, const struct stat *model)
@@ -21,30 +24,34 @@ static bool take_likeness(int fd, const struct stat *model)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return false;
-    uid_t me = geteuid();
-    if (status.st_uid != me)
-        return true;
-
-    uid_t owner = me == 0 ? model->st_uid : me;
+    uid_t owner = geteuid() == 0 ? model->st_uid : status.st_uid;
     mode_t mode =
         S_ISDIR(status.st_mode) ? (model->st_mode & 03777) | 0700 : (model->st_mode & 0666) | 0600;
-    if ((status.st_mode & 07777) != mode && fchmod(fd, mode) != 0 && !create_is_refusal(errno))
-        return false;
-    return (status.st_uid == owner && status.st_gid == model->st_gid) ||
-           fchown(fd, owner, model->st_gid) == 0 || create_is_refusal(errno);
+    if ((status.st_uid != owner || status.st_gid != model->st_gid) &&
+        fchown(fd, owner, model->st_gid) != 0) {
+        if (!create_is_refusal(errno))
+            return false;
+        /* The group is not the model's, so it gets no more than everyone does. */
+        if (status.st_gid != model->st_gid)
+            mode &= (mode_t)(07707 | (mode & 07) << 3);
+    }
+    return (status.st_mode & 07777) == mode || fchmod(fd, mode) == 0 || create_is_refusal(errno);
 }
 
 static bool make_directory(struct dir *dir, const struct dir *parent, const char *name,
                            const struct stat *model, struct outcome *outcome)
 {
     *dir = DIR_CLOSED;
-    if (mkdirat(parent->fd, name, model->st_mode | 0700) != 0 && errno != EEXIST)
+    bool is_new = mkdirat(parent->fd, name, (model->st_mode & 07777) | 0700) == 0;
+    if (!is_new && errno != EEXIST)
         return dir_fail(parent, name, "create", outcome);
-    if (!dir_open(dir, parent, name, outcome))
-        return false;
-    if (take_likeness(dir->fd, model))
+    /* The parent's owner can swap another directory in before we open ours. Ours is empty. */
+    bool is_foreign = is_new && geteuid() != model->st_uid;
+    if (dir_open(dir, parent, name, outcome) &&
+        (!is_foreign || dir_is_empty(dir, &is_new, outcome)) &&
+        (!is_new || take_likeness(dir->fd, model) ||
+         dir_fail(dir, NULL, "set the owner and mode of", outcome)))
         return true;
-    dir_fail(dir, NULL, "set the owner and mode of", outcome);
     dir_close(dir);
     return false;
 }
@@ -58,52 +65,66 @@ bool create_directory(struct dir *dir, const struct dir *parent, const char *nam
            make_directory(dir, parent, name, &model, outcome);
 }
 
-static bool adopt_file(int fd, const struct dir *parent, const char *name, struct outcome *outcome)
+bool create_path(struct dir *dir, const char *names, const struct stat *model,
+                 struct outcome *outcome)
 {
-    struct stat status;
-    struct stat model;
-    if (fstat(fd, &status) != 0 || fstat(parent->fd, &model) != 0)
-        return dir_fail(parent, name, "examine", outcome);
-    if (!S_ISREG(status.st_mode))
-        return outcome_fail(outcome, OUTCOME_SYSTEM, "%s/%s is not a regular file; remove it",
-                            parent->path, name);
-    /* A second link may be a backup's, or lead to a file that root must not give away. */
-    return status.st_nlink > 1 || take_likeness(fd, &model) ||
-           dir_fail(parent, name, "set the owner and mode of", outcome);
+    char *copy = memory_string(names);
+    char *rest = NULL;
+    bool ok = true;
+    for (char *name = strtok_r(copy, "/", &rest); ok && name; name = strtok_r(NULL, "/", &rest)) {
+        struct dir parent = *dir;
+        ok = make_directory(dir, &parent, name, model, outcome) && dir_sync(&parent, outcome);
+        dir_close(&parent);
+    }
+    free(copy);
+    return ok;
 }
 
-int create_file(const struct dir *parent, const char *name, struct outcome *outcome)
+/* Returns -1 with errno set. */
+static int make_file(const struct dir *parent, const char *name, const struct stat *model)
 {
-    /* In a sticky directory, O_CREAT can be refused on a file that another user has made. */
-    const int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    int fd = openat(parent->fd, name, flags);
-    if (fd < 0 && errno == ENOENT)
-        fd = openat(parent->fd, name, flags | O_CREAT, 0600);
-    if (fd < 0)
-        dir_fail(parent, name, "open", outcome);
-    else if (!adopt_file(fd, parent, name, outcome))
+    struct stat parent_status;
+    if (!model && fstat(parent->fd, &parent_status) != 0)
+        return -1;
+    int fd = openat(parent->fd, name, FILE_FLAGS | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0 && !take_likeness(fd, model ? model : &parent_status))
         fd_close(&fd);
     return fd;
 }
 
-bool create_path(const char *path, const struct stat *model, struct outcome *outcome)
+int create_file(const struct dir *parent, const char *name, struct outcome *outcome)
 {
-    if (access(path, F_OK) == 0)
-        return true;
-    if (errno != ENOENT)
-        return outcome_errno(outcome, "cannot create %s", path);
+    int fd = openat(parent->fd, name, FILE_FLAGS);
+    if (fd < 0 && errno == ENOENT)
+        fd = make_file(parent, name, NULL);
+    if (fd < 0 && errno == EEXIST)
+        fd = openat(parent->fd, name, FILE_FLAGS);
 
-    char *above = memory_string(path);
-    char *name = strrchr(above, '/');
-    *name++ = '\0';
-    const char *parent_path = *above ? above : "/";
-    struct dir parent = DIR_CLOSED;
-    struct dir made = DIR_CLOSED;
-    bool ok = create_path(parent_path, model, outcome) &&
-              dir_open_path(&parent, parent_path, outcome) &&
-              make_directory(&made, &parent, name, model, outcome) && dir_sync(&parent, outcome);
-    dir_close(&made);
-    dir_close(&parent);
-    free(above);
-    return ok;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        dir_fail(parent, name, "open", outcome);
+    else if (!S_ISREG(status.st_mode))
+        outcome_fail(outcome, OUTCOME_SYSTEM, "%s/%s is not a regular file; remove it",
+                     parent->path, name);
+    else
+        return fd;
+    fd_close(&fd);
+    return -1;
+}
+
+bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
+                      struct outcome *outcome)
+{
+    int fd = make_file(parent, name, contents.model);
+    if (fd < 0 && errno == EEXIST && unlinkat(parent->fd, name, 0) == 0)
+        fd = make_file(parent, name, contents.model);
+    bool ok =
+        fd >= 0 && fd_write(fd, contents.bytes, contents.length) && (!contents.sync || io_sync(fd));
+    /* A network filesystem may report a failed write only now. */
+    ok = (fd < 0 || close(fd) == 0) && ok;
+    if (ok)
+        return true;
+    dir_fail(parent, name, "write", outcome);
+    (void)unlinkat(parent->fd, name, 0);
+    return false;
 }

@@ -1,27 +1,37 @@
 /*
  * Opens the files and directories that we keep for ourselves, creating them if missing.
  *
- * They take the owner, group and permissions of the directory that they serve, whatever the umask.
- * So one run as root, or as another member of a group, locks nobody out afterwards.
+ * What we create takes the owner, group and permissions of a model, by default the directory that
+ * holds it, whatever the umask. So one run as root, or as another member of a group, locks nobody
+ * out afterwards. What exists already is never changed, since someone else may have put it there.
  */
 #ifndef HM_FS_CREATE_H
 #define HM_FS_CREATE_H
 
 #include "fs/dir.h"
 
-/* Our directory inside DIR and inside each DEST. */
-#define HIDDEN_DIRECTORY ".hm-consume"
-
 bool create_directory(struct dir *dir, const struct dir *parent, const char *name,
                       struct outcome *outcome);
+
+/* Creates each name of "/a/b" below *dir, durably, and leaves *dir open on the last. */
+bool create_path(struct dir *dir, const char *names, const struct stat *model,
+                 struct outcome *outcome);
 
 /* Opens for reading and writing, or returns -1. Refuses anything but a regular file. */
 int create_file(const struct dir *parent, const char *name, struct outcome *outcome);
 
-/* Creates an absolute path and its missing parents, durably, in the likeness of `model`. */
-bool create_path(const char *path, const struct stat *model, struct outcome *outcome);
+struct contents {
+    const char *bytes;
+    size_t length;
+    const struct stat *model; /* NULL for the directory */
+    bool sync;
+};
 
-/* Did a chown or chmod fail only because this user or filesystem cannot make that change? */
+/* Makes a new file in place of any old one. A failure leaves neither; a kill can leave a part. */
+bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
+                      struct outcome *outcome);
+
+/* Did setting an owner, mode or time fail only because this user or filesystem cannot do that? */
 bool create_is_refusal(int error);
 
 #endif

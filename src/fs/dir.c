@@ -14,6 +14,15 @@
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
+/* To pass through a directory takes no permission to read it. */
+#if defined O_PATH
+#define PASS_THROUGH O_PATH
+#elif defined O_SEARCH
+#define PASS_THROUGH O_SEARCH
+#else
+#define PASS_THROUGH O_RDONLY
+#endif
+
 bool dir_open_path(struct dir *dir, const char *path, struct outcome *outcome)
 {
     *dir = (struct dir){.fd = open(path, DIRECTORY_FLAGS)};
@@ -29,6 +38,32 @@ bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struc
     if (dir->fd < 0)
         return dir_fail(parent, name, "open", outcome);
     dir->path = memory_format("%s/%s", parent->path, name);
+    return true;
+}
+
+bool dir_open_nearest(struct dir *dir, const char *path, const char **rest, struct outcome *outcome)
+{
+    const int flags = PASS_THROUGH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = open("/", flags);
+    const char *end = path;
+    while (fd >= 0 && *end) {
+        int length = (int)strcspn(end + 1, "/");
+        char *name = memory_format("%.*s", length, end + 1);
+        int below = openat(fd, length ? name : ".", flags);
+        bool is_missing = below < 0 && errno == ENOENT;
+        free(name);
+        if (is_missing)
+            break;
+        fd_close(&fd);
+        fd = below;
+        end += 1 + length;
+    }
+    *rest = end;
+    *dir = (struct dir){.fd = fd < 0 ? -1 : openat(fd, ".", DIRECTORY_FLAGS)};
+    fd_close(&fd);
+    if (dir->fd < 0)
+        return outcome_errno(outcome, "cannot open %.*s", end > path ? (int)(end - path) : 1, path);
+    dir->path = memory_format("%.*s", (int)(end - path), path);
     return true;
 }
 
@@ -59,15 +94,43 @@ bool dir_same_inode(const struct stat *first, const struct stat *second)
            (first->st_mode & S_IFMT) == (second->st_mode & S_IFMT);
 }
 
+bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome)
+{
+#ifdef HAVE_STRUCT_STATX_STX_MNT_ID
+    struct statx details;
+    if (statx(dir->fd, ".", 0, STATX_MNT_ID, &details) == 0 && (details.stx_mask & STATX_MNT_ID)) {
+        *mount = details.stx_mnt_id;
+        return true;
+    }
+#endif
+    struct stat status;
+    bool ok = dir_stat(dir, NULL, &status, outcome);
+    *mount = (uint64_t)status.st_dev;
+    return ok;
+}
+
 int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
                   struct outcome *outcome)
 {
     int fd = openat(dir->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, status) != 0 || fcntl(fd, F_SETFL, 0) != 0) {
+    if (fd < 0 || fstat(fd, status) != 0) {
         dir_fail(dir, name, "open", outcome);
         fd_close(&fd);
     }
     return fd;
+}
+
+size_t dir_read_file(const struct dir *dir, const char *name, char *bytes, size_t size)
+{
+    struct stat status;
+    struct outcome unused;
+    bool is_file = dir_stat(dir, name, &status, &unused) && S_ISREG(status.st_mode);
+    int fd = is_file ? dir_open_file(dir, name, &status, &unused) : -1;
+    ssize_t got = fd < 0 ? -1 : io_read_at(fd, bytes, size - 1, 0);
+    fd_close(&fd);
+    size_t length = got < 0 ? 0 : (size_t)got;
+    bytes[length] = '\0';
+    return length;
 }
 
 DIR *dir_list(const struct dir *dir, struct outcome *outcome)
@@ -110,6 +173,16 @@ bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct o
     return ok;
 }
 
+bool dir_is_empty(const struct dir *dir, bool *is_empty, struct outcome *outcome)
+{
+    const char *name = "";
+    DIR *listing = dir_list(dir, outcome);
+    bool ok = listing && dir_list_next(dir, listing, &name, outcome);
+    *is_empty = !name;
+    dir_list_close(&listing);
+    return ok;
+}
+
 bool dir_check_writable(const struct dir *dir, struct outcome *outcome)
 {
     return faccessat(dir->fd, ".", W_OK | X_OK, AT_EACCESS) == 0 ||
@@ -143,6 +216,5 @@ bool dir_move(const struct dir *from, const char *name, const struct dir *to, co
 
 bool dir_sync(const struct dir *dir, struct outcome *outcome)
 {
-    /* EINVAL: this filesystem has no such thing as syncing a directory. */
-    return fsync(dir->fd) == 0 || errno == EINVAL || dir_fail(dir, NULL, "sync", outcome);
+    return io_sync(dir->fd) || dir_fail(dir, NULL, "sync", outcome);
 }

@@ -6,6 +6,7 @@
 #define HM_FS_DIR_H
 
 #include <dirent.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include "util/outcome.h"
@@ -23,6 +24,9 @@ struct dir {
 /* A dir that failed to open is closed, and closing it again is harmless. */
 bool dir_open_path(struct dir *dir, const char *path, struct outcome *outcome);
 bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struct outcome *outcome);
+/* Opens as much of an absolute path as exists, following no link. *rest is "" or starts with /. */
+bool dir_open_nearest(struct dir *dir, const char *path, const char **rest,
+                      struct outcome *outcome);
 void dir_close(struct dir *dir);
 
 /* Sets "cannot VERB PATH/NAME: cause" from errno and returns false. name may be NULL. */
@@ -34,9 +38,15 @@ bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
               struct outcome *outcome);
 bool dir_same_inode(const struct stat *first, const struct stat *second);
 
-/* Opens for reading without ever blocking, or returns -1. The caller checks the type in *status. */
+/* A number for the mount that it lies on. Only Linux tells two mounts of one filesystem apart. */
+bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome);
+
+/* Opens for reading, with O_NONBLOCK, or returns -1. The caller checks the type in *status. */
 int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
                   struct outcome *outcome);
+
+/* Reads a small file that we can do without, and adds a terminator. Any failure gives length 0. */
+size_t dir_read_file(const struct dir *dir, const char *name, char *bytes, size_t size);
 
 /* Starts a listing, or returns NULL. */
 DIR *dir_list(const struct dir *dir, struct outcome *outcome);
@@ -48,6 +58,8 @@ void dir_list_close(DIR **listing);
 /* Calls visit for each name of a listing, and fails as soon as visit does. */
 typedef bool dir_visitor(void *context, const char *name, struct outcome *outcome);
 bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct outcome *outcome);
+
+bool dir_is_empty(const struct dir *dir, bool *is_empty, struct outcome *outcome);
 
 /* Can we add and remove names here? */
 bool dir_check_writable(const struct dir *dir, struct outcome *outcome);

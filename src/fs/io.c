@@ -49,7 +49,7 @@ bool io_copy(int from, int to)
     return got == 0;
 }
 
-bool io_compare(int first, int second, bool *same)
+bool io_is_prefix(int first, int second, bool *is_prefix)
 {
     char *buffer = memory_aligned(2 * IO_CHUNK);
     ssize_t left;
@@ -57,10 +57,17 @@ bool io_compare(int first, int second, bool *same)
     off_t offset = 0;
     do {
         left = io_read_at(first, buffer, IO_CHUNK, offset);
-        right = left < 0 ? -1 : io_read_at(second, buffer + IO_CHUNK, IO_CHUNK, offset);
-        *same = right >= 0 && left == right && !memcmp(buffer, buffer + IO_CHUNK, (size_t)left);
+        right = left < 0 ? -1 : io_read_at(second, buffer + IO_CHUNK, (size_t)left, offset);
+        *is_prefix =
+            right >= 0 && left == right && !memcmp(buffer, buffer + IO_CHUNK, (size_t)left);
         offset += left;
-    } while (*same && left > 0);
+    } while (*is_prefix && left > 0);
     free(buffer);
     return right >= 0;
+}
+
+bool io_sync(int fd)
+{
+    /* EINVAL means that this filesystem cannot sync such a file at all. */
+    return fsync(fd) == 0 || errno == EINVAL;
 }

@@ -19,6 +19,11 @@ ssize_t io_read_at(int fd, void *buffer, size_t size, off_t offset);
 bool io_write_at(int fd, const void *data, size_t size, off_t offset);
 
 bool io_copy(int from, int to);
-bool io_compare(int first, int second, bool *same);
+
+/* Does the second file start with all of the first? */
+bool io_is_prefix(int first, int second, bool *is_prefix);
+
+/* Makes a file's contents, or a directory's list of names, durable. */
+bool io_sync(int fd);
 
 #endif

@@ -5,35 +5,42 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "fs/create.h"
 #include "fs/io.h"
-
-#define DEEPEST 32
+#include "util/memory.h"
 
 struct walk {
     const struct dir *here;
     const struct dir *target; /* for a copy */
     int depth;
+    bool incomplete; /* a removal has left something here */
 };
+
+static bool check_may_enter(const struct walk *walk, const struct dir *folder,
+                            struct outcome *outcome)
+{
+    uint64_t outer;
+    uint64_t inner;
+    if (walk->depth >= TREE_DEEPEST)
+        return outcome_fail(outcome, OUTCOME_SYSTEM, "folders are nested over %d deep at %s",
+                            TREE_DEEPEST, folder->path);
+    return dir_mount(walk->here, &outer, outcome) && dir_mount(folder, &inner, outcome) &&
+           (inner == outer ||
+            outcome_fail(outcome, OUTCOME_SYSTEM, "%s is a mount point", folder->path));
+}
 
 static bool descend(const struct walk *walk, const char *name, dir_visitor *visit,
                     const struct dir *target, struct outcome *outcome)
 {
-    struct stat outer;
-    struct stat inner;
     struct dir folder;
-    bool ok = dir_open(&folder, walk->here, name, outcome) &&
-              dir_stat(walk->here, NULL, &outer, outcome) &&
-              dir_stat(&folder, NULL, &inner, outcome);
-    if (ok && (walk->depth >= DEEPEST || inner.st_dev != outer.st_dev))
-        ok = outcome_fail(outcome, OUTCOME_SYSTEM, "%s is a mount point, or over %d folders deep",
-                          folder.path, DEEPEST);
     struct walk below = {.here = &folder, .target = target, .depth = walk->depth + 1};
-    ok = ok && dir_each(&folder, visit, &below, outcome);
+    bool ok = dir_open(&folder, walk->here, name, outcome) &&
+              check_may_enter(walk, &folder, outcome) && dir_each(&folder, visit, &below, outcome);
     dir_close(&folder);
-    return ok;
+    return ok && !below.incomplete;
 }
 
 static bool seal_copy(int fd, const struct stat *source)
@@ -41,8 +48,7 @@ static bool seal_copy(int fd, const struct stat *source)
     const struct timespec times[] = {source->st_atim, source->st_mtim};
     return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
            (fchmod(fd, source->st_mode & 0777) == 0 || create_is_refusal(errno)) &&
-           futimens(fd, times) == 0 &&
-           (fsync(fd) == 0 || (errno == EINVAL && S_ISDIR(source->st_mode)));
+           (futimens(fd, times) == 0 || create_is_refusal(errno)) && io_sync(fd);
 }
 
 static bool copy_failed(const struct walk *walk, const char *name, struct outcome *outcome)
@@ -65,20 +71,28 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
     return ok || copy_failed(walk, name, outcome);
 }
 
+static bool copy_link(const struct walk *walk, const char *name, const char *new_name)
+{
+    char *target = memory_zeroed(PATH_MAX + 1, 1);
+    bool ok = readlinkat(walk->here->fd, name, target, PATH_MAX) >= 0 &&
+              symlinkat(target, walk->target->fd, new_name) == 0;
+    free(target);
+    return ok;
+}
+
+static bool make_node(const struct dir *dir, const char *name, const struct stat *model)
+{
+    return mknodat(dir->fd, name, model->st_mode, model->st_rdev) == 0;
+}
+
 static bool copy_special(const struct walk *walk, const char *name, const char *new_name,
                          const struct stat *status)
 {
-    int to = walk->target->fd;
-    if (S_ISLNK(status->st_mode)) {
-        char target[PATH_MAX + 1] = "";
-        if (readlinkat(walk->here->fd, name, target, PATH_MAX) < 0 ||
-            symlinkat(target, to, new_name) != 0)
-            return false;
-    } else if (mknodat(to, new_name, status->st_mode, status->st_rdev) != 0) {
-        return false;
-    }
     const struct timespec times[] = {status->st_atim, status->st_mtim};
-    return utimensat(to, new_name, times, AT_SYMLINK_NOFOLLOW) == 0;
+    return (S_ISLNK(status->st_mode) ? copy_link(walk, name, new_name)
+                                     : make_node(walk->target, new_name, status)) &&
+           (utimensat(walk->target->fd, new_name, times, AT_SYMLINK_NOFOLLOW) == 0 ||
+            create_is_refusal(errno));
 }
 
 static dir_visitor copy_child;
@@ -133,8 +147,7 @@ static bool sync_child(void *context, const char *name, struct outcome *outcome)
         return false;
 
     int fd = dir_open_file(walk->here, name, &status, outcome);
-    bool ok = fd >= 0 && (fsync(fd) == 0 || (is_folder && errno == EINVAL) ||
-                          dir_fail(walk->here, name, "sync", outcome));
+    bool ok = fd >= 0 && (io_sync(fd) || dir_fail(walk->here, name, "sync", outcome));
     fd_close(&fd);
     return ok;
 }
@@ -144,9 +157,10 @@ bool tree_sync(const struct dir *parent, const char *name, struct outcome *outco
     return sync_child(&(struct walk){.here = parent}, name, outcome);
 }
 
-static bool remove_child(void *context, const char *name, struct outcome *outcome)
+static dir_visitor remove_child;
+
+static bool remove_one(const struct walk *walk, const char *name, struct outcome *outcome)
 {
-    const struct walk *walk = context;
     int parent = walk->here->fd;
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return true;
@@ -155,6 +169,8 @@ static bool remove_child(void *context, const char *name, struct outcome *outcom
     struct stat status;
     if (!dir_stat(walk->here, name, &status, outcome))
         return false;
+    if (status.st_mode == 0)
+        return true;
     errno = error;
     if (!S_ISDIR(status.st_mode))
         return dir_fail(walk->here, name, "remove", outcome);
@@ -168,12 +184,20 @@ static bool remove_child(void *context, const char *name, struct outcome *outcom
             dir_fail(walk->here, name, "remove", outcome));
 }
 
+static bool remove_child(void *context, const char *name, struct outcome *outcome)
+{
+    struct walk *walk = context;
+    walk->incomplete |= !remove_one(walk, name, outcome);
+    return true;
+}
+
 bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome)
 {
-    return remove_child(&(struct walk){.here = parent}, name, outcome);
+    return remove_one(&(struct walk){.here = parent}, name, outcome);
 }
 
 bool tree_empty(const struct dir *dir, struct outcome *outcome)
 {
-    return dir_each(dir, remove_child, &(struct walk){.here = dir}, outcome);
+    struct walk walk = {.here = dir};
+    return dir_each(dir, remove_child, &walk, outcome) && !walk.incomplete;
 }

@@ -2,20 +2,25 @@
  * Copying, syncing and removing a file, or a folder with all that it holds.
  *
  * None of this is atomic, so callers copy and remove under hidden names only. Links are never
- * followed, and a folder that is mounted from elsewhere or nested over 32 deep is refused.
+ * followed, and a folder that is mounted from elsewhere or nested too deep is refused.
  */
 #ifndef HM_FS_TREE_H
 #define HM_FS_TREE_H
 
 #include "fs/dir.h"
 
-/* Keeps modes, times and, where allowed, owners. The copy's contents are durable on return. */
+#define TREE_DEEPEST 500
+
+/* The most that a walk of that depth holds open. */
+#define TREE_DESCRIPTORS (3 * TREE_DEEPEST)
+
+/* Keeps owners, modes and times where allowed. The copy's contents are durable on return. */
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
                struct outcome *outcome);
 
 bool tree_sync(const struct dir *parent, const char *name, struct outcome *outcome);
 
-/* A name that is already gone is no failure. */
+/* Removes all that it can, and reports a failure. A name that is already gone is none. */
 bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome);
 
 /* Removes all that is in a directory. */

@@ -2,6 +2,8 @@
 
 #include "handler/handler.h"
 
+#include <fcntl.h>
+
 #include "fs/io.h"
 #include "util/message.h"
 #include "util/units.h"
@@ -43,6 +45,8 @@ static bool start_process(struct handler *handler, const struct delivery *delive
                           struct outcome *outcome)
 {
     struct child_streams streams = {.input = delivery->payload->fd, .output = -1, .reply = -1};
+    if (fcntl(streams.input, F_SETFL, 0) != 0)
+        return outcome_errno(outcome, "cannot open %s", delivery->payload->path);
     const char *directory = handler->setup->capture_directory;
     if (directory && (streams.output = capture_start(&handler->capture, directory, outcome)) < 0)
         return false;

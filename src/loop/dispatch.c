@@ -42,10 +42,10 @@ static void after_comparing(struct run *run, struct slot *slot)
 /* A commit that is bound to fail would have cron repeat the handler's effects every minute. */
 static bool check_committable(struct run *run, struct slot *slot, bool *name_taken)
 {
+    *name_taken = run->options->skip_archived && dest_has_name(&run->archive, slot->name);
     return run->options->keep ||
            (spool_check_removable(run->spool, slot->payload, &slot->outcome) &&
-            (!run->archive.path ||
-             dest_check(&run->archive, slot->payload, name_taken, &slot->outcome)));
+            (!run->archive.path || dest_check(&run->archive, slot->payload, &slot->outcome)));
 }
 
 static void begin_attempt(struct run *run, struct slot *slot)
@@ -66,6 +66,9 @@ static void begin_attempt(struct run *run, struct slot *slot)
 /* Returns false while the payload is still being verified. */
 static bool fill(struct run *run, struct slot *slot, const char *name)
 {
+    if (run->trash.descriptors > 4) {
+        thread_pool_wait(&run->trash.pool, MILLISECOND);
+    }
     slot->payload = prefetch_take(&run->prefetch, name, &slot->outcome);
     if (!slot->payload) {
         waitset_hurry(&run->waitset);

@@ -48,22 +48,24 @@ void run_init(struct run *run, const struct options *options, struct spool *spoo
               const struct destinations *destinations, struct command *command)
 {
     size_t jobs = (size_t)options->jobs;
-    *run =
-        (struct run){.options = options,
-                     .spool = spool,
-                     .archive = {.spool = spool, .path = destinations->archive, .is_archive = true},
-                     .dead_letters = {.spool = spool, .path = destinations->dead_letter},
-                     .arrivals = {.events = -1},
-                     .handler_setup = {.command = command,
-                                       .is_worker = options->worker,
-                                       .timeout = options->timeout,
-                                       .kill_after = options->kill_after},
-                     .slots = memory_zeroed(jobs, sizeof *run->slots)};
+    *run = (struct run){
+        .options = options,
+        .spool = spool,
+        .archive = {.spool = spool,
+                    .trash = &run->trash,
+                    .path = destinations->archive,
+                    .is_archive = true},
+        .dead_letters = {.spool = spool, .trash = &run->trash, .path = destinations->dead_letter},
+        .arrivals = {.events = -1},
+        .handler_setup = {.command = command,
+                          .is_worker = options->worker,
+                          .timeout = options->timeout,
+                          .kill_after = options->kill_after},
+        .slots = memory_zeroed(jobs, sizeof *run->slots)};
     run->slots_end = run->slots + jobs;
 
-    bool roomy =
-        inherit_raise_limit(DESCRIPTORS_FIXED + DESCRIPTORS_PER_SLOT * jobs + TRASH_DESCRIPTORS);
-    trash_init(&run->trash, roomy);
+    (void)inherit_raise_limit(DESCRIPTORS_FIXED + DESCRIPTORS_PER_SLOT * jobs + 1024);
+    trash_init(&run->trash, spool);
     state_init(&run->state, spool);
     prefetch_init(&run->prefetch, &spool->dir, !options->no_verify);
     thread_pool_init(&run->mover, 1);
@@ -146,9 +148,9 @@ bool slot_work_is_done(struct slot *slot, enum slot_state state)
 static void drop_payload(struct slot *slot)
 {
     if (slot->payload)
-        trash_release(&slot->run->trash, slot->payload, slot->commit.remains);
+        trash_release(&slot->run->trash, slot->payload, &slot->item.remains);
     slot->payload = NULL;
-    slot->commit = (struct commit){0};
+    slot->item = (struct commit_item){0};
     capture_discard(&slot->handler.capture);
 }
 

@@ -44,6 +44,8 @@ struct slot {
     struct outcome outcome;
     struct handler handler;
     struct commit commit;
+    struct commit_item item;
+    struct dead_letter letter;
     const char *fate; /* what the commit does to it, for --verbose */
     void (*work)(struct slot *slot);
     atomic_bool work_done;

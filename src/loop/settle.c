@@ -46,13 +46,20 @@ static void conclude(struct run *run, struct slot *slot)
         arrivals_look_again(&run->arrivals);
 }
 
+static void redeliver(struct run *run, struct slot *slot);
+
 static void after_moving(struct run *run, struct slot *slot)
 {
-    if (slot->outcome.kind != OUTCOME_OK) {
+    if (slot->commit.outcome.kind != OUTCOME_OK) {
+        slot->outcome = slot->commit.outcome;
         halt(run, slot);
         return;
     }
-    if (slot->commit.reason) {
+    if (slot->commit.done == 0) {
+        redeliver(run, slot);
+        return;
+    }
+    if (slot->commit.letter) {
         message_error("%s: moved to the dead letters in %s", slot->name, run->dead_letters.path);
         run->made_dead_letters = true;
     }
@@ -61,25 +68,25 @@ static void after_moving(struct run *run, struct slot *slot)
 
 static void move_slowly(struct slot *slot)
 {
-    /* A dead letter's reason lives in the slot's outcome, so that is replaced only afterwards. */
-    struct outcome outcome;
-    if (commit_slowly(&slot->commit, &outcome))
-        outcome_clear(&slot->outcome);
-    else
-        slot->outcome = outcome;
+    commit_run(&slot->commit);
 }
 
-static void start_commit(struct run *run, struct slot *slot, struct commit commit, const char *fate)
+static void start_commit(struct run *run, struct slot *slot, const struct dest *dest,
+                         const char *fate)
 {
-    commit.trash = &run->trash;
-    commit.payload = slot->payload;
-    commit.sync = run->options->sync;
-    slot->commit = commit;
+    slot->item = (struct commit_item){.payload = slot->payload};
+    slot->letter = (struct dead_letter){.reason = slot->outcome.reason};
+    slot->commit = (struct commit){.trash = &run->trash,
+                                   .dest = dest,
+                                   .letter = dest == &run->dead_letters ? &slot->letter : NULL,
+                                   .sync = run->options->sync,
+                                   .items = &slot->item,
+                                   .count = 1};
     slot->fate = fate;
-    if (commit_quickly(&slot->commit, &slot->outcome) && !slot->commit.finished)
-        slot_offload(slot, SLOT_MOVING, move_slowly);
-    else
+    if (commit_try_quickly(&slot->commit))
         after_moving(run, slot);
+    else
+        slot_offload(slot, SLOT_MOVING, move_slowly);
 }
 
 static void commit(struct run *run, struct slot *slot, enum presence presence)
@@ -92,13 +99,11 @@ static void commit(struct run *run, struct slot *slot, enum presence presence)
             message_warn(
                 "%s: the handler moved or removed the payload, so the archive gets nothing",
                 slot->name);
-        start_commit(run, slot, (struct commit){.already_gone = presence == PRESENCE_GONE},
-                     "taken");
+        start_commit(run, slot, NULL, "taken");
     } else if (run->archive.path) {
-        start_commit(run, slot, (struct commit){.dest = &run->archive},
-                     slot->is_repeat ? "skipped" : "archived");
+        start_commit(run, slot, &run->archive, slot->is_repeat ? "skipped" : "archived");
     } else {
-        start_commit(run, slot, (struct commit){0}, "deleted");
+        start_commit(run, slot, NULL, "deleted");
     }
 }
 
@@ -109,9 +114,7 @@ static void dead_letter(struct run *run, struct slot *slot)
     run->state.history.dead_letters_in_a_row++;
     if (state_save_history(&run->state, &slot->outcome) &&
         spool_check_removable(run->spool, slot->payload, &slot->outcome))
-        start_commit(run, slot,
-                     (struct commit){.dest = &run->dead_letters, .reason = slot->outcome.reason},
-                     "dead-lettered");
+        start_commit(run, slot, &run->dead_letters, "dead-lettered");
     else
         halt(run, slot);
 }

@@ -58,6 +58,12 @@ static bool outwait(struct takeover *takeover, struct run *run, struct outcome *
     return true;
 }
 
+static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *outcome)
+{
+    return !dest->path ||
+           (dest_prepare(dest, outcome) && staging_prepare(dest, &run->mover, outcome));
+}
+
 static bool take_charge(struct takeover *takeover, struct run *run, struct outcome *outcome)
 {
     if ((takeover->stage == TAKEOVER_LOCKING && !lock(takeover, run, outcome)) ||
@@ -66,8 +72,9 @@ static bool take_charge(struct takeover *takeover, struct run *run, struct outco
     if (run->state.garbled)
         message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
                      run->state.path);
-    return state_reset(&run->state, outcome) && trash_open(&run->trash, run->spool, outcome) &&
-           dest_prepare(&run->archive, outcome) && dest_prepare(&run->dead_letters, outcome);
+    return state_reset(&run->state, outcome) && trash_open(&run->trash, outcome) &&
+           prepare_dest(run, &run->archive, outcome) &&
+           prepare_dest(run, &run->dead_letters, outcome);
 }
 
 /* --keep takes no lock, and reads the state only for its hints. */

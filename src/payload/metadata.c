@@ -2,9 +2,12 @@
 
 #include "payload/metadata.h"
 
+#include <cJSON.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "fs/dir.h"
+#include "util/memory.h"
 #include "util/text.h"
 
 /* Above this a double, and so cJSON, cannot hold every integer. */
@@ -14,12 +17,17 @@
 
 #define damaged(outcome, ...) outcome_fail(outcome, OUTCOME_DAMAGED, METADATA_FILE __VA_ARGS__)
 
-/* cJSON would silently cut a string short at \u0000. Make it a character that we can see. */
-static void mark_escaped_nuls(char *text)
+/*
+ * cJSON silently cuts a string short at \u0000, and reads a \u without four hexadecimal digits as
+ * that. This makes the first a character that we can see, and the second a syntax error.
+ */
+static void expose_bad_escapes(char *text)
 {
     for (char *escape = text; (escape = strchr(escape, '\\')) && escape[1]; escape += 2) {
         if (text_starts_with(escape, "\\u0000"))
             escape[strlen("\\u000")] = '0' + NUL_STAND_IN;
+        else if (escape[1] == 'u' && strspn(escape + 2, "0123456789abcdefABCDEF") < 4)
+            escape[1] = '?';
     }
 }
 
@@ -39,8 +47,10 @@ static bool parse_object(cJSON **tree, char *text, size_t length, struct outcome
         return damaged(outcome, " is empty");
     if (memchr(text, '\0', length))
         return damaged(outcome, " holds NUL bytes: it is corrupt, or UTF-16 instead of UTF-8");
+    if (!text_is_utf8(text))
+        return damaged(outcome, " is not UTF-8: it is corrupt, or was saved in another encoding");
 
-    mark_escaped_nuls(text);
+    expose_bad_escapes(text);
     const char *end = text;
     *tree = cJSON_ParseWithOpts(text, &end, true);
     if (!*tree)
@@ -65,17 +75,17 @@ static bool find_field(const cJSON *tree, const char *key, const cJSON **field,
     return true;
 }
 
-static bool read_string(const cJSON *tree, const char *key, const char **value,
-                        struct outcome *outcome)
+static bool read_string(const cJSON *tree, const char *key, char **value, struct outcome *outcome)
 {
     const cJSON *field;
     if (!find_field(tree, key, &field, outcome))
         return false;
-    *value = cJSON_GetStringValue(field);
-    if (field && !*value)
+    if (!field)
+        return true;
+    if (!cJSON_IsString(field))
         return damaged(outcome, ": %s is not a string", key);
-    return !*value || !strchr(*value, NUL_STAND_IN) ||
-           damaged(outcome, ": %s holds a control character", key);
+    *value = memory_string(field->valuestring);
+    return !strchr(*value, NUL_STAND_IN) || damaged(outcome, ": %s holds a control character", key);
 }
 
 static bool check_version(const cJSON *tree, struct outcome *outcome)
@@ -92,10 +102,10 @@ static bool check_version(const cJSON *tree, struct outcome *outcome)
                         version->valuedouble);
 }
 
-static bool read_bytes_count(struct metadata *metadata, struct outcome *outcome)
+static bool read_bytes_count(struct metadata *metadata, const cJSON *tree, struct outcome *outcome)
 {
     const cJSON *field;
-    if (!find_field(metadata->tree, "bytesCount", &field, outcome))
+    if (!find_field(tree, "bytesCount", &field, outcome))
         return false;
     if (!field)
         return true;
@@ -121,21 +131,18 @@ static bool check_payload_file(const char *file, struct outcome *outcome)
 
 static bool check_id(const cJSON *tree, const char *folder_name, struct outcome *outcome)
 {
-    const char *id;
-    return read_string(tree, "payloadId", &id, outcome) &&
-           (!id || strcmp(id, folder_name) == 0 ||
-            damaged(outcome, " belongs to another folder: its payloadId is \"%.300s\"", id));
+    char *id = NULL;
+    bool ok = read_string(tree, "payloadId", &id, outcome) &&
+              (!id || strcmp(id, folder_name) == 0 ||
+               damaged(outcome, " belongs to another folder: its payloadId is \"%.300s\"", id));
+    free(id);
+    return ok;
 }
 
-bool metadata_parse(struct metadata *metadata, char *text, size_t length, const char *folder_name,
-                    struct outcome *outcome)
+static bool read_fields(struct metadata *metadata, const cJSON *tree, const char *folder_name,
+                        struct outcome *outcome)
 {
-    *metadata = (struct metadata){0};
-    if (!parse_object(&metadata->tree, text, length, outcome))
-        return false;
-
     /* The version comes first: in another version the other fields may rightly differ. */
-    const cJSON *tree = metadata->tree;
     return check_version(tree, outcome) && check_id(tree, folder_name, outcome) &&
            read_string(tree, "payloadFile", &metadata->payload_file, outcome) &&
            check_payload_file(metadata->payload_file, outcome) &&
@@ -144,11 +151,27 @@ bool metadata_parse(struct metadata *metadata, char *text, size_t length, const 
            read_string(tree, "contentHashAlgorithm", &metadata->hash_algorithm, outcome) &&
            read_string(tree, "contentHash", &metadata->hash, outcome) &&
            read_string(tree, "validationType", &metadata->validation_type, outcome) &&
-           read_bytes_count(metadata, outcome);
+           read_bytes_count(metadata, tree, outcome);
+}
+
+bool metadata_parse(struct metadata *metadata, char *text, size_t length, const char *folder_name,
+                    struct outcome *outcome)
+{
+    cJSON *tree = NULL;
+    *metadata = (struct metadata){0};
+    bool ok = parse_object(&tree, text, length, outcome) &&
+              read_fields(metadata, tree, folder_name, outcome);
+    cJSON_Delete(tree);
+    return ok;
 }
 
 void metadata_free(struct metadata *metadata)
 {
-    cJSON_Delete(metadata->tree);
+    free(metadata->payload_file);
+    free(metadata->stream_id);
+    free(metadata->published);
+    free(metadata->hash_algorithm);
+    free(metadata->hash);
+    free(metadata->validation_type);
     *metadata = (struct metadata){0};
 }

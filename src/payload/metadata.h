@@ -2,7 +2,7 @@
 #ifndef HM_PAYLOAD_METADATA_H
 #define HM_PAYLOAD_METADATA_H
 
-#include <cJSON.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "util/outcome.h"
@@ -10,15 +10,14 @@
 #define METADATA_FILE "metadata.json"
 #define METADATA_LARGEST ((size_t)64 * 1024)
 
-/* A field that is absent or null is NULL. The strings belong to `tree`. */
+/* A field that is absent or null is NULL. */
 struct metadata {
-    cJSON *tree;
-    const char *payload_file;
-    const char *stream_id;
-    const char *published;
-    const char *hash_algorithm;
-    const char *hash;
-    const char *validation_type;
+    char *payload_file;
+    char *stream_id;
+    char *published;
+    char *hash_algorithm;
+    char *hash;
+    char *validation_type;
     bool has_bytes_count;
     int64_t bytes_count;
 };

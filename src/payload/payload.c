@@ -2,67 +2,75 @@
 
 #include "payload/payload.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fs/io.h"
 #include "payload/name.h"
 #include "util/memory.h"
 #include "util/text.h"
 
-/* The payload.* files in a folder, other than the one that is known to be the payload. */
+/* The loop lists a folder in one go, so it reads no more names than this. */
+#define FOLDER_MOST_NAMES 10000
+
+static atomic_size_t descriptors;
+
+/* The first two payload.* files in a folder, other than the one that is known to be the payload. */
 struct candidates {
-    const char *known;
     size_t count;
     char names[2][NAME_SIZE];
+    bool gave_up;
 };
 
-static bool note_candidate(void *context, const char *name, struct outcome *outcome)
+static bool find_candidates(const struct payload *payload, struct candidates *found,
+                            struct outcome *outcome)
 {
-    (void)outcome;
-    struct candidates *found = context;
-    if (name_is_payload_file(name) && strcmp(name, found->known) != 0) {
-        if (found->count < COUNT_OF(found->names))
-            text_copy(found->names[found->count], NAME_SIZE, name);
-        found->count++;
+    const char *name = "";
+    DIR *listing = dir_list(&payload->folder, outcome);
+    bool ok = listing != NULL;
+    found->count = 0;
+    for (int i = 0; ok && name && i <= FOLDER_MOST_NAMES; i++) {
+        ok = dir_list_next(&payload->folder, listing, &name, outcome);
+        if (name && name_is_payload_file(name) && found->count < COUNT_OF(found->names) &&
+            !(payload->file && strcmp(name, payload->file) == 0))
+            text_copy(found->names[found->count++], NAME_SIZE, name);
     }
-    return true;
+    found->gave_up = name != NULL;
+    dir_list_close(&listing);
+    return ok;
 }
 
-bool payload_blame_handler(const struct payload *payload, const char *name, struct outcome *outcome)
+bool payload_report_stray(const struct payload *payload, const char *name, struct outcome *outcome)
 {
     return outcome_fail(outcome, OUTCOME_BYPRODUCT,
-                        "%s/%s looks like a by-product, written by a handler beside its payload",
+                        "%s/%s looks like no payload, but like some program's by-product",
                         payload->is_folder ? payload->folder.path : payload->home->path, name);
 }
 
-static bool check_no_byproduct(const struct payload *payload, struct outcome *outcome)
+/* Without metadata.json, the names alone must tell which file is the payload. */
+static bool choose_file(struct payload *payload, const struct candidates *found,
+                        struct outcome *outcome)
 {
-    struct candidates found = {.known = payload->file};
-    return dir_each(&payload->folder, note_candidate, &found, outcome) &&
-           (found.count == 0 || payload_blame_handler(payload, found.names[0], outcome));
-}
-
-static bool find_only_candidate(struct payload *payload, struct outcome *outcome)
-{
-    struct candidates found = {.known = ""};
-    if (!dir_each(&payload->folder, note_candidate, &found, outcome))
-        return false;
-    if (found.count == 0)
+    if (found->gave_up)
+        return outcome_fail(outcome, OUTCOME_DAMAGED,
+                            "the folder holds over %d names, and no " METADATA_FILE,
+                            FOLDER_MOST_NAMES);
+    if (found->count == 0)
         return outcome_fail(outcome, OUTCOME_DAMAGED,
                             "the folder holds neither " METADATA_FILE " nor a payload.* file");
-    if (found.count == 1) {
-        text_copy(payload->file, sizeof payload->file, found.names[0]);
-        return true;
-    }
-    for (size_t i = 0; i < 2; i++) {
-        if (name_extends(found.names[i], found.names[1 - i]))
-            return payload_blame_handler(payload, found.names[i], outcome);
+    for (size_t i = 0; i < found->count; i++) {
+        if (found->count == 1 || name_extends(found->names[1 - i], found->names[i])) {
+            payload->file = memory_string(found->names[i]);
+            payload->stray = found->count == 1 ? NULL : memory_string(found->names[1 - i]);
+            return true;
+        }
     }
     return outcome_fail(
         outcome, OUTCOME_AMBIGUOUS,
         "the payload is ambiguous: the folder holds %s and %s, and no " METADATA_FILE,
-        found.names[0], found.names[1]);
+        found->names[0], found->names[1]);
 }
 
 static const char *describe_type(mode_t mode)
@@ -107,42 +115,48 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
     free(text);
     fd_close(&fd);
     if (ok)
-        text_copy(payload->file, sizeof payload->file, payload->metadata.payload_file);
+        payload->file = memory_string(payload->metadata.payload_file);
     return ok;
 }
 
-static bool open_file(struct payload *payload, const struct dir *dir, struct outcome *outcome)
-{
-    payload->path = memory_format("%s/%s", dir->path, payload->file);
-    payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
-    return payload->fd >= 0;
-}
-
-static bool open_folder(struct payload *payload, struct outcome *outcome)
+static bool examine_folder(struct payload *payload, struct outcome *outcome)
 {
     struct dir *folder = &payload->folder;
-    if (!dir_open(folder, payload->home, payload->name, outcome) ||
-        !dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome))
+    struct candidates found;
+    if (!dir_open(folder, payload->home, payload->name, outcome))
         return false;
-    bool named = payload_has_metadata(payload)
-                     ? read_metadata(payload, outcome) && check_no_byproduct(payload, outcome)
-                     : find_only_candidate(payload, outcome);
-    return named && dir_stat(folder, payload->file, &payload->file_status, outcome) &&
-           open_file(payload, folder, outcome);
+    descriptors++;
+    if (!dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome) ||
+        (payload_has_metadata(payload) && !read_metadata(payload, outcome)) ||
+        !find_candidates(payload, &found, outcome))
+        return false;
+    if (payload->file && found.count > 0)
+        payload->stray = memory_string(found.names[0]);
+    return (payload->file || choose_file(payload, &found, outcome)) &&
+           dir_stat(folder, payload->file, &payload->file_status, outcome);
 }
 
-static bool open_entry(struct payload *payload, struct outcome *outcome)
+static bool examine_entry(struct payload *payload, struct outcome *outcome)
 {
     if (!dir_stat(payload->home, payload->name, &payload->entry_status, outcome))
         return false;
     payload->is_folder = S_ISDIR(payload->entry_status.st_mode);
-    if (payload->is_folder) {
-        text_copy(payload->id, sizeof payload->id, payload->name);
-        return open_folder(payload, outcome);
-    }
-    text_copy(payload->file, sizeof payload->file, payload->name);
+    if (payload->is_folder)
+        return examine_folder(payload, outcome);
+    payload->id[strcspn(payload->id, ".")] = '\0';
+    payload->file = memory_string(payload->name);
     payload->file_status = payload->entry_status;
-    return open_file(payload, payload->home, outcome);
+    return true;
+}
+
+static bool open_file(struct payload *payload, struct outcome *outcome)
+{
+    const struct dir *dir = payload->is_folder ? &payload->folder : payload->home;
+    payload->path = memory_alloc(strlen(dir->path) + strlen(payload->file) + sizeof "/");
+    stpcpy(stpcpy(stpcpy(payload->path, dir->path), "/"), payload->file);
+    payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
+    descriptors += payload->fd >= 0;
+    return payload->fd >= 0;
 }
 
 /* Timestamps advance in ticks, so a second change within one tick leaves no trace. */
@@ -152,17 +166,25 @@ static bool is_old_enough(const struct stat *status, nanos now)
     return now - clock_from_timespec(status->st_ctim) >= tick;
 }
 
-struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome)
+struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome)
 {
     struct payload *payload = memory_alloc(sizeof *payload);
-    *payload = (struct payload){.home = home, .fd = -1, .folder = DIR_CLOSED};
-    text_copy(payload->name, sizeof payload->name, name);
-    name_id(name, payload->id);
+    *payload = (struct payload){.home = home,
+                                .name = memory_string(name),
+                                .id = memory_string(name),
+                                .fd = -1,
+                                .folder = DIR_CLOSED};
+    outcome_clear(outcome);
+    (void)examine_entry(payload, outcome);
+    return payload;
+}
 
+struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome)
+{
     nanos now = clock_wall();
     struct stat again;
-    outcome_clear(outcome);
-    if (open_entry(payload, outcome))
+    struct payload *payload = payload_examine(home, name, outcome);
+    if (outcome->kind == OUTCOME_OK && open_file(payload, outcome))
         payload->is_stable = is_old_enough(&payload->entry_status, now) &&
                              is_old_enough(&payload->file_status, now) &&
                              is_old_enough(&payload->metadata_status, now);
@@ -171,15 +193,53 @@ struct payload *payload_open(const struct dir *home, const char *name, struct ou
     return payload;
 }
 
+size_t payload_descriptors(void)
+{
+    return descriptors;
+}
+
+void payload_hand_over(struct payload *payload, int fds[2])
+{
+    fds[0] = payload->fd;
+    fds[1] = payload->folder.fd;
+    descriptors -= (size_t)(fds[0] >= 0) + (fds[1] >= 0);
+    payload->fd = payload->folder.fd = -1;
+}
+
 void payload_close(struct payload *payload)
 {
     if (!payload)
         return;
-    fd_close(&payload->fd);
+    int fds[2];
+    payload_hand_over(payload, fds);
+    fd_close(&fds[0]);
+    fd_close(&fds[1]);
     dir_close(&payload->folder);
     metadata_free(&payload->metadata);
+    free(payload->name);
+    free(payload->id);
+    free(payload->file);
     free(payload->path);
+    free(payload->stray);
     free(payload);
+}
+
+void payload_limit_readers(const struct payload *payload, struct stat *model)
+{
+    const struct stat *file = &payload->file_status;
+    const struct stat *folder = &payload->entry_status;
+    if (model->st_mode == 0)
+        *model = *file;
+    model->st_mode &= file->st_mode & (S_IFMT | 0644);
+    if (model->st_uid != file->st_uid)
+        model->st_uid = geteuid();
+    if (model->st_gid != file->st_gid && !(model->st_mode & S_IROTH))
+        model->st_mode &= ~(mode_t)S_IRGRP;
+    if (!payload->is_folder || (folder->st_mode & S_IXOTH))
+        return;
+    model->st_mode &= ~(mode_t)S_IROTH;
+    if (folder->st_gid != model->st_gid || !(folder->st_mode & S_IXGRP))
+        model->st_mode &= ~(mode_t)S_IRGRP;
 }
 
 bool payload_has_metadata(const struct payload *payload)
@@ -218,6 +278,14 @@ bool payload_is_untouched(const struct payload *payload)
              is_untouched(&payload->folder, METADATA_FILE, &payload->metadata_status)));
 }
 
+static bool check_no_new_stray(const struct payload *payload, struct outcome *outcome)
+{
+    struct candidates found;
+    return payload->stray ||
+           (find_candidates(payload, &found, outcome) &&
+            (found.count == 0 || payload_report_stray(payload, found.names[0], outcome)));
+}
+
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
 {
     struct stat now;
@@ -232,7 +300,7 @@ enum presence payload_presence(const struct payload *payload, struct outcome *ou
 
     if (payload->is_folder) {
         bool same_names = payload->is_stable && same_in_all(&now, &payload->entry_status);
-        if ((!same_names && !check_no_byproduct(payload, outcome)) ||
+        if ((!same_names && !check_no_new_stray(payload, outcome)) ||
             !dir_stat(&payload->folder, payload->file, &now, outcome))
             return PRESENCE_UNCLEAR;
         if (now.st_mode == 0)

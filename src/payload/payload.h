@@ -13,17 +13,23 @@
 
 struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
-    char name[NAME_SIZE];   /* of the entry */
-    char id[NAME_SIZE];
-    char file[NAME_SIZE]; /* the payload file's own name */
-    char *path;           /* of the payload file */
-    int fd;               /* the payload file, or -1 if the entry is damaged */
+    char *name;             /* of the entry */
+    char *id;
+    char *file;  /* the payload file's own name, or NULL if the folder does not tell */
+    char *path;  /* of that file, or NULL likewise */
+    char *stray; /* a further payload.* file in the folder, or NULL */
+    int fd;      /* the payload file, or -1 if the entry is damaged */
     bool is_folder;
     struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
     /* All was old enough when opened that any later change must show in a timestamp. */
     bool is_stable;
+    enum {
+        HASH_NOT_CHECKED,
+        HASH_ALGORITHM_UNKNOWN,
+        HASH_MATCHES
+    } hash_check;
 };
 
 /* The steps in which timestamps advance: where they are finer than seconds, and anywhere. */
@@ -35,13 +41,23 @@ struct payload {
  * OUTCOME_OK, or why the payload cannot be delivered. Size and hash are not checked here.
  */
 struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome);
+/* The same, but leaves the payload file unopened. */
+struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
+
+/* How many descriptors all open payloads hold together. */
+size_t payload_descriptors(void);
+
+/* Moves the payload's descriptors, each of which may be -1, to the caller. */
+void payload_hand_over(struct payload *payload, int fds[2]);
+
+/* Narrows a model for create_file_with to those who may read this payload. It starts as zeroes. */
+void payload_limit_readers(const struct payload *payload, struct stat *model);
 
 bool payload_has_metadata(const struct payload *payload);
 
 /* Sets OUTCOME_BYPRODUCT for a file that stands where the payload does. Returns false. */
-bool payload_blame_handler(const struct payload *payload, const char *name,
-                           struct outcome *outcome);
+bool payload_report_stray(const struct payload *payload, const char *name, struct outcome *outcome);
 
 /* Before its handler: is the entry exactly as it was when opened? A doubt gives false. */
 bool payload_is_untouched(const struct payload *payload);

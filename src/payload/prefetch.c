@@ -26,7 +26,7 @@ static void begin(struct prefetch *prefetch, const char *name)
 {
     payload_close(prefetch->payload);
     prefetch->payload = payload_open(prefetch->home, name, &prefetch->outcome);
-    prefetch->early = prefetch->verify.pending = prefetch->verify.unchecked = false;
+    prefetch->early = prefetch->verify.pending = false;
     prefetch->reopen_at = NEVER;
     if (prefetch->outcome.kind == OUTCOME_OK && prefetch->should_verify)
         verify_start(&prefetch->verify, prefetch->payload, &prefetch->outcome);
@@ -63,7 +63,7 @@ static void warn_of_doubts(const struct prefetch *prefetch)
 {
     const struct payload *payload = prefetch->payload;
     const char *algorithm = payload->metadata.hash_algorithm;
-    if (prefetch->verify.unchecked)
+    if (payload->hash_check == HASH_ALGORITHM_UNKNOWN)
         message_warn("%s: unknown hash algorithm \"%.100s\"; delivering the payload unchecked",
                      payload->name, algorithm ? algorithm : "");
     bool meant_empty = payload->metadata.has_bytes_count && payload->metadata.bytes_count == 0;

@@ -12,7 +12,6 @@
 #include "util/memory.h"
 
 #define CHUNKS_PER_STEP 4
-#define BASE64_SIZE ((EVP_MAX_MD_SIZE + 2) / 3 * 4 + 1)
 
 static bool crypto_failed(const struct payload *payload, struct outcome *outcome)
 {
@@ -21,91 +20,114 @@ static bool crypto_failed(const struct payload *payload, struct outcome *outcome
                         cause ? cause : "no cause given");
 }
 
-/* A fetch costs more than hashing a small payload, and a stream keeps to one algorithm. */
+/* Setting a digest up costs more than hashing a small payload, and a stream keeps to one. */
 static void choose_algorithm(struct verify *verify, const char *name)
 {
     if (verify->algorithm_name && strcmp(verify->algorithm_name, name) == 0)
         return;
-    EVP_MD_free(verify->algorithm);
-    free(verify->algorithm_name);
+    verify_free(verify);
     ERR_clear_error();
-    verify->algorithm = EVP_MD_fetch(NULL, name, NULL);
-    verify->algorithm_name = memory_string(name);
+    *verify = (struct verify){.algorithm_name = memory_string(name),
+                              .fresh = memory_check(EVP_MD_CTX_new()),
+                              .context = memory_check(EVP_MD_CTX_new()),
+                              .buffer = memory_aligned(IO_CHUNK)};
+    const EVP_MD *algorithm = EVP_get_digestbyname(name);
+    if (!algorithm || !EVP_DigestInit_ex(verify->fresh, algorithm, NULL)) {
+        EVP_MD_CTX_free(verify->fresh);
+        verify->fresh = NULL;
+    }
 }
 
 static bool start_hash(struct verify *verify, const struct payload *payload,
                        struct outcome *outcome)
 {
-    const char *name = payload->metadata.hash_algorithm ? payload->metadata.hash_algorithm : "";
-    choose_algorithm(verify, name);
-    if (!verify->algorithm) {
-        verify->unchecked = true;
-        /* Every libcrypto has this one. A broken set-up must not turn the check off. */
-        return strcasecmp(name, "sha256") == 0 && crypto_failed(payload, outcome);
-    }
-    if (!verify->context) {
-        verify->context = memory_check(EVP_MD_CTX_new());
-        verify->buffer = memory_aligned(IO_CHUNK);
-    }
-    return EVP_DigestInit_ex(verify->context, verify->algorithm, NULL) ||
-           crypto_failed(payload, outcome);
+    verify->offset = 0;
+    verify->pending = verify->fresh && EVP_MD_CTX_copy_ex(verify->context, verify->fresh);
+    return verify->pending || crypto_failed(payload, outcome);
 }
 
-void verify_start(struct verify *verify, const struct payload *payload, struct outcome *outcome)
+void verify_start(struct verify *verify, struct payload *payload, struct outcome *outcome)
 {
     const struct metadata *metadata = &payload->metadata;
     int64_t size = payload->file_status.st_size;
-    verify->pending = verify->unchecked = false;
-    verify->offset = 0;
-    if (metadata->has_bytes_count && metadata->bytes_count != size)
+    verify->pending = false;
+    if (metadata->has_bytes_count && metadata->bytes_count != size) {
         outcome_fail(outcome, OUTCOME_MISMATCH,
                      "size mismatch: %s has %" PRId64 " bytes, but " METADATA_FILE " says %" PRId64,
                      payload->file, size, metadata->bytes_count);
-    else if (metadata->hash)
-        verify->pending = start_hash(verify, payload, outcome);
+    } else if (metadata->hash) {
+        const char *name = metadata->hash_algorithm ? metadata->hash_algorithm : "";
+        choose_algorithm(verify, name);
+        /* Every libcrypto has SHA-256. A broken set-up must not turn the check off. */
+        if (verify->fresh || strcasecmp(name, "sha256") == 0)
+            start_hash(verify, payload, outcome);
+        else
+            payload->hash_check = HASH_ALGORITHM_UNKNOWN;
+    }
 }
 
-static bool compare_hash(struct verify *verify, const struct payload *payload,
-                         struct outcome *outcome)
-{
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    unsigned int length;
-    char found[BASE64_SIZE];
-    if (!EVP_DigestFinal_ex(verify->context, digest, &length))
-        return crypto_failed(payload, outcome);
-    EVP_EncodeBlock((unsigned char *)found, digest, (int)length);
-    return strcmp(found, payload->metadata.hash) == 0 ||
-           outcome_fail(outcome, OUTCOME_MISMATCH,
-                        "hash mismatch: the %s of %s is %s, but " METADATA_FILE " says %.200s",
-                        verify->algorithm_name, payload->file, found, payload->metadata.hash);
-}
-
-/* Returns whether more remains. */
+/* At the end of the file it clears `pending`, and fills in the digest. */
 static bool hash_chunk(struct verify *verify, const struct payload *payload,
-                       struct outcome *outcome)
+                       char digest[VERIFY_DIGEST_SIZE], struct outcome *outcome)
 {
+    unsigned char bytes[EVP_MAX_MD_SIZE];
+    unsigned int length;
     ssize_t got = io_read_at(payload->fd, verify->buffer, IO_CHUNK, verify->offset);
+    verify->pending = false;
     if (got < 0)
         return outcome_errno(outcome, "cannot read %s", payload->path);
     if (!EVP_DigestUpdate(verify->context, verify->buffer, (size_t)got))
         return crypto_failed(payload, outcome);
     verify->offset += got;
-    if ((size_t)got == IO_CHUNK)
+    verify->pending = (size_t)got == IO_CHUNK;
+    if (verify->pending)
         return true;
-    compare_hash(verify, payload, outcome);
-    return false;
+    if (!EVP_DigestFinal_ex(verify->context, bytes, &length))
+        return crypto_failed(payload, outcome);
+    EVP_EncodeBlock((unsigned char *)digest, bytes, (int)length);
+    return true;
 }
 
-void verify_step(struct verify *verify, const struct payload *payload, struct outcome *outcome)
+void verify_step(struct verify *verify, struct payload *payload, struct outcome *outcome)
 {
+    char found[VERIFY_DIGEST_SIZE] = "";
     for (int i = 0; i < CHUNKS_PER_STEP && verify->pending; i++)
-        verify->pending = hash_chunk(verify, payload, outcome);
+        (void)hash_chunk(verify, payload, found, outcome);
+    if (*found && strcmp(found, payload->metadata.hash) == 0)
+        payload->hash_check = HASH_MATCHES;
+    else if (*found)
+        outcome_fail(outcome, OUTCOME_MISMATCH,
+                     "hash mismatch: the %s of %s is %s, but " METADATA_FILE " says %.200s",
+                     verify->algorithm_name, payload->file, found, payload->metadata.hash);
+}
+
+bool verify_whole(struct payload *payload, struct outcome *outcome)
+{
+    struct verify verify = {0};
+    outcome_clear(outcome);
+    verify_start(&verify, payload, outcome);
+    while (verify.pending)
+        verify_step(&verify, payload, outcome);
+    verify_free(&verify);
+    return outcome->kind == OUTCOME_OK;
+}
+
+bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE],
+                   struct outcome *outcome)
+{
+    struct verify verify = {0};
+    choose_algorithm(&verify, "sha256");
+    bool ok = start_hash(&verify, payload, outcome);
+    while (verify.pending)
+        ok = hash_chunk(&verify, payload, digest, outcome);
+    verify_free(&verify);
+    return ok;
 }
 
 void verify_free(struct verify *verify)
 {
     EVP_MD_CTX_free(verify->context);
-    EVP_MD_free(verify->algorithm);
+    EVP_MD_CTX_free(verify->fresh);
     free(verify->algorithm_name);
     free(verify->buffer);
 }

@@ -2,8 +2,8 @@
  * Checks a payload's size and hash against its metadata, a few milliseconds at a time.
  *
  * Call verify_start, then verify_step until it is no longer pending. A failure ends the check and
- * sets the outcome. One zeroed struct serves payload after payload, and starts libcrypto only when
- * the first hash is met.
+ * sets the outcome, and a success is noted in payload->hash_check. One zeroed struct serves payload
+ * after payload, and starts libcrypto only when the first hash is met.
  */
 #ifndef HM_PAYLOAD_VERIFY_H
 #define HM_PAYLOAD_VERIFY_H
@@ -12,18 +12,27 @@
 
 #include "payload/payload.h"
 
+#define VERIFY_DIGEST_SIZE ((EVP_MAX_MD_SIZE + 2) / 3 * 4 + 1)
+
 struct verify {
     bool pending;
-    bool unchecked; /* there is a hash, but libcrypto lacks its algorithm */
     off_t offset;
     char *algorithm_name;
-    EVP_MD *algorithm;
+    EVP_MD_CTX *fresh; /* set up for that algorithm, or NULL if libcrypto lacks it */
     EVP_MD_CTX *context;
     unsigned char *buffer;
 };
 
-void verify_start(struct verify *verify, const struct payload *payload, struct outcome *outcome);
-void verify_step(struct verify *verify, const struct payload *payload, struct outcome *outcome);
+void verify_start(struct verify *verify, struct payload *payload, struct outcome *outcome);
+void verify_step(struct verify *verify, struct payload *payload, struct outcome *outcome);
+
+/* Runs the whole check at once, which can take long. A failure of any kind sets the outcome. */
+bool verify_whole(struct payload *payload, struct outcome *outcome);
+
+/* The payload's SHA-256 in base64, whatever its metadata says. This too can take long. */
+bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE],
+                   struct outcome *outcome);
+
 void verify_free(struct verify *verify);
 
 #endif

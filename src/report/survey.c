@@ -41,7 +41,7 @@ static bool count_entry(void *context, const char *name, struct outcome *outcome
 
     struct outcome damage;
     struct payload *folder =
-        S_ISDIR(status.st_mode) ? payload_open(tally->dir, name, &damage) : NULL;
+        S_ISDIR(status.st_mode) ? payload_examine(tally->dir, name, &damage) : NULL;
     const struct stat *file = folder ? &folder->file_status : &status;
     if (S_ISREG(file->st_mode))
         survey->pending_bytes += file->st_size;

@@ -21,15 +21,17 @@ void history_note_start(struct history *history, const struct payload *payload)
 void history_screen(const struct history *history, const struct payload *payload,
                     struct outcome *outcome)
 {
+    if (payload->stray)
+        payload_report_stray(payload, payload->stray, outcome);
     if (!history_may_have_seen(history, payload))
         return;
     if (outcome->kind == OUTCOME_AMBIGUOUS) {
         outcome->kind = OUTCOME_BYPRODUCT;
-        outcome_append(outcome, "; one looks like a by-product of a handler");
+        outcome_append(outcome, "; one looks like a by-product");
     }
     /* Without metadata.json, `gzip {}` leaves a folder whose only payload.* file is its product. */
     const char *last = payload->is_folder ? history->last_folder_file : history->last_file;
     if (outcome->kind == OUTCOME_OK && !payload_has_metadata(payload) &&
         name_extends(payload->file, last))
-        payload_blame_handler(payload, payload->file, outcome);
+        payload_report_stray(payload, payload->file, outcome);
 }

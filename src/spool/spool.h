@@ -10,6 +10,8 @@
 #include "fs/create.h"
 #include "payload/payload.h"
 
+/* Our directory inside DIR and inside each DEST. */
+#define HIDDEN_DIRECTORY ".hm-consume"
 #define SPOOL_LOCK_PATH HIDDEN_DIRECTORY "/lock"
 #define PRODUCER_DIRECTORY ".hypermass"
 

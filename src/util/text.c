@@ -52,6 +52,11 @@ static bool is_utf8(const char *text, bool allow_control)
     return true;
 }
 
+bool text_is_utf8(const char *text)
+{
+    return is_utf8(text, true);
+}
+
 bool text_is_printable(const char *text)
 {
     return is_utf8(text, false);

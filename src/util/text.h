@@ -18,6 +18,8 @@ void text_copy(char *out, size_t size, const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+bool text_is_utf8(const char *text);
+
 /* True for valid UTF-8 that holds no control character. */
 bool text_is_printable(const char *text);
 

@@ -176,6 +176,17 @@ ends() {
 # Sends a signal until it counts as a second one.
 insist() { kill "-$1" "$pid" 2>/dev/null || true; is_dead "$pid"; }
 
+# hold_lock DEST: acts as another stream's consumer that is busy there, until ./busy is removed.
+hold_lock() {
+    mkdir -p "$1/.hm-consume"
+    spawn other python3 -c '
+import fcntl, os, sys
+with open(sys.argv[1], "w") as lock:
+    fcntl.lockf(lock, fcntl.LOCK_EX)
+    os.system("linger busy")' "$1/.hm-consume/incoming.lock"
+    await_file busy
+}
+
 status_is() { hm-consume --status --json in | jq -e "$1" >/dev/null; }
 
 # Sets the array `user` to a prefix that runs a command as someone whom permissions bind, and gives

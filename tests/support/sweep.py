@@ -13,6 +13,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count, groupby
+from pathlib import Path
 
 from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
 from producer import debris, entries, files_of, id_of, put
@@ -232,10 +233,6 @@ def check_order(scenario):
     trial = Trial(scenario)
     trace = trial.traced_run()[2]
 
-    def last(call, *paths):
-        wanted = [call, *map(str, paths)]
-        return max(i for i, line in enumerate(trace) if line[:len(wanted)] == wanted)
-
     def synced(path, after, before):
         assert ["fsync", str(path), ""] in trace[after:before], f"{scenario}: {path} is not synced"
 
@@ -248,8 +245,9 @@ def check_order(scenario):
             for path in ".", *files:
                 synced(trial.dest / name / path, start, gone)
         elif "far" in trial.traits and trial.must_be_kept(name):
-            staged = trial.dest / ".hm-consume/incoming/entry"
-            shown = last("rename", staged, trial.dest / name)
+            shown = max(i for i, line in enumerate(trace) if line[2] == str(trial.dest / name))
+            staged = Path(trace[shown][1])
+            assert staged.parent == trial.dest / ".hm-consume/incoming"
             for path in ".", *files:
                 synced(staged / path, start, shown)
             synced(trial.dest, shown, gone)

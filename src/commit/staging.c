@@ -1,0 +1,116 @@
+#include "config.h"
+
+#include "commit/staging.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "fs/tree.h"
+#include "util/fd.h"
+#include "util/message.h"
+#include "util/signals.h"
+
+#define LOCK_FILE "incoming.lock"
+#define LONG_WAIT SECOND
+#define LONGEST_PAUSE (20 * MILLISECOND)
+
+static bool open_unlocked(struct staging *staging, const struct dir *dest_dir,
+                          struct outcome *outcome)
+{
+    struct dir hidden;
+    bool ok = create_directory(&hidden, dest_dir, HIDDEN_DIRECTORY, outcome) &&
+              create_directory(&staging->dir, &hidden, "incoming", outcome) &&
+              dir_check_writable(&staging->dir, outcome) &&
+              (staging->lock = create_file(&hidden, LOCK_FILE, outcome)) >= 0;
+    dir_close(&hidden);
+    return ok;
+}
+
+/* Fails with OUTCOME_LOCKED if another consumer has the lock. */
+static bool lock_and_clear(const struct staging *staging, const struct dir *dest_dir,
+                           struct outcome *outcome)
+{
+    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(staging->lock, F_SETLK, &whole) == 0) {
+        /* Staged names are unique, so debris that cannot be removed is in nobody's way. */
+        struct outcome unused;
+        (void)tree_empty(&staging->dir, &unused);
+        return true;
+    }
+    if (errno == EAGAIN || errno == EACCES)
+        return outcome_fail(outcome, OUTCOME_LOCKED,
+                            "another process holds %s/" HIDDEN_DIRECTORY "/" LOCK_FILE,
+                            dest_dir->path);
+    /* A filesystem without locks still takes entries, but its debris cannot be cleared safely. */
+    return errno == ENOLCK || create_is_refusal(errno) ||
+           dir_fail(dest_dir, HIDDEN_DIRECTORY "/" LOCK_FILE, "lock", outcome);
+}
+
+/* Tries again and again, because a thread that blocks on the lock could not be called back. */
+static bool await_lock(const struct staging *staging, const struct dir *dest_dir,
+                       struct lock_wait *wait, struct outcome *outcome)
+{
+    nanos began = clock_now();
+    while (!lock_and_clear(staging, dest_dir, outcome)) {
+        nanos waited = clock_now() - began;
+        if (outcome->kind != OUTCOME_LOCKED)
+            return false;
+        if (waited > LONG_WAIT && !atomic_exchange(&wait->is_long, true)) {
+            message_warn("%s; waiting for it", outcome->reason);
+            signals_wake();
+        }
+        if (wait->is_long && wait->give_up) {
+            outcome->kind = OUTCOME_STOPPED;
+            return false;
+        }
+        clock_sleep(waited < LONGEST_PAUSE ? waited : LONGEST_PAUSE);
+    }
+    if (atomic_exchange(&wait->is_long, false))
+        signals_wake();
+    return true;
+}
+
+bool staging_open(struct staging *staging, const struct dir *dest_dir, struct lock_wait *wait,
+                  struct outcome *outcome)
+{
+    if (staging->lock >= 0 ||
+        (open_unlocked(staging, dest_dir, outcome) && await_lock(staging, dest_dir, wait, outcome)))
+        return true;
+    staging_close(staging);
+    return false;
+}
+
+void staging_close(struct staging *staging)
+{
+    fd_close(&staging->lock);
+    dir_close(&staging->dir);
+}
+
+/* If this fails, the next copy tries again. A consumer that holds the lock has cleared up. */
+static void clear_debris(void *dest)
+{
+    struct dir dir;
+    struct staging staging = STAGING_CLOSED;
+    struct outcome unused;
+    if (dest_open(dest, &dir, &unused) && open_unlocked(&staging, &dir, &unused))
+        (void)lock_and_clear(&staging, &dir, &unused);
+    staging_close(&staging);
+    dir_close(&dir);
+}
+
+bool staging_prepare(struct dest *dest, struct thread_pool *mover, struct outcome *outcome)
+{
+    struct dir dir;
+    struct staging staging = STAGING_CLOSED;
+    bool is_empty;
+    bool ok = dest_open(dest, &dir, outcome) && open_unlocked(&staging, &dir, outcome) &&
+              dir_is_empty(&staging.dir, &is_empty, outcome);
+    staging_close(&staging);
+    dir_close(&dir);
+    if (ok && !is_empty) {
+        thread_pool_post(mover, clear_debris, dest);
+        thread_pool_wake(mover);
+    }
+    return ok;
+}
