@@ -7,12 +7,17 @@ hm_consume_SOURCES = \
 	src/cli/guards.c src/cli/guards.h \
 	src/cli/main.c \
 	src/cli/options.c src/cli/options.h \
+	src/loop/admit.c src/loop/admit.h \
 	src/loop/consume.c src/loop/consume.h \
 	src/loop/dispatch.c src/loop/dispatch.h \
+	src/loop/judge.c src/loop/judge.h \
+	src/loop/phase.c src/loop/phase.h \
 	src/loop/policy.c src/loop/policy.h \
 	src/loop/run.c src/loop/run.h \
+	src/loop/settings.h \
 	src/loop/settle.c src/loop/settle.h \
 	src/loop/takeover.c src/loop/takeover.h \
+	src/loop/window.c src/loop/window.h \
 	src/report/advice.c src/report/advice.h \
 	src/report/preview.c src/report/preview.h \
 	src/report/progress.c src/report/progress.h \
@@ -21,23 +26,31 @@ hm_consume_SOURCES = \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/dest.c src/commit/dest.h \
 	src/commit/namesake.c src/commit/namesake.h \
+	src/commit/output.c src/commit/output.h \
 	src/commit/staging.c src/commit/staging.h \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
+	src/spool/activity.c src/spool/activity.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/events.c src/spool/events.h \
+	src/spool/handled.c src/spool/handled.h \
 	src/spool/history.c src/spool/history.h \
 	src/spool/queue.c src/spool/queue.h \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
 	src/handler/answer.c src/handler/answer.h \
-	src/handler/capture.c src/handler/capture.h \
+	src/handler/batch_list.c src/handler/batch_list.h \
+	src/handler/braces.c src/handler/braces.h \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
 	src/handler/delivery.c src/handler/delivery.h \
 	src/handler/handler.c src/handler/handler.h \
+	src/handler/handler_record.c src/handler/handler_record.h \
+	src/handler/held_output.c src/handler/held_output.h \
+	src/handler/open_watch.c src/handler/open_watch.h \
 	src/handler/program.c src/handler/program.h \
 	src/handler/session.c src/handler/session.h \
+	src/handler/stderr_tail.c src/handler/stderr_tail.h \
 	src/handler/worker.c src/handler/worker.h \
 	src/payload/metadata.c src/payload/metadata.h \
 	src/payload/name.c src/payload/name.h \

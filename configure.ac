@@ -32,6 +32,12 @@ AC_CACHE_CHECK([for Linux's /proc], [hm_cv_procfs],
 AS_IF([test "$hm_cv_procfs" = yes],
   [AC_DEFINE([HAVE_PROCFS], [1], [Define to look processes up in Linux's /proc.])])
 
+AC_CACHE_CHECK([whether a pipe's writer can see its fill], [hm_cv_pipe_fill],
+  [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <sys/ioctl.h>]], [[return __linux__ + FIONREAD;]])],
+    [hm_cv_pipe_fill=yes], [hm_cv_pipe_fill=no])])
+AS_IF([test "$hm_cv_pipe_fill" = yes],
+  [AC_DEFINE([HAVE_PIPE_FILL], [1], [Define if FIONREAD works on a pipe's write end.])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla"
 WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes"

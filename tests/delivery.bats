@@ -57,7 +57,7 @@ load support/helpers
         put "$name" p_2.json
         once 1 in false
         lacks "$err" $'\e'
-        bash -c "${err##*set the entry aside: }"
+        paste_advice
         holds in p_2.json
         [[ -f in/aside-$name && ! -e pwned ]]
     done
@@ -67,7 +67,7 @@ load support/helpers
     for _ in 1 2; do
         put p_1.json
         once 1 in false
-        bash -c "${err##*set the entry aside: }"
+        paste_advice
     done
     same "$(find in -name 'aside*' | wc -l)" 2
 }

@@ -35,13 +35,14 @@ static bool check_not_misplaced(const char *command, const char *word, struct ou
     return true;
 }
 
-static bool check_arguments(const struct options *options, struct outcome *outcome)
+static bool check_arguments(const struct settings *settings, struct outcome *outcome)
 {
-    for (size_t i = 1; options->command && options->command[i]; i++) {
-        const char *word = options->command[i];
-        if (!options->command_is_fenced && !check_not_misplaced(options->command[0], word, outcome))
+    for (size_t i = 1; settings->command && settings->command[i]; i++) {
+        const char *word = settings->command[i];
+        if (!settings->command_is_fenced &&
+            !check_not_misplaced(settings->command[0], word, outcome))
             return false;
-        if (options->worker && command_is_placeholder(word))
+        if (settings->worker && command_is_placeholder(word))
             return usage(outcome, "{} has no meaning with --worker: a worker reads each "
                                   "payloadPath from its standard input");
     }
@@ -62,17 +63,17 @@ static bool check_dest_word(const char *option, const char *dest, struct outcome
                  option, dest, dest);
 }
 
-bool guards_check_words(const struct options *options, struct outcome *outcome)
+bool guards_check_words(const struct settings *settings, struct outcome *outcome)
 {
-    const char *script = options->script;
+    const char *script = settings->script;
     if (script && !script[strspn(script, " \t\r\n")])
         return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
-    if (options->after && !text_starts_with(options->after, ENTRY_PREFIX))
+    if (settings->after && !text_starts_with(settings->after, ENTRY_PREFIX))
         return usage(outcome, "--after takes a payload id, which starts with p_, not \"%s\"",
-                     options->after);
-    return check_arguments(options, outcome) &&
-           check_dest_word("--archive", options->archive, outcome) &&
-           check_dest_word("--dead-letter", options->dead_letter, outcome);
+                     settings->after);
+    return check_arguments(settings, outcome) &&
+           check_dest_word("--archive", settings->archive, outcome) &&
+           check_dest_word("--dead-letter", settings->dead_letter, outcome);
 }
 
 /* Takes over `base`. Returns NULL, with errno set, if the step cannot be followed. */
@@ -144,11 +145,11 @@ static bool check_apart(const char *option, const char *dest, const char *other_
                  option, dest, other_name);
 }
 
-static bool check_not_emptying_archive(const struct options *options, const struct spool *spool,
+static bool check_not_emptying_archive(const struct settings *settings, const struct spool *spool,
                                        struct outcome *outcome)
 {
     bool was_archive;
-    if (options->delete || options->archive || options->keep || options->dry_run)
+    if (settings->delete || settings->archive || settings->keep || settings->dry_run)
         return true;
     return dest_was_archive(&spool->dir, &was_archive, outcome) &&
            (!was_archive || usage(outcome,
@@ -157,17 +158,17 @@ static bool check_not_emptying_archive(const struct options *options, const stru
                                   spool->dir.path));
 }
 
-bool guards_check_places(const struct options *options, const struct spool *spool,
-                         struct destinations *destinations, struct outcome *outcome)
+bool guards_check_places(struct settings *settings, const struct spool *spool,
+                         struct outcome *outcome)
 {
-    if (!resolve(options->archive, &destinations->archive, outcome) ||
-        !resolve(options->dead_letter, &destinations->dead_letter, outcome))
+    if (!resolve(settings->archive, &settings->archive_path, outcome) ||
+        !resolve(settings->dead_letter, &settings->dead_letter_path, outcome))
         return false;
-    const char *archive = destinations->archive;
-    const char *dead_letter = destinations->dead_letter;
+    const char *archive = settings->archive_path;
+    const char *dead_letter = settings->dead_letter_path;
     return check_apart("--archive", archive, "DIR", spool->dir.path, outcome) &&
            check_apart("--dead-letter", dead_letter, "DIR", spool->dir.path, outcome) &&
            check_apart("--dead-letter", dead_letter, "the archive", archive, outcome) &&
            check_apart("--archive", archive, "the dead-letter directory", dead_letter, outcome) &&
-           check_not_emptying_archive(options, spool, outcome);
+           check_not_emptying_archive(settings, spool, outcome);
 }

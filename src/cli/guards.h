@@ -2,19 +2,14 @@
 #ifndef HM_CLI_GUARDS_H
 #define HM_CLI_GUARDS_H
 
-#include "cli/options.h"
+#include "loop/settings.h"
 #include "spool/spool.h"
 
-/* Absolute paths without links, or NULL. The caller frees them, also on failure. */
-struct destinations {
-    char *archive, *dead_letter;
-};
-
 /* What the words alone show. */
-bool guards_check_words(const struct options *options, struct outcome *outcome);
+bool guards_check_words(const struct settings *settings, struct outcome *outcome);
 
-/* What DIR and the DESTs show. */
-bool guards_check_places(const struct options *options, const struct spool *spool,
-                         struct destinations *destinations, struct outcome *outcome);
+/* What DIR and the DESTs show. Sets their paths, which the caller frees, also on failure. */
+bool guards_check_places(struct settings *settings, const struct spool *spool,
+                         struct outcome *outcome);
 
 #endif

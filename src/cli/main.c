@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/guards.h"
+#include "cli/options.h"
 #include "handler/session.h"
 #include "loop/consume.h"
 #include "loop/policy.h"
@@ -33,61 +35,62 @@ static enum exit_status finish_printing(void)
     return report(&outcome);
 }
 
-static enum exit_status deliver(const struct options *options, struct spool *spool,
-                                const struct destinations *destinations)
+static enum exit_status deliver(const struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
     struct command command;
     enum exit_status status;
-    if (command_prepare(&command, options->command, options->script, options->worker, &outcome) &&
+    if (command_prepare(&command, settings->command, settings->script,
+                        settings->worker ? COMMAND_WORKER : COMMAND_PER_PAYLOAD, &outcome) &&
         signals_start(&outcome))
-        status = consume(options, spool, destinations, &command);
+        status = consume(settings, spool, &command);
     else
         status = report(&outcome);
     command_free(&command);
     return status;
 }
 
-static enum exit_status work_on(const struct options *options, struct spool *spool)
+static enum exit_status work_on(struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
-    if (options->status)
-        return status_print(spool, options->json, &outcome) ? finish_printing() : report(&outcome);
+    if (settings->status)
+        return status_print(spool, settings->json, &outcome) ? finish_printing() : report(&outcome);
 
-    struct destinations destinations = {0};
     enum exit_status status;
-    if (!guards_check_places(options, spool, &destinations, &outcome))
+    if (!guards_check_places(settings, spool, &outcome))
         status = report(&outcome);
-    else if (options->dry_run)
-        status = preview_print(spool, options->after, options->count, &outcome) ? finish_printing()
-                                                                                : report(&outcome);
+    else if (settings->dry_run)
+        status = preview_print(spool, settings->after, settings->count, &outcome)
+                     ? finish_printing()
+                     : report(&outcome);
     else
-        status = deliver(options, spool, &destinations);
-    free(destinations.archive);
-    free(destinations.dead_letter);
+        status = deliver(settings, spool);
+    free(settings->archive_path);
+    free(settings->dead_letter_path);
     return status;
 }
 
 static enum exit_status run_command_line(int argc, char **argv)
 {
     struct outcome outcome;
-    struct options options;
-    if (!inherit_standard_streams(&outcome) || !options_parse(&options, argc, argv, &outcome))
+    static struct settings settings;
+    if (!inherit_standard_streams(&outcome) || !options_parse(&settings, argc, argv, &outcome))
         return report(&outcome);
-    if (options.help)
+    if (settings.help)
         options_print_help();
-    else if (options.version)
+    else if (settings.version)
         puts("hm-consume " PACKAGE_VERSION);
-    if (options.help || options.version)
+    if (settings.help || settings.version)
         return finish_printing();
-    if (!guards_check_words(&options, &outcome))
+    if (!guards_check_words(&settings, &outcome))
         return report(&outcome);
 
-    message_set_quiet(options.quiet);
+    message_set_quiet(settings.quiet);
     session_init();
     struct spool spool;
-    enum exit_status status =
-        spool_open(&spool, options.dir, &outcome) ? work_on(&options, &spool) : report(&outcome);
+    enum exit_status status = spool_open(&spool, settings.dirs[0], &outcome)
+                                  ? work_on(&settings, &spool)
+                                  : report(&outcome);
     spool_close(&spool);
     return status;
 }

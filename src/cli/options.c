@@ -14,7 +14,7 @@
 #include "util/units.h"
 
 #define usage(outcome, ...) outcome_fail(outcome, OUTCOME_USAGE, __VA_ARGS__)
-#define AT(member) offsetof(struct options, member)
+#define AT(member) offsetof(struct settings, member)
 
 /* What getopt_long returns for the first long option: past every letter. */
 #define FIRST_LONG 256
@@ -83,7 +83,7 @@ static const char *const requirements[][2] = {
 };
 
 struct parser {
-    struct options *options;
+    struct settings *settings;
     struct option longs[COUNT_OF(specs) + 1];
     char letters[2 * COUNT_OF(specs) + sizeof "+:"];
     bool given[COUNT_OF(specs)];
@@ -129,7 +129,7 @@ static bool parse_lock_choice(const char *text, enum if_locked *choice)
 /* Returns NULL, or the form that the value should have had. */
 static const char *store(enum value_type type, void *member, char *value)
 {
-    _Static_assert(STATE_MOST_FLIGHTS == 1024, "the message below names the limit");
+    _Static_assert(STATE_MOST_HANDLERS == 1024, "the message below names the limit");
     switch (type) {
     case FLAG:
         *(bool *)member = true;
@@ -146,7 +146,7 @@ static const char *store(enum value_type type, void *member, char *value)
     case COUNT:
         return units_parse_count(value, 1, INT64_MAX, member) ? NULL : "a whole number from 1 up";
     case JOBS:
-        return units_parse_count(value, 1, STATE_MOST_FLIGHTS, member)
+        return units_parse_count(value, 1, STATE_MOST_HANDLERS, member)
                    ? NULL
                    : "a whole number from 1 to 1024";
     case RETRIES:
@@ -194,14 +194,14 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
         return usage(outcome, "--%s takes no value", spec->name);
 
     parser->given[spec - specs] = true;
-    const char *form = store(spec->type, (char *)parser->options + spec->offset, optarg);
+    const char *form = store(spec->type, (char *)parser->settings + spec->offset, optarg);
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
 static bool read_words(struct parser *parser, int argc, char **argv, struct outcome *outcome)
 {
-    struct options *options = parser->options;
-    while (optind < argc && !options->command && !options->help && !options->version) {
+    struct settings *settings = parser->settings;
+    while (optind < argc && !settings->command && !settings->help && !settings->version) {
         char *word = argv[optind];
         bool is_fence = strcmp(word, "--") == 0;
         if (word[0] == '-' && word[1] && !is_fence) {
@@ -211,11 +211,11 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         }
         if (is_fence && ++optind == argc)
             break;
-        if (options->dir) {
-            options->command = argv + optind;
-            options->command_is_fenced = is_fence;
+        if (settings->dir_count > 0) {
+            settings->command = argv + optind;
+            settings->command_is_fenced = is_fence;
         } else {
-            options->dir = argv[optind++];
+            settings->dirs[settings->dir_count++] = argv[optind++];
         }
     }
     return true;
@@ -242,7 +242,7 @@ static bool check_combination(const struct parser *parser, struct outcome *outco
         if (was_given(parser, pair[0]) && !was_given(parser, pair[1]))
             return usage(outcome, "--%s needs --%s", pair[0], pair[1]);
     }
-    for (size_t i = 0; parser->options->status && i < COUNT_OF(specs); i++) {
+    for (size_t i = 0; parser->settings->status && i < COUNT_OF(specs); i++) {
         size_t offset = specs[i].offset;
         if (parser->given[i] && offset != AT(status) && offset != AT(json) && offset != AT(quiet))
             return usage(outcome, "--status only reports, and takes no --%s", specs[i].name);
@@ -250,33 +250,35 @@ static bool check_combination(const struct parser *parser, struct outcome *outco
     return true;
 }
 
-static bool check_operands(const struct options *options, struct outcome *outcome)
+static bool check_operands(const struct settings *settings, struct outcome *outcome)
 {
-    if (!options->dir || !*options->dir)
-        return usage(outcome, "DIR is %s", options->dir ? "empty" : "missing");
-    if (options->command && (options->status || options->script))
+    if (settings->dir_count == 0 || !*settings->dirs[0])
+        return usage(outcome, "DIR is %s", settings->dir_count ? "empty" : "missing");
+    if (settings->command && (settings->status || settings->script))
         return usage(outcome, "%s takes no COMMAND, but \"%s\" follows DIR",
-                     options->status ? "--status" : "-c", options->command[0]);
-    if (!options->command && !options->script && !options->status && !options->dry_run)
+                     settings->status ? "--status" : "-c", settings->command[0]);
+    if (!settings->command && !settings->script && !settings->status && !settings->dry_run)
         return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
     return true;
 }
 
-bool options_parse(struct options *options, int argc, char **argv, struct outcome *outcome)
+bool options_parse(struct settings *settings, int argc, char **argv, struct outcome *outcome)
 {
-    *options = (struct options){.interval = SECOND,
-                                .kill_after = 10 * SECOND,
-                                .retry_delay = SECOND,
-                                .count = UNLIMITED,
-                                .dead_letter_limit = 3,
-                                .jobs = 1};
-    struct parser parser = {.options = options};
+    *settings = (struct settings){.dirs = memory_zeroed((size_t)argc + 1, sizeof(char *)),
+                                  .interval = SECOND,
+                                  .tempfail_retries = NOT_GIVEN,
+                                  .kill_after = 10 * SECOND,
+                                  .retry_delay = SECOND,
+                                  .count = UNLIMITED,
+                                  .dead_letter_limit = 3,
+                                  .jobs = 1};
+    struct parser parser = {.settings = settings};
     describe_to_getopt(&parser);
     if (!read_words(&parser, argc, argv, outcome))
         return false;
-    options->once |= options->keep;
-    return options->help || options->version ||
-           (check_combination(&parser, outcome) && check_operands(options, outcome));
+    settings->once |= settings->keep;
+    return settings->help || settings->version ||
+           (check_combination(&parser, outcome) && check_operands(settings, outcome));
 }
 
 void options_print_help(void)

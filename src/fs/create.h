@@ -31,6 +31,9 @@ struct contents {
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome);
 
+/* For a file that was just made in some other way. Fails with errno set. */
+bool create_take_likeness(int fd, const struct stat *model);
+
 /* Did setting an owner, mode or time fail only because this user or filesystem cannot do that? */
 bool create_is_refusal(int error);
 

@@ -13,10 +13,16 @@
 #include "handler/program.h"
 #include "util/inherit.h"
 #include "util/memory.h"
+#include "util/signals.h"
+#include "util/text.h"
 
 #ifndef HAVE_VFORK
 #define vfork fork
 #endif
+
+/* What a shell exits with when a command cannot be run, or is not found. */
+#define SHELL_CANNOT_RUN 126
+#define SHELL_NOT_FOUND 127
 
 /* No event tells us when a grandchild ends. */
 #define PROBE_INTERVAL (25 * MILLISECOND)
@@ -26,18 +32,18 @@ struct exec_error {
     enum {
         FAILED_NONE,
         FAILED_SETUP,
-        FAILED_ANNOUNCE,
+        FAILED_RECORD,
         FAILED_EXEC
     } step;
     int error;
 };
 
-void child_init(struct child *child, struct command *command, struct announcer announcer)
+void child_init(struct child *child, const struct command *command, struct record_slot slot)
 {
     void *shared = mmap(NULL, sizeof(struct exec_error), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     *child = (struct child){.command = command,
-                            .announcer = announcer,
+                            .slot = slot,
                             .exec_error = memory_check(shared == MAP_FAILED ? NULL : shared)};
 }
 
@@ -51,68 +57,92 @@ static bool redirect(int from, int to)
     return from < 0 || dup2(from, to) == to;
 }
 
+static bool set_up(struct child_streams streams, pid_t parent)
+{
+    /* A parent that died before our record was written may have a successor that missed it. */
+    return getppid() == parent && redirect(streams.input, STDIN_FILENO) &&
+           redirect(streams.output, STDOUT_FILENO) && redirect(streams.errors, STDERR_FILENO) &&
+           redirect(streams.reply, WORKER_REPLY_FD) && inherit_restore_limit();
+}
+
+/* Returns only on failure, with errno set. */
+static void exec_program(const struct command *command)
+{
+    execve(command->program, command->argv, command->envp);
+    if (errno != ENOEXEC)
+        return;
+    if (program_is_shell_script(command->program))
+        execve(command->shell_argv[0], command->shell_argv, command->envp);
+    else
+        errno = ENOEXEC;
+}
+
 /*
- * Runs in the child, on the parent's memory. Our signal handlers stay in force until the exec, and
- * only write to the parent's pipe: a Ctrl-C that slips in before setsid does not harm the child.
+ * Runs in the child, on the parent's memory, so it makes only async-signal-safe calls. Signals are
+ * blocked until it has its own session. A Ctrl-Z that came meanwhile is then discarded, where it
+ * would have stopped the child and left the parent stuck in vfork.
  */
 static _Noreturn void become_handler(const struct child *child, struct child_streams streams,
-                                     pid_t parent)
+                                     pid_t parent, const sigset_t *mask)
 {
-    const struct command *command = child->command;
-    struct session session;
-    session_describe(&session, getpid());
-    bool has_session = setsid() >= 0;
-    if (has_session && !child->announcer.announce(child->announcer.context, &session)) {
-        child->exec_error->step = FAILED_ANNOUNCE;
-    } else if (!has_session || getppid() != parent || !redirect(streams.input, STDIN_FILENO) ||
-               !redirect(streams.output, STDOUT_FILENO) ||
-               !redirect(streams.reply, WORKER_REPLY_FD) || !inherit_restore_limit()) {
-        /* A parent that died before our record was written may have a successor that missed it. */
+    struct handler_record record = child->record;
+    session_describe(&record.session, setsid());
+    bool has_session = record.session.leader > 0;
+    if (has_session && !handler_record_write(child->slot, &record)) {
+        child->exec_error->step = FAILED_RECORD;
+    } else if (!has_session || !set_up(streams, parent)) {
         child->exec_error->step = FAILED_SETUP;
     } else {
-        execve(command->program, command->argv, command->envp);
-        if (errno == ENOEXEC)
-            execve(command->shell_argv[0], command->shell_argv, command->envp);
+        signals_restore(mask);
+        exec_program(child->command);
         child->exec_error->step = FAILED_EXEC;
     }
     child->exec_error->error = errno;
-    _exit(STATUS_CANNOT_RUN);
+    _exit(SHELL_CANNOT_RUN);
 }
 
 static pid_t fork_handler(const struct child *child, struct child_streams streams)
 {
     pid_t parent = getpid();
+    sigset_t mask = signals_block();
     /* posix_spawn is slower, and cannot write the record between the fork and the exec. */
     pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (pid == 0)
-        become_handler(child, streams, parent); /* NOLINT(clang-analyzer-unix.Vfork) */
+        become_handler(child, streams, parent, &mask); /* NOLINT(clang-analyzer-unix.Vfork) */
+    signals_restore(&mask);
     return pid;
 }
 
-bool child_spawn(struct child *child, const struct delivery *delivery, struct child_streams streams,
+static void describe_work(struct child *child, const char *id)
+{
+    text_copy(child->record.id, sizeof child->record.id, id);
+    child->record.since = clock_wall();
+}
+
+bool child_spawn(struct child *child, const char *id, struct child_streams streams,
                  struct outcome *outcome)
 {
     child->exec_error->step = FAILED_NONE;
     child->reaped = false;
     child->stage = CHILD_RUNNING;
-    command_fill(child->command, delivery);
+    describe_work(child, id);
     pid_t pid = fork_handler(child, streams);
     if (pid < 0)
-        outcome_errno(outcome, "cannot start %s", child->command->program);
-    else
-        session_describe(&child->session, pid);
-    command_unfill(child->command);
-    return pid > 0;
+        return outcome_errno(outcome, "cannot start %s", child->command->program);
+    session_describe(&child->record.session, pid);
+    return true;
 }
 
-bool child_exists(const struct child *child)
+bool child_record(struct child *child, const char *id, struct outcome *outcome)
 {
-    return child->session.leader != 0;
+    describe_work(child, id);
+    return handler_record_write(child->slot, &child->record) ||
+           outcome_errno(outcome, "cannot write %s", child->slot.path);
 }
 
 void child_offer_exit(struct child *child, pid_t pid, int wait_status)
 {
-    if (child->session.leader != pid || child->reaped)
+    if (child->record.session.leader != pid || child->reaped)
         return;
     child->reaped = true;
     child->wait_status = wait_status;
@@ -120,32 +150,36 @@ void child_offer_exit(struct child *child, pid_t pid, int wait_status)
 
 void child_stop(struct child *child, nanos grace)
 {
-    if (!child_exists(child) || child->stage != CHILD_RUNNING)
+    if (child->stage != CHILD_RUNNING)
         return;
     child->stage = CHILD_TERMINATED;
     child->kill_at = clock_now() + grace;
-    session_signal(&child->session, SIGTERM);
+    session_signal(&child->record.session, SIGTERM);
     /* A stopped process acts on TERM only once it runs again. */
-    session_signal(&child->session, SIGCONT);
+    session_signal(&child->record.session, SIGCONT);
 }
 
 bool child_is_over(struct child *child)
 {
     if (child->stage != CHILD_TERMINATED)
         return child->reaped;
-    if (child->reaped && !session_is_alive(&child->session))
+    if (child->reaped && !session_is_alive(&child->record.session))
         return true;
     if (clock_now() < child->kill_at)
         return false;
     child->stage = CHILD_KILLED;
-    session_signal(&child->session, SIGKILL);
+    session_signal(&child->record.session, SIGKILL);
     return child->reaped;
 }
 
 void child_watch(const struct child *child, struct waitset *waitset)
 {
-    if (!child_exists(child) || child->stage != CHILD_TERMINATED)
+    if (child->stage != CHILD_TERMINATED) {
+        /* Its exit came with its last answer, and no further event will. */
+        if (child->reaped)
+            waitset_hurry(waitset);
         return;
+    }
     waitset_until(waitset, child->kill_at);
     if (child->reaped)
         waitset_until(waitset, clock_now() + PROBE_INTERVAL);
@@ -156,8 +190,8 @@ static void explain_exec_error(const struct child *child, struct outcome *outcom
     errno = child->exec_error->error;
     if (child->exec_error->step == FAILED_EXEC)
         program_explain_exec(child->command->program, errno, outcome);
-    else if (child->exec_error->step == FAILED_ANNOUNCE)
-        outcome_errno(outcome, "cannot write %s", child->announcer.path);
+    else if (child->exec_error->step == FAILED_RECORD)
+        outcome_errno(outcome, "cannot write %s", child->slot.path);
     else
         outcome_errno(outcome, "cannot set up a process for %s", child->command->program);
 }
@@ -165,7 +199,7 @@ static void explain_exec_error(const struct child *child, struct outcome *outcom
 static void explain_exit(const struct command *command, int status, struct outcome *outcome)
 {
     enum outcome_kind kind = status == EX_TEMPFAIL ? OUTCOME_TEMPFAIL : OUTCOME_FAILED;
-    if (status == STATUS_CANNOT_RUN || status == STATUS_NOT_FOUND)
+    if (status == SHELL_CANNOT_RUN || status == SHELL_NOT_FOUND)
         kind = OUTCOME_BAD_HANDLER;
     outcome_fail(outcome, kind, "%s exited with status %d", command->name, status);
     if (kind == OUTCOME_TEMPFAIL)
@@ -175,17 +209,21 @@ static void explain_exit(const struct command *command, int status, struct outco
         outcome_append(outcome, " (a command was not found, or could not be run)");
 }
 
-void child_finish(struct child *child, struct outcome *outcome)
+struct child_exit child_finish(struct child *child, struct outcome *outcome)
 {
     int status = child->wait_status;
-    child->session.leader = 0;
-    if (child->exec_error->step != FAILED_NONE)
+    child->record.session.leader = 0;
+    if (child->exec_error->step != FAILED_NONE) {
         explain_exec_error(child, outcome);
-    else if (WIFSIGNALED(status))
+        return (struct child_exit){0};
+    }
+    if (WIFSIGNALED(status))
         outcome_fail(outcome, OUTCOME_FAILED, "%s was killed by signal %d (%s)",
                      child->command->name, WTERMSIG(status), strsignal(WTERMSIG(status)));
     else if (WEXITSTATUS(status) != 0)
         explain_exit(child->command, WEXITSTATUS(status), outcome);
     else
         outcome_clear(outcome);
+    return WIFSIGNALED(status) ? (struct child_exit){.signal = WTERMSIG(status)}
+                               : (struct child_exit){.status = WEXITSTATUS(status)};
 }

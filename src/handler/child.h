@@ -9,28 +9,23 @@
 #define HM_HANDLER_CHILD_H
 
 #include "handler/command.h"
-#include "handler/session.h"
+#include "handler/handler_record.h"
 #include "util/waitset.h"
 
-/*
- * Records a handler's session where a successor will find it. It is called in the child before the
- * exec, so it may only compute and write, and fails by returning false with errno set.
- */
-struct announcer {
-    bool (*announce)(void *context, const struct session *session);
-    void *context;
-    const char *path; /* of the record, for messages */
+/* What becomes descriptors 0 to 3; -1 leaves ours. The caller still owns them. */
+struct child_streams {
+    int input, output, errors, reply;
 };
 
-/* What becomes descriptors 0, 1 and 3; -1 leaves ours. The caller still owns them. */
-struct child_streams {
-    int input, output, reply;
+/* How a process ended. Each number is 0 unless it ended that way. */
+struct child_exit {
+    int status, signal;
 };
 
 struct child {
-    struct command *command;
-    struct announcer announcer;
-    struct session session; /* leader is 0 when there is no process */
+    const struct command *command;
+    struct record_slot slot;
+    struct handler_record record; /* its session has a leader of 0 when there is no process */
     bool reaped;
     int wait_status;
     enum {
@@ -42,12 +37,16 @@ struct child {
     struct exec_error *exec_error;
 };
 
-void child_init(struct child *child, struct command *command, struct announcer announcer);
+void child_init(struct child *child, const struct command *command, struct record_slot slot);
 void child_free(struct child *child);
 
-bool child_spawn(struct child *child, const struct delivery *delivery, struct child_streams streams,
+/* Needs command_fill. The process stores its own record, with this payload id, before it execs. */
+bool child_spawn(struct child *child, const char *id, struct child_streams streams,
                  struct outcome *outcome);
-bool child_exists(const struct child *child);
+
+/* Stores the record anew: with another id, with "" for none, or as absent after child_finish. */
+bool child_record(struct child *child, const char *id, struct outcome *outcome);
+
 void child_offer_exit(struct child *child, pid_t pid, int wait_status);
 
 /* Sends TERM to the whole session, and KILL after `grace` to whatever remains of it. */
@@ -58,6 +57,6 @@ bool child_is_over(struct child *child);
 void child_watch(const struct child *child, struct waitset *waitset);
 
 /* Always sets the outcome; OUTCOME_OK means exit status 0. */
-void child_finish(struct child *child, struct outcome *outcome);
+struct child_exit child_finish(struct child *child, struct outcome *outcome);
 
 #endif

@@ -2,18 +2,23 @@
 
 #include "handler/command.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "handler/program.h"
 #include "util/memory.h"
 #include "util/text.h"
 
 #define BRACES "{}"
-#define REPLY_VARIABLE "HM_REPLY_FD="
 
 /* Where $1 stands among the words that run a script. */
-#define SCRIPT_FIRST_ARGUMENT 7
+#define SCRIPT_FIRST_ARGUMENT 8
+
+/* POSIX's least, and a most that every system with a higher figure really allows. */
+#define LEAST_ARGUMENT_ROOM 4096L
+#define MOST_ARGUMENT_ROOM (2L * 1024 * 1024)
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 
@@ -25,15 +30,31 @@ static size_t count_words(char *const *words)
     return count;
 }
 
-static void wrap_script(struct command *command, char *script, bool is_worker)
+static size_t size_of_word(const char *word)
 {
-    /* The word after the script becomes $0, which bash puts before its own messages. */
-    char *words[] = {"bash", "-euo", "pipefail",      "-c",
-                     "--",   script, "hm-consume -c", is_worker ? NULL : BRACES,
+    return strlen(word) + 1 + sizeof word;
+}
+
+static void wrap_script(struct command *command, char *script)
+{
+    /*
+     * Started through ssh, bash would read its rc files even for -c. The word after the script
+     * becomes $0, which bash puts before its own messages.
+     */
+    char *words[] = {"bash",
+                     "--norc",
+                     "-euo",
+                     "pipefail",
+                     "-c",
+                     "--",
+                     script,
+                     "hm-consume -c",
+                     command->mode == COMMAND_WORKER ? NULL : BRACES,
                      NULL};
     _Static_assert(sizeof words == sizeof command->script_words, "room for every word");
     memcpy(command->script_words, words, sizeof words);
     command->words = command->script_words;
+    command->first_argument = SCRIPT_FIRST_ARGUMENT;
     command->name = "the script";
 }
 
@@ -42,24 +63,44 @@ static void inherit_environment(struct command *command)
 {
     command->envp = memory_zeroed(count_words(environ) + DELIVERY_VARIABLES + 1, sizeof(char *));
     for (char **setting = environ; *setting; setting++) {
-        if (!delivery_owns_setting(*setting) && !text_starts_with(*setting, REPLY_VARIABLE))
+        if (!delivery_owns_setting(*setting) && !text_starts_with(*setting, "HM_REPLY_FD=") &&
+            !text_starts_with(*setting, "HM_BATCH_SIZE=") &&
+            !text_starts_with(*setting, "HM_BATCH_PATH="))
             command->envp[command->inherited_count++] = *setting;
     }
 }
 
-bool command_prepare(struct command *command, char *const *words, char *script, bool is_worker,
-                     struct outcome *outcome)
+static bool takes_path(const struct command *command, size_t index)
 {
-    *command = (struct command){.words = words};
+    return index >= command->first_argument && command_is_placeholder(command->words[index]);
+}
+
+static void measure(struct command *command)
+{
+    long limit = sysconf(_SC_ARG_MAX);
+    if (limit < LEAST_ARGUMENT_ROOM || limit > MOST_ARGUMENT_ROOM)
+        limit = limit < LEAST_ARGUMENT_ROOM ? LEAST_ARGUMENT_ROOM : MOST_ARGUMENT_ROOM;
+    /* An eighth stays free, for our variables and for what a script adds when it passes "$@" on. */
+    size_t used = (size_t)limit / 8;
+    for (char **setting = command->envp; *setting; setting++)
+        used += size_of_word(*setting);
+    for (size_t i = 0; command->words[i]; i++) {
+        used += size_of_word(command->words[i]);
+        command->placeholder_count += takes_path(command, i);
+    }
+    command->room = used < (size_t)limit ? (size_t)limit - used : 0;
+}
+
+bool command_prepare(struct command *command, char *const *words, char *script,
+                     enum command_mode mode, struct outcome *outcome)
+{
+    *command = (struct command){.mode = mode, .words = words, .first_argument = 1};
     if (script)
-        wrap_script(command, script, is_worker);
+        wrap_script(command, script);
     else
         command->name = words[0];
-    command->word_count = count_words(command->words);
-    command->first_argument = script ? SCRIPT_FIRST_ARGUMENT : 1;
-    command->argv = memory_zeroed(command->word_count + 1, sizeof(char *));
-    command->shell_argv = memory_zeroed(command->word_count + 2, sizeof(char *));
     inherit_environment(command);
+    measure(command);
     command->program = program_find(command->words[0], outcome);
     return command->program != NULL;
 }
@@ -67,8 +108,6 @@ bool command_prepare(struct command *command, char *const *words, char *script, 
 void command_free(struct command *command)
 {
     free(command->program);
-    free(command->argv);
-    free(command->shell_argv);
     free(command->envp);
 }
 
@@ -78,33 +117,62 @@ bool command_is_placeholder(const char *word)
            (word[0] == '-' && text_ends_with(word, "=" BRACES));
 }
 
-void command_fill(struct command *command, const struct delivery *delivery)
+bool command_fits(const struct command *command, const char *path, size_t *used)
 {
-    for (size_t i = 0; i < command->word_count; i++) {
-        char *word = command->words[i];
-        if (delivery && i >= command->first_argument && command_is_placeholder(word))
-            word = memory_format("%.*s%s", (int)(strlen(word) - strlen(BRACES)), word,
-                                 delivery->payload->path);
-        command->argv[i] = command->shell_argv[i + 1] = word;
+    *used += command->placeholder_count * size_of_word(path);
+    return *used <= command->room;
+}
+
+/* The word, with its closing braces replaced if there is a path. The caller frees it. */
+static char *substitute(const char *word, const char *path)
+{
+    size_t kept = strlen(word) - (path ? strlen(BRACES) : 0);
+    char *result = memory_alloc(kept + (path ? strlen(path) : 0) + 1);
+    memcpy(result, word, kept);
+    stpcpy(result + kept, path ? path : "");
+    return result;
+}
+
+void command_fill(struct command *command, const struct delivery *deliveries, size_t count,
+                  const char *batch_path)
+{
+    size_t most = count_words(command->words) + command->placeholder_count * count;
+    char **next = command->argv = memory_zeroed(most + 1, sizeof(char *));
+    for (size_t i = 0; command->words[i]; i++) {
+        if (!takes_path(command, i))
+            *next++ = substitute(command->words[i], NULL);
+        for (size_t j = 0; j < count && takes_path(command, i); j++)
+            *next++ = substitute(command->words[i], deliveries[j].payload->path);
     }
+    command->shell_argv = memory_zeroed(most + 2, sizeof(char *));
+    memcpy(command->shell_argv + 1, command->argv, most * sizeof(char *));
     command->shell_argv[0] = "/bin/sh";
     command->shell_argv[1] = command->program;
 
     char **ours = command->envp + command->inherited_count;
-    if (delivery)
-        delivery_environment(delivery, ours);
-    else
-        *ours = memory_format(REPLY_VARIABLE "%d", WORKER_REPLY_FD);
+    if (command->mode == COMMAND_PER_PAYLOAD) {
+        delivery_environment(deliveries, ours);
+    } else if (command->mode == COMMAND_PER_BATCH) {
+        *ours++ = memory_format("HM_BATCH_SIZE=%zu", count);
+        *ours++ = memory_format("HM_BATCH_PATH=%s", batch_path);
+        *ours = memory_format("HM_ATTEMPT=%" PRId64, deliveries->attempt);
+    } else {
+        *ours = memory_format("HM_REPLY_FD=%d", WORKER_REPLY_FD);
+    }
+}
+
+static void free_words(char **words)
+{
+    for (; *words; words++) {
+        free(*words);
+        *words = NULL;
+    }
 }
 
 void command_unfill(struct command *command)
 {
-    for (size_t i = 0; i < command->word_count; i++) {
-        if (command->argv[i] != command->words[i])
-            free(command->argv[i]);
-    }
-    for (char **ours = command->envp + command->inherited_count; *ours; ours++) {
-        free(*ours);
-        *ours = NULL;
-    }
+    free_words(command->argv);
+    free(command->argv);
+    free(command->shell_argv);
+    free_words(command->envp + command->inherited_count);
 }

@@ -11,26 +11,38 @@
 
 #define WORKER_REPLY_FD 3
 
+enum command_mode {
+    COMMAND_PER_PAYLOAD,
+    COMMAND_PER_BATCH,
+    COMMAND_WORKER,
+};
+
 struct command {
+    enum command_mode mode;
     const char *name; /* what messages call it */
     char *program;
-    char **argv;       /* these three are for execve */
+    char **argv;
     char **shell_argv; /* runs a script that has no #! line through /bin/sh */
     char **envp;
 
     char *const *words;
-    char *script_words[9];
-    size_t word_count, first_argument, inherited_count;
+    char *script_words[10];
+    size_t first_argument, placeholder_count, inherited_count;
+    size_t room; /* for paths among the arguments, in bytes */
 };
 
 /* Takes either `words` or `script`, and keeps the pointer. Call command_free even on failure. */
-bool command_prepare(struct command *command, char *const *words, char *script, bool is_worker,
-                     struct outcome *outcome);
+bool command_prepare(struct command *command, char *const *words, char *script,
+                     enum command_mode mode, struct outcome *outcome);
 void command_free(struct command *command);
 
-/* `delivery` is NULL for a worker. */
-void command_fill(struct command *command, const struct delivery *delivery);
+/* A worker gets no deliveries, and only a batch has a `batch_path`. */
+void command_fill(struct command *command, const struct delivery *deliveries, size_t count,
+                  const char *batch_path);
 void command_unfill(struct command *command);
+
+/* Adds what this path takes of `room` to *used, and returns whether it all still fits. */
+bool command_fits(const struct command *command, const char *path, size_t *used);
 
 /* Is this an ARG whose closing {} becomes the payload's path? */
 bool command_is_placeholder(const char *word);

@@ -110,23 +110,29 @@ bool delivery_owns_setting(const char *setting)
     return false;
 }
 
-char *delivery_request(const struct delivery *delivery)
+/* Refers to the text where it can, since copies are most of what a request costs. */
+static cJSON *make_field(size_t variable, const char *text)
+{
+    if (variables[variable].type == REPEAT_FLAG)
+        return cJSON_CreateBool(*text == '1');
+    if (variables[variable].type == NUMBER)
+        return cJSON_CreateRaw(text);
+    return text && text_is_utf8(text) ? cJSON_CreateStringReference(text) : text_to_json(text);
+}
+
+size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST])
 {
     struct values values;
     gather(&values, delivery);
     cJSON *request = cJSON_CreateObject();
-    for (size_t i = 0; i < DELIVERY_VARIABLES; i++) {
-        if (variables[i].type == TEXT)
-            text_add_to_json(request, variables[i].key, values.of[i]);
-        else if (variables[i].type == NUMBER)
-            cJSON_AddRawToObject(request, variables[i].key, values.of[i]);
-        else
-            cJSON_AddBoolToObject(request, variables[i].key, delivery->redelivered);
-    }
-    char *json = memory_check(cJSON_PrintUnformatted(request));
-    char *line = memory_format("%s\n", json);
-    free(json);
+    for (size_t i = 0; i < DELIVERY_VARIABLES; i++)
+        cJSON_AddItemToObjectCS(request, variables[i].key, make_field(i, values.of[i]));
+    /* It fails only for lack of room. */
+    memory_check(cJSON_PrintPreallocated(request, line, DELIVERY_LONGEST_REQUEST, false) ? line
+                                                                                         : NULL);
     cJSON_Delete(request);
     release(&values);
-    return line;
+    size_t length = strlen(line);
+    line[length] = '\n';
+    return length + 1;
 }

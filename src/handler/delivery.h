@@ -6,6 +6,9 @@
 
 #define DELIVERY_VARIABLES 13
 
+/* JSON can take six bytes for one, of metadata and of the paths and names beside it. */
+#define DELIVERY_LONGEST_REQUEST (6 * (METADATA_LARGEST + 16384))
+
 struct delivery {
     const struct payload *payload;
     int64_t attempt;
@@ -18,7 +21,7 @@ void delivery_environment(const struct delivery *delivery, char *settings[DELIVE
 /* Does this NAME=value set one of those variables? */
 bool delivery_owns_setting(const char *setting);
 
-/* One line of JSON with its newline, which the caller frees. */
-char *delivery_request(const struct delivery *delivery);
+/* Writes one line of JSON, with its newline and no terminator, and returns its length. */
+size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST]);
 
 #endif

@@ -3,69 +3,113 @@
 #include "handler/handler.h"
 
 #include <fcntl.h>
+#include <string.h>
 
-#include "fs/io.h"
+#include "handler/batch_list.h"
+#include "util/fd.h"
+#include "util/memory.h"
 #include "util/message.h"
 #include "util/units.h"
 
 #define FIRST_ANSWER_PATIENCE (10 * SECOND)
+
+static bool is_worker(const struct handler *handler)
+{
+    return handler->setup->command->mode == COMMAND_WORKER;
+}
 
 static void clear_deadlines(struct handler *handler)
 {
     handler->timeout_at = handler->exit_by = handler->warn_at = NEVER;
 }
 
-static bool has_verdict(const struct handler *handler)
-{
-    return handler->verdict.kind != OUTCOME_OK;
-}
-
-void handler_init(struct handler *handler, struct handler_setup *setup, struct announcer announcer)
+void handler_init(struct handler *handler, struct handler_setup *setup, struct record_slot slot)
 {
     *handler = (struct handler){.setup = setup};
     clear_deadlines(handler);
-    child_init(&handler->child, setup->command, announcer);
-    capture_init(&handler->capture);
+    child_init(&handler->child, setup->command, slot);
     worker_init(&handler->worker);
+    held_output_init(&handler->output);
+    stderr_tail_init(&handler->stderr_tail);
 }
 
 void handler_free(struct handler *handler)
 {
-    worker_disconnect(&handler->worker);
-    capture_discard(&handler->capture);
+    struct outcome unused;
+    (void)stderr_tail_pull(&handler->stderr_tail, true, &unused);
+    stderr_tail_free(&handler->stderr_tail);
     child_free(&handler->child);
 }
 
 bool handler_is_ready(const struct handler *handler)
 {
-    return !handler->busy && (!child_exists(&handler->child) || worker_is_ready(&handler->worker));
+    return handler->state == HANDLER_ABSENT ||
+           (handler->state == HANDLER_IDLE && worker_is_ready(&handler->worker));
 }
 
-static bool start_process(struct handler *handler, const struct delivery *delivery,
-                          struct outcome *outcome)
+static bool spawn(struct handler *handler, const struct delivery *deliveries, size_t count,
+                  struct child_streams streams, struct outcome *outcome)
 {
-    struct child_streams streams = {.input = delivery->payload->fd, .output = -1, .reply = -1};
-    if (fcntl(streams.input, F_SETFL, 0) != 0)
-        return outcome_errno(outcome, "cannot open %s", delivery->payload->path);
-    const char *directory = handler->setup->capture_directory;
-    if (directory && (streams.output = capture_start(&handler->capture, directory, outcome)) < 0)
-        return false;
-    bool ok = child_spawn(&handler->child, delivery, streams, outcome);
-    fd_close(&streams.output);
-    if (!ok)
-        capture_discard(&handler->capture);
+    struct command *command = handler->setup->command;
+    streams.errors = handler->stderr_tail.ends[PIPE_WRITE];
+    command_fill(command, deliveries, is_worker(handler) ? 0 : count, handler->batch_path);
+    bool ok = child_spawn(&handler->child, deliveries->payload->id, streams, outcome);
+    command_unfill(command);
     return ok;
 }
 
-static bool start_worker(struct handler *handler, struct outcome *outcome)
+static bool start_process(struct handler *handler, const struct delivery *deliveries, size_t count,
+                          int input, struct outcome *outcome)
 {
-    if (has_verdict(handler))
-        message_warn("%s; starting a fresh worker", handler->verdict.reason);
-    outcome_clear(&handler->verdict);
+    const struct handler_setup *setup = handler->setup;
+    struct child_streams streams = {.input = input, .output = -1, .reply = -1};
+    if (setup->holds_output && (streams.output = held_output_start(
+                                    &handler->output, setup->scratch_directory, outcome)) < 0)
+        return false;
+    bool ok = spawn(handler, deliveries, count, streams, outcome);
+    fd_close(&streams.output);
+    return ok;
+}
+
+static bool start_on_payload(struct handler *handler, const struct delivery *delivery,
+                             struct outcome *outcome)
+{
+    /* It was opened with O_NONBLOCK, which a program does not expect of its stdin. */
+    if (fcntl(delivery->payload->fd, F_SETFL, 0) != 0)
+        return outcome_errno(outcome, "cannot open %s", delivery->payload->path);
+    return start_process(handler, delivery, 1, delivery->payload->fd, outcome);
+}
+
+static bool start_on_batch(struct handler *handler, const struct delivery *deliveries, size_t count,
+                           struct outcome *outcome)
+{
+    struct handler_setup *setup = handler->setup;
+    bool *opened = &handler->result->opened_last;
+    handler->batch_path = batch_list_write(setup->scratch_directory, deliveries, count, outcome);
+    if (!handler->batch_path)
+        return false;
+    *opened = false;
+    open_watch_add(&setup->open_watch, handler->batch_path, opened);
+    open_watch_add(&setup->open_watch, deliveries[count - 1].payload->path, opened);
+
+    /* Reading it fails, so a handler that expects a payload there cannot succeed on nothing. */
+    int input = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    bool ok = input >= 0 ? start_process(handler, deliveries, count, input, outcome)
+                         : outcome_errno(outcome, "cannot open /dev/null");
+    fd_close(&input);
+    return ok;
+}
+
+static bool start_worker(struct handler *handler, const struct delivery *delivery,
+                         struct outcome *outcome)
+{
+    if (handler->failure.kind != OUTCOME_OK)
+        message_warn("%s; starting a fresh worker", handler->failure.reason);
+    outcome_clear(&handler->failure);
 
     struct child_streams streams = {.output = -1};
     bool ok = worker_connect(&handler->worker, &streams, outcome) &&
-              child_spawn(&handler->child, NULL, streams, outcome);
+              spawn(handler, delivery, 1, streams, outcome);
     fd_close(&streams.input);
     fd_close(&streams.reply);
     if (ok)
@@ -78,77 +122,111 @@ static bool start_worker(struct handler *handler, struct outcome *outcome)
 static bool ask_worker(struct handler *handler, const struct delivery *delivery,
                        struct outcome *outcome)
 {
-    const struct announcer *announcer = &handler->child.announcer;
-    if (!worker_can_take(delivery->payload, outcome))
+    if (!worker_can_take(delivery->payload, outcome) ||
+        !(handler->state == HANDLER_ABSENT
+              ? start_worker(handler, delivery, outcome)
+              : child_record(&handler->child, delivery->payload->id, outcome)))
         return false;
-    if (!child_exists(&handler->child)) {
-        if (!start_worker(handler, outcome))
-            return false;
-    } else if (!announcer->announce(announcer->context, &handler->child.session)) {
-        return outcome_errno(outcome, "cannot write %s", announcer->path);
-    }
     worker_ask(&handler->worker, delivery);
     return true;
 }
 
-bool handler_start(struct handler *handler, const struct delivery *delivery,
-                   struct outcome *outcome)
+/* Completes the result, whose outcome is set. */
+static void answer(struct handler *handler)
 {
-    const struct handler_setup *setup = handler->setup;
-    handler->busy = (setup->is_worker ? ask_worker : start_process)(handler, delivery, outcome);
-    if (handler->busy && setup->timeout)
-        handler->timeout_at = clock_now() + setup->timeout;
-    return handler->busy;
+    struct handler_result *result = handler->result;
+    struct stderr_tail *tail = &handler->stderr_tail;
+    struct outcome reading;
+    if (!stderr_tail_pull(tail, true, &reading))
+        message_warn("%s", reading.reason);
+    if (result->outcome.kind != OUTCOME_OK && tail->length > 0) {
+        result->stderr_text = memcpy(memory_alloc(tail->length), tail->bytes, tail->length);
+        result->stderr_length = tail->length;
+    }
+    open_watch_finish(&handler->setup->open_watch, &result->opened_last);
+    batch_list_remove(&handler->batch_path);
+    result->output = held_output_take(&handler->output);
+    result->is_final = true;
+    handler->result = NULL;
+    handler->timeout_at = handler->warn_at = NEVER;
 }
 
-/* Acts on the verdict that was just set. */
+static bool hand_over(struct handler *handler, const struct delivery *deliveries, size_t count,
+                      struct outcome *outcome)
+{
+    if (handler->setup->captures_stderr && !stderr_tail_start(&handler->stderr_tail, outcome))
+        return false;
+    if (handler->setup->command->mode == COMMAND_PER_BATCH)
+        return start_on_batch(handler, deliveries, count, outcome);
+    return (is_worker(handler) ? ask_worker : start_on_payload)(handler, deliveries, outcome);
+}
+
+void handler_start(struct handler *handler, const struct delivery *deliveries, size_t count,
+                   struct handler_result *result)
+{
+    handler->result = result;
+    result->opened_last = true;
+    if (!hand_over(handler, deliveries, count, &result->outcome)) {
+        answer(handler);
+        return;
+    }
+    handler->state = HANDLER_BUSY;
+    if (handler->setup->timeout)
+        handler->timeout_at = clock_now() + handler->setup->timeout;
+}
+
+/* Set `failure` first. */
 static void stop(struct handler *handler)
 {
+    handler->state = HANDLER_STOPPING;
     clear_deadlines(handler);
     worker_close_input(&handler->worker);
     child_stop(&handler->child, handler->setup->kill_after);
 }
 
-static void await_exit(struct handler *handler)
+static void drain(struct handler *handler)
 {
+    if (handler->state != HANDLER_IDLE && handler->state != HANDLER_BUSY)
+        return;
+    handler->state = HANDLER_DRAINING;
+    handler->exit_by = clock_now() + handler->setup->kill_after;
     worker_close_input(&handler->worker);
-    if (handler->exit_by == NEVER)
-        handler->exit_by = clock_now() + handler->setup->kill_after;
 }
 
 /* Returns whether the worker has answered. */
-static bool converse(struct handler *handler, struct outcome *outcome)
+static bool converse(struct handler *handler)
 {
-    if (!handler->setup->is_worker) {
-        if (!capture_pull(&handler->capture, handler->child.reaped, &handler->verdict))
-            stop(handler);
-        return false;
-    }
-    if (has_verdict(handler))
-        return false;
-    enum worker_news news = worker_exchange(&handler->worker, handler->child.reaped, outcome);
-    if (news == WORKER_HUNG_UP)
-        await_exit(handler);
+    struct outcome said;
+    enum worker_news news = worker_exchange(&handler->worker, handler->child.reaped, &said);
     if (news == WORKER_BROKEN) {
-        handler->verdict = *outcome;
+        handler->failure = said;
         stop(handler);
+    } else if (news == WORKER_ANSWERED) {
+        if (said.kind != OUTCOME_OK)
+            handler->result->outcome = said;
+        answer(handler);
+        if (handler->state == HANDLER_BUSY)
+            handler->state = HANDLER_IDLE;
     }
+    if (news == WORKER_HUNG_UP || handler->child.reaped)
+        drain(handler);
     return news == WORKER_ANSWERED;
 }
 
-static void check_deadlines(struct handler *handler)
+static void check_deadlines(struct handler *handler, nanos now)
 {
     struct handler_setup *setup = handler->setup;
-    const char *label = setup->command->name;
-    nanos now = clock_now();
+    const char *name = setup->command->name;
     if (now >= handler->timeout_at) {
-        outcome_fail(&handler->verdict, OUTCOME_FAILED, "%s timed out after %s", label,
+        outcome_fail(&handler->failure, OUTCOME_FAILED, "%s timed out after %s", name,
                      units_duration(setup->timeout).text);
+        handler->result->timed_out = true;
         stop(handler);
     } else if (now >= handler->exit_by) {
-        outcome_fail(&handler->verdict, OUTCOME_FAILED, "%s was still running %s after %s", label,
+        outcome_fail(&handler->failure, OUTCOME_FAILED, "%s was still running %s after %s", name,
                      units_duration(setup->kill_after).text,
-                     handler->retiring ? "its input ended" : "it closed its input or descriptor 3");
+                     handler->is_dismissed ? "its input ended"
+                                           : "it closed its input or descriptor 3");
         stop(handler);
     } else if (now >= handler->warn_at) {
         handler->warn_at = NEVER;
@@ -160,91 +238,120 @@ static void check_deadlines(struct handler *handler)
     }
 }
 
-static void judge_worker_exit(const struct handler *handler, struct outcome *outcome)
+static bool is_own_failure(const struct outcome *ending)
 {
-    if (outcome->kind == OUTCOME_OK && handler->busy)
-        outcome_fail(outcome, OUTCOME_FAILED, "%s exited with status 0",
+    return ending->kind == OUTCOME_FAILED || ending->kind == OUTCOME_TEMPFAIL;
+}
+
+static void describe_worker_exit(const struct handler *handler, struct outcome *ending)
+{
+    if (ending->kind == OUTCOME_OK && handler->result)
+        outcome_fail(ending, OUTCOME_FAILED, "%s exited with status 0",
                      handler->setup->command->name);
-    if (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL)
-        outcome_append(outcome, handler->busy ? " without answering" : " after its last answer");
+    if (is_own_failure(ending))
+        outcome_append(ending, handler->result ? " without answering" : " after its last answer");
 }
 
-static enum handler_news finish(struct handler *handler, struct outcome *outcome)
+/* A worker that has served before, and never read this request, has ended between payloads. */
+static bool take_request_back(struct handler *handler, const struct outcome *ending)
 {
-    child_finish(&handler->child, outcome);
-    worker_disconnect(&handler->worker);
+    if (!handler->result || !handler->worker.left_unread ||
+        (ending->kind != OUTCOME_OK && !is_own_failure(ending)))
+        return false;
+    handler->result->is_blameless = true;
+    if (!handler->worker.has_answered)
+        return false;
+    outcome_fail(&handler->result->outcome, OUTCOME_UNREAD, "the worker did not read its request");
+    answer(handler);
+    return true;
+}
+
+/* Fails with how the last worker failed, if it did. */
+static bool check_last_worker(struct handler *handler, struct outcome *outcome)
+{
+    if (handler->failure.kind == OUTCOME_OK || handler->failure.kind == OUTCOME_STOPPED)
+        return true;
+    *outcome = handler->failure;
+    outcome_clear(&handler->failure);
+    return false;
+}
+
+/* The process is over. What it leaves in `failure` counts only if no fresh worker follows. */
+static bool finish(struct handler *handler, struct outcome *outcome)
+{
+    struct outcome *ending = &handler->failure;
+    bool was_stopped = handler->state == HANDLER_STOPPING;
+    struct child_exit exit = child_finish(&handler->child, was_stopped ? outcome : ending);
+    bool is_replaceable = take_request_back(handler, ending) || !was_stopped;
+    if (is_worker(handler) && !was_stopped)
+        describe_worker_exit(handler, ending);
+    if (handler->result) {
+        if (ending->kind != OUTCOME_OK)
+            handler->result->outcome = *ending;
+        if (!was_stopped)
+            handler->result->exit = exit;
+        outcome_clear(ending);
+        answer(handler);
+    }
+    handler->state = HANDLER_ABSENT;
     clear_deadlines(handler);
-    if (has_verdict(handler)) {
-        *outcome = handler->verdict;
-        outcome_clear(&handler->verdict);
-    } else if (handler->setup->is_worker) {
-        judge_worker_exit(handler, outcome);
-        if (!handler->busy && !handler->retiring) {
-            /* No payload is harmed. It counts against the run only if no fresh worker follows. */
-            handler->verdict = *outcome;
-            outcome_clear(outcome);
-        }
-    }
-    bool was_busy = handler->busy;
-    handler->busy = false;
-    return was_busy ? HANDLER_ANSWERED : HANDLER_ENDED;
+    worker_disconnect(&handler->worker);
+    return child_record(&handler->child, "", outcome) &&
+           ((is_replaceable && !handler->is_dismissed) || check_last_worker(handler, outcome));
 }
 
-enum handler_news handler_advance(struct handler *handler, struct outcome *outcome)
+bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome)
 {
-    if (!child_exists(&handler->child)) {
-        if (!handler->retiring || !has_verdict(handler))
-            return HANDLER_SILENT;
-        *outcome = handler->verdict;
-        outcome_clear(&handler->verdict);
-        return HANDLER_ENDED;
-    }
-    if (converse(handler, outcome)) {
-        handler->busy = false;
-        handler->timeout_at = handler->warn_at = NEVER;
-        if (handler->child.reaped)
-            worker_close_input(&handler->worker);
-        return HANDLER_ANSWERED;
-    }
+    struct child *child = &handler->child;
+    if (!stderr_tail_pull(&handler->stderr_tail, false, outcome))
+        return false;
+    if (handler->state == HANDLER_ABSENT)
+        return true;
+    if (!held_output_pull(&handler->output, child->reaped, &handler->failure))
+        stop(handler);
+    if (is_worker(handler) && handler->state != HANDLER_STOPPING && converse(handler))
+        return child_record(child, "", outcome);
     /* An exit outranks a deadline: we may have been suspended while both came. */
-    if (!handler->child.reaped)
-        check_deadlines(handler);
-    return child_is_over(&handler->child) ? finish(handler, outcome) : HANDLER_SILENT;
+    if (!child->reaped)
+        check_deadlines(handler, now);
+    return !child_is_over(child) || finish(handler, outcome);
 }
 
 void handler_watch(struct handler *handler, struct waitset *waitset)
 {
-    const struct child *child = &handler->child;
-    bool exit_unreported = child_exists(child) ? child->reaped && child->stage == CHILD_RUNNING
-                                               : handler->retiring && has_verdict(handler);
-    if (exit_unreported)
-        waitset_hurry(waitset);
-    child_watch(child, waitset);
-    capture_watch(&handler->capture, waitset);
-    if (!has_verdict(handler))
+    stderr_tail_watch(&handler->stderr_tail, waitset);
+    if (handler->state == HANDLER_ABSENT)
+        return;
+    child_watch(&handler->child, waitset);
+    held_output_watch(&handler->output, waitset);
+    if (handler->state != HANDLER_STOPPING)
         worker_watch(&handler->worker, waitset);
     waitset_until(waitset, handler->timeout_at);
     waitset_until(waitset, handler->exit_by);
     waitset_until(waitset, handler->warn_at);
 }
 
+void handler_excuse(struct handler *handler, nanos pause)
+{
+    const struct handler_setup *setup = handler->setup;
+    bool may_have_waited = setup->holds_output || setup->captures_stderr || handler->worker.request;
+    if (may_have_waited && handler->timeout_at != NEVER)
+        handler->timeout_at += pause;
+}
+
 void handler_abort(struct handler *handler)
 {
-    if (!child_exists(&handler->child))
+    if (handler->state == HANDLER_ABSENT)
         return;
-    outcome_fail(&handler->verdict, OUTCOME_STOPPED, "%s was stopped",
+    outcome_fail(&handler->failure, OUTCOME_STOPPED, "%s was stopped",
                  handler->setup->command->name);
     stop(handler);
 }
 
-void handler_retire(struct handler *handler)
+bool handler_dismiss(struct handler *handler, struct outcome *outcome)
 {
-    handler->retiring = true;
-    if (child_exists(&handler->child) && !has_verdict(handler))
-        await_exit(handler);
-}
-
-bool handler_has_ended(const struct handler *handler)
-{
-    return !child_exists(&handler->child) && !has_verdict(handler);
+    handler->is_dismissed = true;
+    if (handler->state == HANDLER_IDLE)
+        drain(handler);
+    return handler->state != HANDLER_ABSENT || check_last_worker(handler, outcome);
 }

@@ -1,65 +1,89 @@
 /*
- * Gives payloads to the user's command, one at a time, and reports how each ended.
+ * Gives payloads to the user's command, and reports how that ended.
  *
- * A per-payload process is a worker whose exit is its answer; nothing above this file knows the
- * difference. After handler_start, call handler_advance and handler_watch on every pass. Each
- * payload gets exactly one HANDLER_ANSWERED. When we had to stop the process, that comes only after
- * all of it has ended, so a retry never overlaps it.
+ * A handler is given one or more payloads, and gives one answer. A process is a worker whose exit
+ * is its answer; nothing above this file knows the difference. Call handler_advance and
+ * handler_watch on every pass. When we had to stop the process, the answer comes only after all of
+ * it has ended, so a retry never overlaps it.
  */
 #ifndef HM_HANDLER_HANDLER_H
 #define HM_HANDLER_HANDLER_H
 
-#include "handler/capture.h"
 #include "handler/child.h"
+#include "handler/held_output.h"
+#include "handler/open_watch.h"
+#include "handler/stderr_tail.h"
 #include "handler/worker.h"
 
 /* The most that one handler adds to the wait. */
-#define HANDLER_WATCHES 2
+#define HANDLER_WATCHES 3
 
 /* Shared by all handlers of a run. */
 struct handler_setup {
     struct command *command;
-    bool is_worker;
-    const char *capture_directory; /* NULL to let stdout through */
-    nanos timeout;                 /* 0 for none */
+    const char *scratch_directory; /* for held output and the lists of batches */
+    bool holds_output, captures_stderr;
+    nanos timeout; /* 0 for none */
     nanos kill_after;
+    struct open_watch open_watch;
     bool warned_of_flushing;
+};
+
+/* Its owner closes `output` and frees `stderr_text`. */
+struct handler_result {
+    bool is_final; /* nothing else may be read before this is set */
+    struct outcome outcome;
+    struct child_exit exit;
+    bool timed_out;
+    bool is_blameless; /* it failed, but not because of the payload */
+    bool opened_last;  /* a batch's last payload or its list, for all that we can tell */
+    int output;        /* a file with its held stdout, or -1 */
+    char *stderr_text; /* the end of a failed handler's, or NULL */
+    size_t stderr_length;
+};
+
+enum handler_state {
+    HANDLER_ABSENT,   /* there is no process */
+    HANDLER_IDLE,     /* a worker waits for a request */
+    HANDLER_BUSY,     /* it is at work on its payloads */
+    HANDLER_DRAINING, /* a worker's input is closed, and it is expected to exit */
+    HANDLER_STOPPING, /* we have sent TERM, and `failure` says why */
 };
 
 struct handler {
     struct handler_setup *setup;
-    struct child child;
-    struct capture capture;
-    struct worker worker;
-    bool busy;     /* a payload is outstanding */
-    bool retiring; /* no payload will follow */
+    enum handler_state state;
+    struct handler_result *result; /* the answer that it owes, or NULL */
+    bool is_dismissed;             /* no payload will follow */
     nanos timeout_at, exit_by, warn_at;
-    struct outcome verdict; /* once set, it overrules whatever the process returns */
+    struct outcome failure; /* while absent: how a worker failed between payloads */
+    struct child child;
+    struct worker worker;
+    struct held_output output;
+    struct stderr_tail stderr_tail;
+    char *batch_path;
 };
 
-enum handler_news {
-    HANDLER_SILENT,
-    HANDLER_ANSWERED, /* the outcome is the payload's */
-    HANDLER_ENDED,    /* a worker has ended between payloads; a failure here is the run's */
-};
-
-void handler_init(struct handler *handler, struct handler_setup *setup, struct announcer announcer);
+void handler_init(struct handler *handler, struct handler_setup *setup, struct record_slot slot);
 void handler_free(struct handler *handler);
 
 bool handler_is_ready(const struct handler *handler);
 
-/* On failure nothing was started, and no answer follows. */
-bool handler_start(struct handler *handler, const struct delivery *delivery,
-                   struct outcome *outcome);
+/* *result must stay in place until it is final, which is at once if nothing could be started. */
+void handler_start(struct handler *handler, const struct delivery *deliveries, size_t count,
+                   struct handler_result *result);
 
-enum handler_news handler_advance(struct handler *handler, struct outcome *outcome);
+/* Deadlines are compared with `now`. A failure here is the run's, and no payload's. */
+bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome);
 void handler_watch(struct handler *handler, struct waitset *waitset);
 
-/* Ends the process as a timeout does. Its payload gets OUTCOME_STOPPED. */
+/* We may have been suspended that long. A handler that writes to us does not pay for it. */
+void handler_excuse(struct handler *handler, nanos pause);
+
+/* Ends the process as a timeout does. Its answer is OUTCOME_STOPPED. */
 void handler_abort(struct handler *handler);
 
-/* Lets an idle worker finish. Keep advancing until handler_has_ended. */
-void handler_retire(struct handler *handler);
-bool handler_has_ended(const struct handler *handler);
+/* Lets an idle worker finish. Fails if the last one has failed, since none will replace it. */
+bool handler_dismiss(struct handler *handler, struct outcome *outcome);
 
 #endif

@@ -22,7 +22,24 @@ static int check_runnable(const char *path)
     struct stat status;
     if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0)
         return errno;
-    return S_ISREG(status.st_mode) ? 0 : EISDIR;
+    if (!S_ISREG(status.st_mode))
+        return EISDIR;
+    return status.st_size == 0 ? ENOEXEC : 0;
+}
+
+bool program_is_shell_script(const char *path)
+{
+    char start[FIRST_LINE_SIZE];
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : read(fd, start, sizeof start - 1);
+    fd_close(&fd);
+    if (got <= 0)
+        return false;
+    start[got] = '\0';
+    size_t length = strlen(start);
+    bool is_binary = length < (size_t)got && !strchr(start, '\n');
+    bool is_blank = length < sizeof start - 1 && strspn(start, " \t\r\n") == length;
+    return !is_binary && !is_blank;
 }
 
 static void refuse(const char *path, int error, struct outcome *outcome)
@@ -30,6 +47,8 @@ static void refuse(const char *path, int error, struct outcome *outcome)
     bool missing = error == ENOENT || error == ENOTDIR;
     outcome_fail(outcome, missing ? OUTCOME_NOT_FOUND : OUTCOME_CANNOT_RUN, "cannot run %s: %s",
                  path, strerror(error));
+    if (error == ENOEXEC)
+        outcome_append(outcome, "; it is empty, or was built for another kind of machine");
     if (error == EACCES)
         outcome_append(outcome, "; does it need chmod +x?");
 }
@@ -50,7 +69,7 @@ static char *search(const char *name, const char *directories, struct outcome *o
             return path;
         }
         /* A directory that we may not search holds no command of ours. */
-        if (error == EACCES && access(path, F_OK) == 0)
+        if ((error == EACCES && access(path, F_OK) == 0) || error == ENOEXEC)
             refuse(path, error, outcome);
         free(path);
         directory += length;
@@ -60,7 +79,7 @@ static char *search(const char *name, const char *directories, struct outcome *o
     return NULL;
 }
 
-char *program_find(const char *name, struct outcome *outcome)
+static char *find(const char *name, struct outcome *outcome)
 {
     if (!strchr(name, '/')) {
         const char *directories = getenv("PATH");
@@ -71,6 +90,19 @@ char *program_find(const char *name, struct outcome *outcome)
         return memory_string(name);
     refuse(name, error, outcome);
     return NULL;
+}
+
+char *program_find(const char *name, struct outcome *outcome)
+{
+    char *path = find(name, outcome);
+    if (!path && outcome->kind == OUTCOME_NOT_FOUND && strpbrk(name, " |;<>")) {
+        char *word = text_quote(name);
+        outcome_fail(outcome, OUTCOME_NOT_FOUND,
+                     "%s: command not found; to run it as a line of shell, write: -c %s", name,
+                     word);
+        free(word);
+    }
+    return path;
 }
 
 /* Empty if the file cannot be read: it only serves to improve a message. */

@@ -7,6 +7,12 @@
 /* Searches as execvp does. Returns a path, which the caller frees, or NULL. */
 char *program_find(const char *name, struct outcome *outcome);
 
+/*
+ * May a file that execve does not recognise go to /bin/sh? Not if it is binary, nor if it is blank,
+ * which would succeed on every payload. Safe after vfork.
+ */
+bool program_is_shell_script(const char *path);
+
 /* Sets the outcome for an execve that failed with `error`. */
 void program_explain_exec(const char *path, int error, struct outcome *outcome);
 

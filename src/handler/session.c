@@ -12,16 +12,24 @@
 
 #include "fs/dir.h"
 #include "fs/io.h"
+#include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
 
 /* Empty when /proc cannot be used. */
 static char pid_scope[PID_SCOPE_SIZE];
 
-struct census {
-    const struct session *session;
-    int signal; /* for members that have left the leader's process group, or 0 */
-    bool living, zombie, pid_reused;
+static struct process_table {
+    struct process {
+        pid_t pid, session;
+    } * processes;
+    size_t count;
+    bool is_listed, is_whole;
+} table;
+
+struct process_details {
+    bool is_zombie;
+    nanos started; /* as an uptime */
 };
 
 #ifdef HAVE_PROCFS
@@ -29,8 +37,6 @@ struct census {
 /* Columns of /proc/PID/stat, as proc(5) numbers them. */
 enum {
     COLUMN_STATE = 3,
-    COLUMN_GROUP = 5,
-    COLUMN_SESSION = 6,
     COLUMN_THREADS = 20,
     COLUMN_START = 22,
 };
@@ -57,8 +63,9 @@ void session_init(void)
         snprintf(pid_scope, sizeof pid_scope, "%.36s %s", boot, space);
 }
 
-static bool read_columns(pid_t pid, char *state, long long columns[COLUMN_START + 1])
+static bool read_details(pid_t pid, struct process_details *details)
 {
+    long long columns[COLUMN_START + 1];
     char path[48];
     char text[1024];
     snprintf(path, sizeof path, "/proc/%ld/stat", (long)pid);
@@ -66,48 +73,13 @@ static bool read_columns(pid_t pid, char *state, long long columns[COLUMN_START 
     char *rest = read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
     if (!rest || strlen(rest) < strlen(") S "))
         return false;
-    *state = rest[2];
+    char state = rest[2];
     rest += strlen(") S");
     for (int column = COLUMN_STATE + 1; column <= COLUMN_START; column++)
         columns[column] = strtoll(rest, &rest, 10);
+    details->is_zombie = state == 'Z' && columns[COLUMN_THREADS] <= 1;
+    details->started = columns[COLUMN_START] * (SECOND / sysconf(_SC_CLK_TCK));
     return true;
-}
-
-static bool count_process(void *context, const char *name, struct outcome *outcome)
-{
-    (void)outcome;
-    struct census *census = context;
-    pid_t leader = census->session->leader;
-    int64_t pid;
-    char state;
-    long long columns[COLUMN_START + 1];
-    if (!units_parse_count(name, 1, INT32_MAX, &pid) || !read_columns((pid_t)pid, &state, columns))
-        return true;
-
-    if (pid == leader &&
-        columns[COLUMN_START] * (SECOND / sysconf(_SC_CLK_TCK)) > census->session->born_by)
-        census->pid_reused = true;
-    if (columns[COLUMN_SESSION] != leader)
-        return true;
-    if (state == 'Z' && columns[COLUMN_THREADS] <= 1)
-        census->zombie = true;
-    else
-        census->living = true;
-    if (census->signal && columns[COLUMN_GROUP] != leader)
-        (void)kill((pid_t)pid, census->signal);
-    return true;
-}
-
-static void take_census(struct census *census)
-{
-    struct outcome unused;
-    struct dir proc;
-    if (!*pid_scope || !dir_open_path(&proc, "/proc", &unused))
-        return;
-    /* Part of a census must not declare the session dead. */
-    if (!dir_each(&proc, count_process, census, &unused))
-        census->zombie = false;
-    dir_close(&proc);
 }
 
 #else
@@ -116,12 +88,44 @@ void session_init(void)
 {
 }
 
-static void take_census(struct census *census)
+static bool read_details(pid_t pid, struct process_details *details)
 {
-    (void)census;
+    (void)pid;
+    (void)details;
+    return false;
 }
 
 #endif
+
+/* getsid is far cheaper than a file of /proc, and an unrelated process cannot make it block. */
+static bool add_process(void *context, const char *name, struct outcome *outcome)
+{
+    (void)context;
+    (void)outcome;
+    int64_t pid;
+    if (units_parse_count(name, 1, INT32_MAX, &pid)) {
+        table.processes = memory_grow(table.processes, table.count, sizeof *table.processes);
+        table.processes[table.count++] = (struct process){(pid_t)pid, getsid((pid_t)pid)};
+    }
+    return true;
+}
+
+static void list_processes(void)
+{
+    struct outcome unused;
+    struct dir proc;
+    if (table.is_listed || !*pid_scope || !dir_open_path(&proc, "/proc", &unused))
+        return;
+    table.is_listed = true;
+    table.is_whole = dir_each(&proc, add_process, NULL, &unused);
+    dir_close(&proc);
+}
+
+void session_forget_processes(void)
+{
+    free(table.processes);
+    table = (struct process_table){0};
+}
 
 void session_describe(struct session *session, pid_t leader)
 {
@@ -131,24 +135,52 @@ void session_describe(struct session *session, pid_t leader)
     text_copy(session->pid_scope, sizeof session->pid_scope, pid_scope);
 }
 
+bool session_can_tell_reuse(void)
+{
+    return *pid_scope != '\0';
+}
+
+static bool pid_is_reused(const struct session *session)
+{
+    struct process_details details;
+    pid_t current = getsid(session->leader);
+    return current > 0 &&
+           (current != session->leader || (*pid_scope && read_details(session->leader, &details) &&
+                                           details.started > session->born_by));
+}
+
 bool session_is_alive(const struct session *session)
 {
     bool elsewhere =
         *pid_scope && *session->pid_scope && strcmp(pid_scope, session->pid_scope) != 0;
     bool rebooted = clock_uptime() < session->born_by;
-    if (session->leader <= 1 || elsewhere || rebooted)
+    if (session->leader <= 1 || elsewhere || rebooted || pid_is_reused(session))
         return false;
 
-    struct census census = {.session = session};
-    take_census(&census);
-    if (census.pid_reused || census.living || census.zombie)
-        return census.living && !census.pid_reused;
-    return kill(-session->leader, 0) == 0 || errno == EPERM;
+    bool has_zombie = false;
+    list_processes();
+    for (size_t i = 0; i < table.count; i++) {
+        struct process_details details;
+        if (table.processes[i].session != session->leader ||
+            !read_details(table.processes[i].pid, &details))
+            continue;
+        if (!details.is_zombie)
+            return true;
+        has_zombie = true;
+    }
+    /* kill finds zombies too, but it also finds what /proc hides from us. */
+    return !(has_zombie && table.is_whole) && (kill(-session->leader, 0) == 0 || errno == EPERM);
 }
 
 void session_signal(const struct session *session, int number)
 {
     (void)kill(-session->leader, number);
     /* timeout(1), for one, moves its command to a process group of its own. */
-    take_census(&(struct census){.session = session, .signal = number});
+    list_processes();
+    for (size_t i = 0; i < table.count; i++) {
+        pid_t pid = table.processes[i].pid;
+        if (table.processes[i].session == session->leader && getsid(pid) == session->leader &&
+            getpgid(pid) != session->leader)
+            (void)kill(pid, number);
+    }
 }

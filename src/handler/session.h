@@ -24,10 +24,15 @@ struct session {
 /* Call once, before the rest. */
 void session_init(void);
 
+/* /proc is listed once for any number of sessions. Call this on each pass, to have it listed anew.
+ */
+void session_forget_processes(void);
+
 /* Describes a leader that exists now. Makes no call that is unsafe after vfork. */
 void session_describe(struct session *session, pid_t leader);
 
 bool session_is_alive(const struct session *session);
+bool session_can_tell_reuse(void);
 
 /* Best effort: a member may be gone already, or belong to another user. */
 void session_signal(const struct session *session, int number);

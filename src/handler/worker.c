@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
+#include "util/memory.h"
 #include "util/text.h"
 
 #define QUOTED_LONGEST 200
@@ -54,18 +55,17 @@ static void drop_request(struct worker *worker)
 {
     free(worker->request);
     worker->request = NULL;
-    worker->sent = 0;
 }
 
 /* On failure the rest of the request stays, and errno is set. */
 static bool send_some(struct worker *worker)
 {
-    const char *rest = worker->request + worker->sent;
-    ssize_t put = write(worker->requests, rest, strlen(rest));
+    ssize_t put =
+        write(worker->requests, worker->request + worker->sent, worker->length - worker->sent);
     if (put < 0)
         return errno == EAGAIN;
     worker->sent += (size_t)put;
-    if (!rest[put])
+    if (worker->sent == worker->length)
         drop_request(worker);
     return true;
 }
@@ -73,13 +73,20 @@ static bool send_some(struct worker *worker)
 void worker_ask(struct worker *worker, const struct delivery *delivery)
 {
     text_copy(worker->id, sizeof worker->id, delivery->payload->id);
-    worker->request = delivery_request(delivery);
+    /* Not on the stack, whose size we inherit. Only the loop's thread comes here. */
+    static char line[DELIVERY_LONGEST_REQUEST];
+    worker->length = delivery_request(delivery, line);
+    worker->request = memcpy(memory_alloc(worker->length), line, worker->length);
+    worker->sent = 0;
     /* If this fails, worker_exchange meets the same failure and reports it. */
     (void)send_some(worker);
 }
 
 void worker_close_input(struct worker *worker)
 {
+    size_t fill;
+    if (worker->requests >= 0 && *worker->id)
+        worker->left_unread = fd_pipe_fill(worker->requests, &fill) && fill >= worker->sent;
     fd_close(&worker->requests);
     drop_request(worker);
 }
@@ -128,6 +135,7 @@ static enum worker_news interpret(struct worker *worker, struct outcome *outcome
     worker->received_length -= answer.length;
     memmove(worker->received, worker->received + answer.length, worker->received_length);
     worker->id[0] = '\0';
+    worker->has_answered = true;
     return WORKER_ANSWERED;
 }
 

@@ -10,8 +10,10 @@
 
 struct worker {
     int requests, answers;
-    char *request; /* what is not yet written starts at `sent` */
-    size_t sent;
+    char *request; /* NULL once it is all written */
+    size_t length, sent;
+    bool has_answered;  /* any request */
+    bool left_unread;   /* its input was closed with none of the outstanding request read */
     char id[NAME_SIZE]; /* of the outstanding payload, or "" */
     char received[ANSWER_LONGEST];
     size_t received_length;

@@ -3,57 +3,75 @@
 #include "loop/consume.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "loop/dispatch.h"
-#include "loop/policy.h"
+#include "loop/phase.h"
 #include "loop/settle.h"
 #include "loop/takeover.h"
+#include "report/progress.h"
 #include "util/message.h"
 #include "util/signals.h"
 
 /* One keypress or one `kill` can reach us twice: directly, and passed on by sudo or timeout. */
 #define SIGNAL_ECHO (200 * MILLISECOND)
 
+/* After one signal or two: how long stalled messages and unfreed trash may delay our end. */
+#define PATIENCE_WHEN_STOPPING (2 * SECOND)
+#define PATIENCE_WHEN_ABORTING (200 * MILLISECOND)
+
+#define CLOSING_PAUSE (20 * MILLISECOND)
+
 struct loop {
     struct run run;
     struct takeover takeover;
-    int signal; /* that we will end by, or 0 */
+    struct progress progress;
+    nanos last_pass;
+    nanos resumed_at; /* the last SIGCONT */
+    int signal;       /* that we will end by, or 0 */
     nanos signal_time;
+    nanos explain_at; /* when to say what we wait for */
     bool aborting;
 };
 
-static void say_what_we_wait_for(const struct run *run)
-{
-    if (!isatty(STDERR_FILENO))
-        return;
-    for (const struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        if (slot->state == SLOT_RUNNING || slot->state == SLOT_PASSING ||
-            slot->state == SLOT_MOVING)
-            message_note("waiting for %s to finish; interrupt again to stop it and keep the entry",
-                         slot->name);
-    }
-}
-
-static void on_signal(void *context, struct signal_event event)
+static void note_signal(void *context, struct signal_event event)
 {
     struct loop *loop = context;
-    struct run *run = &loop->run;
+    if (event.number == SIGCONT)
+        loop->resumed_at = event.time;
     if (event.number == 0 || event.number == SIGCHLD || event.number == SIGCONT || loop->aborting)
         return;
     if (event.number == SIGQUIT || (loop->signal && event.time - loop->signal_time > SIGNAL_ECHO)) {
         loop->signal = event.number;
         loop->aborting = true;
-        for (struct slot *slot = run->slots; slot < run->slots_end; slot++)
-            handler_abort(&slot->handler);
+        loop->explain_at = NEVER;
     } else if (!loop->signal) {
         loop->signal = event.number;
         loop->signal_time = event.time;
-        say_what_we_wait_for(run);
+        /* A log hears of it only if the wait is long enough to puzzle someone. */
+        loop->explain_at = event.time + (isatty(STDERR_FILENO) ? 0 : PATIENCE_WHEN_STOPPING);
     }
+}
+
+static void act_on_signals(struct loop *loop)
+{
+    struct run *run = &loop->run;
+    struct outcome outcome;
+    bool was_aborting = loop->aborting;
+    if (!signals_read(note_signal, loop, &outcome))
+        run_halt(run, &outcome);
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        /* We cannot tell when we were stopped, only that it was after the last pass began. */
+        if (loop->resumed_at > loop->last_pass)
+            handler_excuse(handler, loop->resumed_at - loop->last_pass);
+        if (loop->aborting && !was_aborting)
+            handler_abort(handler);
+    }
+    if (!loop->signal)
+        return;
     run->stopping = true;
+    run->give_up_at = loop->aborting ? 0 : loop->signal_time + run->settings->kill_after;
 }
 
 /* Any child, not only handlers: as process 1 of a container we inherit every orphan. */
@@ -62,8 +80,8 @@ static bool reap(struct run *run, struct outcome *outcome)
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        for (struct slot *slot = run->slots; slot < run->slots_end; slot++)
-            child_offer_exit(&slot->handler.child, pid, status);
+        for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++)
+            child_offer_exit(&handler->child, pid, status);
     }
     return pid == 0 || errno == ECHILD || outcome_errno(outcome, "cannot wait for the handler");
 }
@@ -72,50 +90,65 @@ static void collect(struct loop *loop)
 {
     struct run *run = &loop->run;
     struct outcome outcome;
-    if (!signals_read(on_signal, loop, &outcome))
-        run_halt(run, NULL, &outcome);
+    /* Read before the signals, so that no deadline sees a pause whose SIGCONT is still unread. */
+    nanos now = clock_now();
+    session_forget_processes();
+    act_on_signals(loop);
+    loop->last_pass = now > loop->resumed_at ? now : loop->resumed_at;
     if (!reap(run, &outcome))
-        run_halt(run, NULL, &outcome);
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++)
-        settle_advance(run, slot);
+        run_halt(run, &outcome);
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        if (!handler_advance(handler, now, &outcome))
+            run_halt(run, &outcome);
+    }
 }
 
-/* What the mover does is safe against a kill, so a signal need not always wait for it. */
-static bool holds_up_exit(const struct loop *loop, const struct slot *slot)
+/* What the threads do is safe against a kill, so a signal need not always wait for them. */
+static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
-    if (slot->state == SLOT_COMPARING)
+    struct run *run = &loop->run;
+    if (batch->state == ENTRY_COMPARING)
         return !loop->signal;
-    if (slot->state == SLOT_PASSING || slot->state == SLOT_MOVING)
+    if (batch->state == ENTRY_PASSING && !run->output.is_file) {
+        bool still_waits = clock_now() < run->give_up_at;
+        waitset_until(&run->waitset, still_waits ? run->give_up_at : NEVER);
+        return still_waits;
+    }
+    if (batch->state == ENTRY_PASSING || batch->state == ENTRY_COMMITTING)
         return !loop->aborting;
-    return slot->state != SLOT_FREE;
+    /* Under --ordered, an answer waits only for the batches before it. */
+    return batch->state != ENTRY_ANSWERED;
 }
 
 /* Returns whether all has ended. */
 static bool wind_down(struct loop *loop)
 {
+    struct run *run = &loop->run;
+    struct outcome outcome;
     bool ended = true;
-    for (struct slot *slot = loop->run.slots; slot < loop->run.slots_end; slot++) {
-        if (slot->state == SLOT_WAITING)
-            slot_release(slot, false);
-        if (!slot->handler.busy)
-            handler_retire(&slot->handler);
-        ended &= !holds_up_exit(loop, slot) && handler_has_ended(&slot->handler);
+    /* The run may have begun to stop after settle had passed some of the batches. */
+    settle(run);
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        if (!handler_dismiss(handler, &outcome))
+            run_halt(run, &outcome);
+        ended &= handler->state == HANDLER_ABSENT;
     }
+    for (const struct batch *batch = run->window.first; batch; batch = batch->next)
+        ended &= !holds_up_exit(loop, batch);
+    if (!ended && clock_now() >= loop->explain_at) {
+        phase_say_what_we_wait_for(run);
+        loop->explain_at = NEVER;
+    }
+    waitset_until(&run->waitset, loop->explain_at);
     return ended;
 }
 
-static void do_spare_work(struct run *run)
+static void show_progress(struct loop *loop)
 {
-    trash_tend(&run->trash, &run->waitset);
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        if (slot->flight_stale)
-            slot_record_rest(slot);
-    }
-    int64_t remaining = (int64_t)(run->arrivals.waiting.length + run_busy_slots(run));
-    int64_t allowed = run->options->count - run->done;
-    if (run->stopping)
-        remaining = 0;
-    progress_update(&run->progress, run->done, remaining < allowed ? remaining : allowed,
+    struct run *run = &loop->run;
+    int64_t remaining = (int64_t)(run->arrivals.waiting.length + run->window.names.length);
+    int64_t allowed = run->stopping ? 0 : run->settings->count - run->done;
+    progress_update(&loop->progress, run->done, remaining < allowed ? remaining : allowed,
                     &run->waitset);
 }
 
@@ -123,10 +156,10 @@ static void await_news(struct run *run)
 {
     struct outcome outcome;
     waitset_add(&run->waitset, signals_fd(), POLLIN, NULL);
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++)
-        handler_watch(&slot->handler, &run->waitset);
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++)
+        handler_watch(handler, &run->waitset);
     if (!waitset_wait(&run->waitset, &outcome))
-        run_halt(run, NULL, &outcome);
+        run_halt(run, &outcome);
 }
 
 static void run_loop(struct loop *loop)
@@ -134,47 +167,71 @@ static void run_loop(struct loop *loop)
     struct run *run = &loop->run;
     for (;;) {
         collect(loop);
-        if (loop->takeover.stage != TAKEOVER_DONE && !run->stopping) {
-            /* The first listing can be slow, so look for signals again before anything starts. */
+        settle(run);
+        if (!run->stopping && loop->takeover.stage != TAKEOVER_DONE)
             takeover_advance(&loop->takeover, run);
-            if (loop->takeover.stage == TAKEOVER_DONE)
-                waitset_hurry(&run->waitset);
-        } else {
+        else if (!run->stopping)
             dispatch(run);
-        }
-        do_spare_work(run);
         if (run->stopping && wind_down(loop))
             return;
+        trash_tend(&run->trash, &run->waitset);
+        phase_publish(run, loop->takeover.stage != TAKEOVER_DONE);
+        show_progress(loop);
         await_news(run);
     }
 }
 
-static void flush_messages(struct loop *loop)
+/* For the waits after the loop, which only a signal limits. */
+static bool may_wait_on(struct loop *loop, nanos waited)
 {
     struct outcome unused;
-    while (!message_flush(50 * MILLISECOND) &&
-           !(loop->signal && message_stalled_for() > 2 * SECOND))
-        (void)signals_read(on_signal, loop, &unused);
+    (void)signals_read(note_signal, loop, &unused);
+    return !loop->signal ||
+           waited < (loop->aborting ? PATIENCE_WHEN_ABORTING : PATIENCE_WHEN_STOPPING);
 }
 
-enum exit_status consume(const struct options *options, struct spool *spool,
-                         const struct destinations *destinations, struct command *command)
+/* The next run clears up whatever a signal makes us leave. */
+static void close_run(struct loop *loop)
 {
-    struct loop loop = {0};
+    struct run *run = &loop->run;
+    activity_set_phase(&run->activity, PHASE_STOPPED, (struct retry){0});
+    activity_save(&run->activity);
+    for (const struct batch *batch = run->window.first; batch; batch = batch->next)
+        message_warn("%s: stopped before its commit had ended; the entry is kept",
+                     batch_label(batch).text);
+    if (run->window.first)
+        return;
+    nanos began = clock_now();
+    while (!thread_pool_wait(&run->trash.pool, CLOSING_PAUSE) ||
+           !thread_pool_wait(&run->mover, CLOSING_PAUSE)) {
+        if (!may_wait_on(loop, clock_now() - began))
+            return;
+    }
+    run_free(run);
+    /* A slow reader of our last messages must not keep the next run out. */
+    spool_unlock(run->spool);
+}
+
+enum exit_status consume(const struct settings *settings, struct spool *spool,
+                         struct command *command)
+{
+    struct loop loop = {.explain_at = NEVER};
     struct run *run = &loop.run;
     message_start_queue();
-    run_init(run, options, spool, destinations, command);
+    run_init(run, settings, spool, command);
+    progress_init(&loop.progress, !settings->quiet);
     run_loop(&loop);
 
     message_transient("");
     if (run->halt.kind != OUTCOME_OK)
-        advice_print(&run->halt, &spool->dir, &run->arrivals);
+        advice_print(&run->halt, spool, &run->arrivals, (size_t)settings->jobs);
     enum exit_status status = policy_exit_status(run->halt.kind);
     if (status == STATUS_DONE && run->made_dead_letters)
         status = STATUS_DEAD_LETTERS;
-    flush_messages(&loop);
-    if (run_busy_slots(run) == 0)
-        run_free(run);
+    close_run(&loop);
+    session_forget_processes();
+    while (!message_flush(CLOSING_PAUSE) && may_wait_on(&loop, message_stalled_for()))
+        continue;
     if (loop.signal)
         signals_die(loop.signal);
     return status;

@@ -2,11 +2,12 @@
 #ifndef HM_LOOP_CONSUME_H
 #define HM_LOOP_CONSUME_H
 
-#include "cli/guards.h"
 #include "handler/command.h"
+#include "loop/policy.h"
+#include "spool/spool.h"
 
 /* Returns the exit status, having reported any halt. After a signal it does not return. */
-enum exit_status consume(const struct options *options, struct spool *spool,
-                         const struct destinations *destinations, struct command *command);
+enum exit_status consume(const struct settings *settings, struct spool *spool,
+                         struct command *command);
 
 #endif

@@ -2,179 +2,187 @@
 
 #include "loop/dispatch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "commit/transfer.h"
-#include "loop/settle.h"
+#include "loop/admit.h"
 #include "payload/name.h"
+#include "util/memory.h"
+#include "util/message.h"
 #include "util/text.h"
 
-static void launch(struct run *run, struct slot *slot)
+/* How long a handler's start waits for our messages, so that its own come after them. */
+#define MESSAGE_PATIENCE (20 * MILLISECOND)
+
+/* Few enough that a thousand jobs cannot delay a signal or a deadline. */
+#define STARTS_PER_PASS 8
+
+static void warn_of_emptiness(const struct run *run, const struct payload *payload)
+{
+    char *replay = run_replay_command(run, payload);
+    message_warn("%s: the payload is empty, which a power cut can cause; delivering it%s",
+                 payload->name,
+                 replay ? ". Once it has left DIR, this fetches it again, with all after it:" : "");
+    if (replay && !run->settings->quiet)
+        message_command(replay);
+    free(replay);
+}
+
+static void warn_of_doubts(const struct run *run, const struct payload *payload)
+{
+    const char *algorithm = payload->metadata.hash_algorithm;
+    if (payload->hash_check == HASH_ALGORITHM_UNKNOWN)
+        message_warn("%s: unknown hash algorithm \"%.100s\"; delivering the payload unchecked",
+                     payload->name, algorithm ? algorithm : "");
+    bool meant_empty = payload->metadata.has_bytes_count && payload->metadata.bytes_count == 0;
+    if (payload->file_status.st_size == 0 && !meant_empty)
+        warn_of_emptiness(run, payload);
+    if (name_compare_ids(payload->name, run->last_started) == 0 &&
+        strcmp(payload->name, run->last_started) != 0)
+        message_warn("%s has the same id as %s, so that id is delivered twice", payload->name,
+                     run->last_started);
+}
+
+/* Tells the history of each start, and returns what the handler is to be told. */
+static struct delivery *announce(struct run *run, const struct batch *batch)
 {
     struct history *history = &run->state.history;
-    struct delivery delivery = {.payload = slot->payload,
-                                .attempt = slot->attempt,
-                                .redelivered = history_may_have_seen(history, slot->payload)};
-    history_note_start(history, slot->payload);
-    slot->state = SLOT_RUNNING;
-    if (!state_save_history(&run->state, &slot->outcome) ||
-        !handler_start(&slot->handler, &delivery, &slot->outcome))
-        settle(run, slot);
-}
-
-static void compare_with_archive(struct slot *slot)
-{
-    (void)transfer_find_repeat(&slot->run->archive, slot->payload, &slot->is_repeat,
-                               &slot->outcome);
-}
-
-static void after_comparing(struct run *run, struct slot *slot)
-{
-    bool compared = slot->outcome.kind == OUTCOME_OK;
-    if (compared && (run->stopping || !payload_is_untouched(slot->payload)))
-        slot_wait(slot, 0);
-    else if (compared && !slot->is_repeat)
-        launch(run, slot);
-    else
-        settle(run, slot);
-}
-
-/* A commit that is bound to fail would have cron repeat the handler's effects every minute. */
-static bool check_committable(struct run *run, struct slot *slot, bool *name_taken)
-{
-    *name_taken = run->options->skip_archived && dest_has_name(&run->archive, slot->name);
-    return run->options->keep ||
-           (spool_check_removable(run->spool, slot->payload, &slot->outcome) &&
-            (!run->archive.path || dest_check(&run->archive, slot->payload, &slot->outcome)));
-}
-
-static void begin_attempt(struct run *run, struct slot *slot)
-{
-    bool name_taken = false;
-    slot->started = clock_now();
-    slot->is_repeat = false;
-    history_screen(&run->state.history, slot->payload, &slot->outcome);
-    if (slot->outcome.kind != OUTCOME_OK || !spool_check(run->spool, &slot->outcome) ||
-        !check_committable(run, slot, &name_taken))
-        settle(run, slot);
-    else if (name_taken && run->options->skip_archived)
-        slot_offload(slot, SLOT_COMPARING, compare_with_archive);
-    else
-        launch(run, slot);
-}
-
-/* Returns false while the payload is still being verified. */
-static bool fill(struct run *run, struct slot *slot, const char *name)
-{
-    if (run->trash.descriptors > 4) {
-        thread_pool_wait(&run->trash.pool, MILLISECOND);
+    struct delivery *deliveries = memory_alloc(batch->count * sizeof *deliveries);
+    bool has_new_compound = false;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct payload *payload = batch->entries[i].payload;
+        warn_of_doubts(run, payload);
+        deliveries[i] = (struct delivery){.payload = payload,
+                                          .attempt = batch->attempt,
+                                          .redelivered = history_may_have_seen(history, payload)};
+        has_new_compound |= history_note_start(history, payload);
+        text_copy(run->last_started, sizeof run->last_started, payload->name);
     }
-    slot->payload = prefetch_take(&run->prefetch, name, &slot->outcome);
-    if (!slot->payload) {
+    if (has_new_compound)
+        activity_save_compounds(&run->activity, history);
+    return deliveries;
+}
+
+static void send_to(struct run *run, struct batch *batch, struct handler *handler)
+{
+    struct delivery *deliveries = announce(run, batch);
+    if (message_stalled_for() < MESSAGE_PATIENCE)
+        (void)message_flush(MESSAGE_PATIENCE);
+    batch->was_sent = state_save_history(&run->state, &batch->result.outcome);
+    if (batch->was_sent)
+        handler_start(handler, deliveries, batch->count, &batch->result);
+    free(deliveries);
+    bool has_failed = !batch->was_sent || batch->result.is_final;
+    batch_set_state(batch, has_failed ? ENTRY_ANSWERED : ENTRY_SENT);
+    if (has_failed)
         waitset_hurry(&run->waitset);
-        return false;
-    }
-    if (slot->state == SLOT_FREE) {
-        text_copy(slot->name, sizeof slot->name, name);
-        slot->attempt = 1;
-        slot->was_rewritten = slot->listed_again = false;
-        arrivals_take(&run->arrivals);
-        run->taken++;
-    }
-    begin_attempt(run, slot);
-    return true;
 }
 
-struct openings {
-    struct slot *due;  /* for another attempt */
-    struct slot *free; /* and ready for a payload */
-    bool held;         /* an earlier entry has yet to start, so no later one may */
-};
-
-static struct openings find_openings(struct run *run)
+static struct handler *ready_handler(const struct run *run)
 {
-    struct openings openings = {.held = run->taken >= run->options->count};
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        openings.held |= slot->state == SLOT_WAITING || slot->state == SLOT_COMPARING;
-        if (!handler_is_ready(&slot->handler))
-            continue;
-        if (slot->state == SLOT_FREE && !openings.free)
-            openings.free = slot;
-        else if (slot->state == SLOT_WAITING && clock_now() < slot->retry_at)
-            waitset_until(&run->waitset, slot->retry_at);
-        else if (slot->state == SLOT_WAITING && !openings.due)
-            openings.due = slot;
-    }
-    return openings;
-}
-
-static struct slot *slot_with_id(struct run *run, const char *name)
-{
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        if (slot->state != SLOT_FREE && name_compare_ids(slot->name, name) == 0)
-            return slot;
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        if (handler_is_ready(handler))
+            return handler;
     }
     return NULL;
 }
 
-/* The next entry, passing over the ones in flight, which a listing shows again. */
-static const char *next_name(struct run *run, bool *id_in_flight)
+static bool has_lost_an_entry(const struct run *run, const struct batch *batch)
 {
-    for (;;) {
-        const char *name = arrivals_next(&run->arrivals);
-        struct slot *slot = name ? slot_with_id(run, name) : NULL;
-        *id_in_flight = slot != NULL;
-        if (!slot || strcmp(slot->name, name) != 0)
-            return name;
-        slot->listed_again = true;
-        arrivals_take(&run->arrivals);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!spool_has_name(run->spool, batch->entries[i].name))
+            return true;
     }
+    return false;
 }
 
-/* Returns whether an entry was taken, so that there may be room for another. */
-static bool dispatch_one(struct run *run)
+/* A retry's wait ends early if someone removes an entry, or sets it aside. */
+static bool is_due(struct run *run, struct batch *batch)
 {
-    struct openings openings = find_openings(run);
-    if (openings.due)
-        return fill(run, openings.due, openings.due->name);
+    nanos now = clock_now();
+    if (now < batch->retry_at && now >= batch->look_at) {
+        batch->look_at = now + run->settings->interval;
+        if (has_lost_an_entry(run, batch))
+            batch->retry_at = 0;
+    }
+    if (now < batch->retry_at)
+        waitset_until(&run->waitset,
+                      batch->look_at < batch->retry_at ? batch->look_at : batch->retry_at);
+    return now >= batch->retry_at && !batch->follows;
+}
 
-    bool hungry = openings.free && !openings.held;
-    nanos last_listing = run->arrivals.listed_at;
+/* What the batches in the window allow just now. */
+struct outlook {
+    struct batch *next; /* it is on its way to a handler, or else it is the first that is due */
+    bool holds_all;     /* no handler may start */
+    bool holds_new;     /* no entry may be admitted */
+};
+
+static struct outlook look_at_window(struct run *run)
+{
+    struct outlook outlook = {.holds_all = message_is_backed_up()};
+    for (struct batch *batch = run->window.first; batch; batch = batch->next) {
+        enum entry_state state = batch->state;
+        if (state == ENTRY_WAITING ? is_due(run, batch) && !outlook.next : state < ENTRY_SENT)
+            outlook.next = batch;
+        outlook.holds_all |=
+            state == ENTRY_UNREAD || (state == ENTRY_PASSING && run->output.is_pipe);
+        outlook.holds_new |= !batch->was_sent || batch->is_half ||
+                             (state == ENTRY_ANSWERED && batch->result.outcome.kind != OUTCOME_OK);
+    }
+    return outlook;
+}
+
+/* Returns whether a handler has been given the batch, so that there may be room for another. */
+static bool advance(struct run *run, struct batch *batch, struct handler *handler)
+{
+    if (batch->state == ENTRY_WAITING) {
+        batch->retry_at = 0;
+        batch_set_state(batch, ENTRY_VERIFYING);
+    }
+    if (!admit_advance(run, batch) || batch->state != ENTRY_READY || !handler || run->stopping)
+        return false;
+    send_to(run, batch, handler);
+    return true;
+}
+
+/* Returns whether there may be more to start in this pass. */
+static bool dispatch_one(struct run *run, bool *is_hungry)
+{
+    struct outlook outlook = look_at_window(run);
+    struct handler *handler = outlook.holds_all ? NULL : ready_handler(run);
+    *is_hungry = handler && !outlook.holds_new && run->window.length < run->window_size &&
+                 run->taken < run->settings->count;
     struct outcome outcome;
-    if (!arrivals_update(&run->arrivals, hungry, &outcome)) {
-        run_halt(run, NULL, &outcome);
+    if (!arrivals_update(&run->arrivals, *is_hungry, &outcome)) {
+        run_halt(run, &outcome);
         return false;
     }
-    /* A name with the id of one in flight may be that handler's temporary file: let it finish. */
-    bool id_in_flight;
-    const char *name = next_name(run, &id_in_flight);
-    if (name && hungry && !id_in_flight && run->arrivals.listed_at != last_listing)
-        waitset_hurry(&run->waitset); /* a signal may have come while we listed */
-    else if (name && hungry && !id_in_flight)
-        return fill(run, openings.free, name);
-    else if (name && !openings.held)
-        prefetch_ahead(&run->prefetch, name, &run->waitset);
-    arrivals_watch(&run->arrivals, hungry, &run->waitset);
+    if (outlook.next)
+        return (handler || outlook.next->state != ENTRY_WAITING) &&
+               advance(run, outlook.next, handler);
+    if (*is_hungry)
+        return admit_next_name(run) && advance(run, window_open_batch(&run->window), handler);
+    admit_look_ahead(run);
     return false;
 }
 
 static bool goal_reached(const struct run *run)
 {
-    return run_busy_slots(run) == 0 && (run->taken >= run->options->count ||
-                                        (run->options->once && arrivals_exhausted(&run->arrivals)));
+    return run->window.length == 0 && (run->taken >= run->settings->count ||
+                                       (run->settings->once && arrivals_exhausted(&run->arrivals)));
 }
 
 void dispatch(struct run *run)
 {
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        if (slot_work_is_done(slot, SLOT_COMPARING))
-            after_comparing(run, slot);
-    }
-    /* Bounded, so that a long row of entries that need no handler cannot delay a signal. */
+    bool is_hungry = false;
     bool more = true;
-    for (int64_t turn = 0; more && !run->stopping && turn <= run->options->jobs; turn++)
-        more = dispatch_one(run);
-    if (more && !run->stopping)
-        waitset_hurry(&run->waitset);
+    for (int turn = 0; more && turn < STARTS_PER_PASS && !run->stopping; turn++)
+        more = dispatch_one(run, &is_hungry);
     run->stopping |= goal_reached(run);
+    if (run->stopping)
+        return;
+    if (more)
+        waitset_hurry(&run->waitset);
+    arrivals_watch(&run->arrivals, is_hungry, &run->waitset);
 }

@@ -1,4 +1,4 @@
-/* Fills free slots from the queue, in order, and uses any time left to prepare the next payload. */
+/* Chooses which batch goes next, and gives it to a handler. Any time left prepares later ones. */
 #ifndef HM_LOOP_DISPATCH_H
 #define HM_LOOP_DISPATCH_H
 

@@ -2,7 +2,16 @@
 
 #include "loop/policy.h"
 
+#include "util/memory.h"
+
 #define LONGEST_BACKOFF (5 * MINUTE)
+
+_Static_assert(MEMORY_EXIT_STATUS == STATUS_SYSTEM, "a lack of memory is a system error");
+
+bool policy_is_tempfail(int exit_status, const struct settings *settings)
+{
+    return exit_status > 0 && settings->tempfail_statuses[exit_status];
+}
 
 static enum decision decide_success(const struct attempt *attempt)
 {
@@ -10,27 +19,42 @@ static enum decision decide_success(const struct attempt *attempt)
         return DECIDE_HALT;
     if (attempt->presence != PRESENCE_REWRITTEN)
         return DECIDE_COMMIT;
-    /* Twice running, it is the handler that rewrites it, and we would never be done. */
+    /* A second change suggests that the handler rewrites its payload, which would never end. */
     return attempt->was_rewritten ? DECIDE_HALT : DECIDE_REDELIVER;
 }
 
-static bool may_retry(const struct attempt *attempt, const struct options *options)
+static bool has_retries_left(const struct attempt *attempt, const struct settings *settings)
+{
+    if (settings->tempfail_retries == NOT_GIVEN)
+        return attempt->number <= settings->retries;
+    if (attempt->kind == OUTCOME_TEMPFAIL)
+        return attempt->earlier_tempfails < settings->tempfail_retries;
+    return attempt->number - attempt->earlier_tempfails <= settings->retries;
+}
+
+static bool may_retry(const struct attempt *attempt, const struct settings *settings)
 {
     /* A retry would pass over an entry that its failed handler took away, hiding the failure. */
     bool has_payload = attempt->presence != PRESENCE_GONE && attempt->presence != PRESENCE_HOLLOW;
-    return has_payload && !attempt->stopping && attempt->number <= options->retries;
+    /* The whole batch has had its retries, and its halves only serve to find the bad payload. */
+    bool is_searching = attempt->kind == OUTCOME_FAILED && attempt->is_half && attempt->has_several;
+    return has_payload && !attempt->stopping && !is_searching &&
+           has_retries_left(attempt, settings);
 }
 
-static enum decision give_up(const struct attempt *attempt, const struct options *options)
+static enum decision give_up(const struct attempt *attempt, const struct settings *settings)
 {
     /* While stopping, what made us stop is the likelier cause, not the payload. */
-    if (!options->dead_letter || attempt->stopping || attempt->presence != PRESENCE_INTACT)
+    if (!settings->dead_letter || attempt->stopping || attempt->is_blameless ||
+        attempt->presence != PRESENCE_INTACT)
         return DECIDE_HALT;
-    return attempt->dead_letters_in_a_row < options->dead_letter_limit ? DECIDE_DEAD_LETTER
-                                                                       : DECIDE_HALT_AT_LIMIT;
+    if (attempt->has_several)
+        return DECIDE_HALVE;
+    return attempt->dead_letters_in_a_row < settings->dead_letter_limit ? DECIDE_DEAD_LETTER
+                                                                        : DECIDE_HALT_AT_LIMIT;
 }
 
-enum decision policy_decide(const struct attempt *attempt, const struct options *options)
+enum decision policy_decide(const struct attempt *attempt, const struct settings *settings)
 {
     switch (attempt->kind) {
     case OUTCOME_OK:
@@ -39,22 +63,30 @@ enum decision policy_decide(const struct attempt *attempt, const struct options 
         return DECIDE_PASS_OVER;
     case OUTCOME_STOPPED:
         return DECIDE_LEAVE;
+    case OUTCOME_UNREAD:
+        return DECIDE_REDELIVER;
     case OUTCOME_FAILED:
-        return may_retry(attempt, options) ? DECIDE_RETRY : give_up(attempt, options);
+        return may_retry(attempt, settings) ? DECIDE_RETRY : give_up(attempt, settings);
     case OUTCOME_TEMPFAIL:
-        return may_retry(attempt, options) ? DECIDE_RETRY : DECIDE_HALT;
+        return may_retry(attempt, settings) ? DECIDE_RETRY : DECIDE_HALT;
     case OUTCOME_DAMAGED:
     case OUTCOME_AMBIGUOUS:
     case OUTCOME_MISMATCH:
-        return give_up(attempt, options);
+        return give_up(attempt, settings);
     default:
         return DECIDE_HALT;
     }
 }
 
-nanos policy_retry_delay(int64_t attempt_number, const struct options *options)
+bool policy_is_suspect(const struct attempt *attempt)
 {
-    nanos delay = options->retry_delay;
+    return !attempt->has_several && !attempt->is_blameless &&
+           (attempt->kind == OUTCOME_FAILED || policy_exit_status(attempt->kind) == STATUS_DAMAGED);
+}
+
+nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings)
+{
+    nanos delay = settings->retry_delay;
     nanos longest = delay > LONGEST_BACKOFF ? delay : LONGEST_BACKOFF;
     for (int64_t number = 1; number < attempt_number && delay < longest; number++)
         delay *= 2;
@@ -70,6 +102,7 @@ enum exit_status policy_exit_status(enum outcome_kind kind)
         [OUTCOME_TEMPFAIL] = STATUS_HANDLER,
         [OUTCOME_BAD_HANDLER] = STATUS_HANDLER,
         [OUTCOME_STOPPED] = STATUS_HANDLER,
+        [OUTCOME_UNREAD] = STATUS_HANDLER,
         [OUTCOME_DAMAGED] = STATUS_DAMAGED,
         [OUTCOME_AMBIGUOUS] = STATUS_DAMAGED,
         [OUTCOME_MISMATCH] = STATUS_DAMAGED,

@@ -2,14 +2,30 @@
 #ifndef HM_LOOP_POLICY_H
 #define HM_LOOP_POLICY_H
 
-#include "cli/options.h"
+#include "loop/settings.h"
 #include "payload/payload.h"
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_HANDLER = 1,
+    STATUS_USAGE = 2,
+    STATUS_DAMAGED = 3,
+    STATUS_SYSTEM = 4,
+    STATUS_LOCKED = 5,
+    STATUS_DEAD_LETTERS = 6,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
 
 struct attempt {
     enum outcome_kind kind;
-    enum presence presence; /* of the entry afterwards */
+    enum presence presence; /* of the entry afterwards; for several, the worst */
     int64_t number;         /* from 1 */
+    int64_t earlier_tempfails;
     int64_t dead_letters_in_a_row;
+    bool has_several; /* entries */
+    bool is_half;     /* of a batch that failed */
+    bool is_blameless;
     bool was_rewritten; /* during an earlier attempt too */
     bool stopping;
 };
@@ -20,15 +36,22 @@ enum decision {
     DECIDE_LEAVE,     /* for the next run, through no fault of the entry's */
     DECIDE_REDELIVER, /* at once: the name holds bytes that no handler has seen */
     DECIDE_RETRY,
+    DECIDE_HALVE,
     DECIDE_DEAD_LETTER,
     DECIDE_HALT,
     DECIDE_HALT_AT_LIMIT, /* it would be one dead letter too many */
 };
 
-enum decision policy_decide(const struct attempt *attempt, const struct options *options);
+/* Does --tempfail-status list the exit status with which a handler failed? */
+bool policy_is_tempfail(int exit_status, const struct settings *settings);
+
+enum decision policy_decide(const struct attempt *attempt, const struct settings *settings);
+
+/* May the entry itself be what is wrong, so that setting it aside could help? */
+bool policy_is_suspect(const struct attempt *attempt);
 
 /* The wait after that attempt has failed. */
-nanos policy_retry_delay(int64_t attempt_number, const struct options *options);
+nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings);
 
 enum exit_status policy_exit_status(enum outcome_kind kind);
 

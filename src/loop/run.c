@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/tree.h"
 #include "payload/name.h"
 #include "util/inherit.h"
 #include "util/memory.h"
@@ -12,162 +13,204 @@
 #include "util/signals.h"
 #include "util/text.h"
 
-/* Generous counts: ours and inherited ones; a slot's payload, pipes and captured output. */
-#define DESCRIPTORS_FIXED 64
-#define DESCRIPTORS_PER_SLOT 5
+/* Ours and inherited ones; a handler's pipes; a batch's first payload and its held output. */
+#define DESCRIPTORS_FIXED 48
+#define DESCRIPTORS_PER_HANDLER 4
+#define DESCRIPTORS_PER_BATCH 3
+#define DESCRIPTORS_PER_PAYLOAD 2
+
+/* Payloads that may wait to be freed, besides the last batch. */
+#define TRASH_BACKLOG 32
+
+#define ORDERED_BATCHES_PER_JOB 4
 
 /* Besides the handlers', the wait has the signals and the filesystem events. */
 #define FIXED_WATCHES 2
 
-static bool record_flight(struct slot *slot, const struct session *session, const char *id)
+static size_t make_descriptor_room(const struct run *run)
 {
-    struct flight flight = {.session = *session, .since = clock_wall()};
-    text_copy(flight.id, sizeof flight.id, id);
-    return state_write_flight(&slot->run->state, (size_t)(slot - slot->run->slots),
-                              session->leader ? &flight : NULL);
+    size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * (size_t)run->settings->jobs +
+                   DESCRIPTORS_PER_BATCH * run->window_size;
+    /* Beside the window, the next batch is being prepared and the last one freed. */
+    size_t wanted =
+        DESCRIPTORS_PER_PAYLOAD * (run->batch_size * (run->window_size + 2) + TRASH_BACKLOG);
+    size_t granted = inherit_raise_limit(fixed + wanted + TREE_DESCRIPTORS);
+    size_t spare = granted > fixed ? granted - fixed : 0;
+    spare -= spare / 4 < TREE_DESCRIPTORS ? spare / 4 : TREE_DESCRIPTORS;
+    return spare < wanted ? spare : wanted;
 }
 
-static bool announce(void *context, const struct session *session)
+void run_init(struct run *run, const struct settings *settings, struct spool *spool,
+              struct command *command)
 {
-    struct slot *slot = context;
-    slot->flight_stale = false;
-    return record_flight(slot, session, slot->payload->id);
-}
-
-void slot_record_rest(struct slot *slot)
-{
-    struct outcome outcome;
-    slot->flight_stale = false;
-    if (!record_flight(slot, &slot->handler.child.session, "")) {
-        outcome_errno(&outcome, "cannot write %s", slot->run->state.path);
-        run_halt(slot->run, NULL, &outcome);
-    }
-}
-
-void run_init(struct run *run, const struct options *options, struct spool *spool,
-              const struct destinations *destinations, struct command *command)
-{
-    size_t jobs = (size_t)options->jobs;
+    size_t jobs = (size_t)settings->jobs;
+    bool is_ordered = settings->ordered && jobs > 1;
     *run = (struct run){
-        .options = options,
+        .settings = settings,
+        .is_ordered = is_ordered,
+        .batch_size = settings->batch ? (size_t)settings->batch : 1,
+        .window_size = is_ordered ? ORDERED_BATCHES_PER_JOB * jobs : jobs,
+        .began = clock_wall(),
         .spool = spool,
-        .archive = {.spool = spool,
-                    .trash = &run->trash,
-                    .path = destinations->archive,
-                    .is_archive = true},
-        .dead_letters = {.spool = spool, .trash = &run->trash, .path = destinations->dead_letter},
+        .handled = {.spool = spool},
         .arrivals = {.events = -1},
         .handler_setup = {.command = command,
-                          .is_worker = options->worker,
-                          .timeout = options->timeout,
-                          .kill_after = options->kill_after},
-        .slots = memory_zeroed(jobs, sizeof *run->slots)};
-    run->slots_end = run->slots + jobs;
-
-    (void)inherit_raise_limit(DESCRIPTORS_FIXED + DESCRIPTORS_PER_SLOT * jobs + 1024);
-    trash_init(&run->trash, spool);
+                          .holds_output = jobs > 1 && !settings->worker,
+                          .captures_stderr = settings->capture_stderr,
+                          .timeout = settings->timeout,
+                          .kill_after = settings->kill_after},
+        .archive = {.spool = spool,
+                    .trash = &run->trash,
+                    .path = settings->archive_path,
+                    .is_archive = true},
+        .dead_letters = {.spool = spool, .trash = &run->trash, .path = settings->dead_letter_path},
+        .give_up_at = NEVER};
+    run->descriptor_room = make_descriptor_room(run);
     state_init(&run->state, spool);
-    prefetch_init(&run->prefetch, &spool->dir, !options->no_verify);
+    activity_init(&run->activity, spool);
+    prefetch_init(&run->prefetch, &spool->dir, !settings->no_verify);
+    open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
+    braces_find(&run->braces, command);
+    trash_init(&run->trash, spool);
     thread_pool_init(&run->mover, 1);
+    thread_pool_init(&run->writer, 1);
     waitset_init(&run->waitset, FIXED_WATCHES + HANDLER_WATCHES * jobs);
-    progress_init(&run->progress, !options->quiet);
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++) {
-        slot->run = run;
-        handler_init(&slot->handler, &run->handler_setup,
-                     (struct announcer){announce, slot, run->state.path});
-    }
+}
+
+void run_create_handlers(struct run *run)
+{
+    size_t jobs = (size_t)run->settings->jobs;
+    run->handlers = memory_zeroed(jobs, sizeof *run->handlers);
+    run->handlers_end = run->handlers + jobs;
+    for (size_t i = 0; i < jobs; i++)
+        handler_init(&run->handlers[i], &run->handler_setup, state_handler_slot(&run->state, i));
 }
 
 void run_free(struct run *run)
 {
     thread_pool_finish(&run->mover);
+    thread_pool_finish(&run->writer);
     trash_close(&run->trash);
-    for (struct slot *slot = run->slots; slot < run->slots_end; slot++)
-        handler_free(&slot->handler);
-    free(run->slots);
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++)
+        handler_free(handler);
+    free(run->handlers);
+    free(run->halt.replay);
+    open_watch_free(&run->handler_setup.open_watch);
+    braces_free(&run->braces);
     waitset_free(&run->waitset);
     prefetch_free(&run->prefetch);
     arrivals_free(&run->arrivals);
+    queue_clear(&run->window.names);
+    queue_clear(&run->listed_again);
+    queue_clear(&run->handled.names);
+    activity_close(&run->activity);
     state_close(&run->state);
 }
 
-void run_record_failure(struct run *run, const char *name, const struct outcome *outcome)
+/* Returns whether this is the run's first failure. */
+static bool stop_for(struct run *run, const struct outcome *outcome)
+{
+    run->stopping = true;
+    if (run->halt.kind != OUTCOME_OK)
+        return false;
+    run->halt.kind = outcome->kind;
+    run->halt.error = outcome->error;
+    return true;
+}
+
+void run_halt(struct run *run, const struct outcome *outcome)
+{
+    message_error("%s", outcome->reason);
+    if (!stop_for(run, outcome))
+        return;
+    struct failure halt = {.time = clock_wall()};
+    text_copy(halt.reason, sizeof halt.reason, outcome->reason);
+    activity_save_halt(&run->activity, &halt, false);
+}
+
+void run_record_failure(struct run *run, struct batch *batch)
 {
     struct failure *failure = &run->state.failure;
     struct outcome saving;
-    text_copy(failure->name, sizeof failure->name, name);
-    text_copy(failure->reason, sizeof failure->reason, outcome->reason);
+    text_copy(failure->name, sizeof failure->name, batch->entries->name);
+    text_copy(failure->reason, sizeof failure->reason,
+              batch->count > 1 ? batch_label(batch).text : "");
+    size_t used = strlen(failure->reason);
+    if (used > 0)
+        used = (size_t)(stpcpy(failure->reason + used, ": ") - failure->reason);
+    text_copy(failure->reason + used, sizeof failure->reason - used, batch->result.outcome.reason);
     failure->time = clock_wall();
+    activity_save_stderr(&run->activity, batch_stderr(batch));
     if (!state_save_failure(&run->state, &saving))
         message_warn("%s; --status will not show this failure", saving.reason);
 }
 
-void run_halt(struct run *run, const char *name, const struct outcome *outcome)
+void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
 {
-    message_error("%s%s%s", name ? name : "", name ? ": " : "", outcome->reason);
-    run->stopping = true;
-    if (run->halt.kind != OUTCOME_OK)
+    const struct outcome *outcome = &batch->result.outcome;
+    const struct payload *payload = batch->entries->payload;
+    struct halt *halt = &run->halt;
+    message_error("%s: %s", batch_label(batch).text, outcome->reason);
+    if (!stop_for(run, outcome))
         return;
-    run->halt.kind = outcome->kind;
-    if (name) {
-        text_copy(run->halt.name, sizeof run->halt.name, name);
-        run_record_failure(run, name, outcome);
-    }
+    text_copy(halt->name, sizeof halt->name, batch->entries->name);
+    halt->count = batch->count;
+    halt->is_suspect = is_suspect;
+    halt->lacks_stderr = batch->was_sent && !run->settings->capture_stderr &&
+                         !run->settings->keep &&
+                         (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL ||
+                          outcome->kind == OUTCOME_BAD_HANDLER);
+    halt->may_be_fetched = outcome->kind == OUTCOME_MISMATCH || outcome->kind == OUTCOME_DAMAGED;
+    halt->replay = halt->may_be_fetched ? run_replay_command(run, payload) : NULL;
+    run_record_failure(run, batch);
+
+    /* With no entry to wait for, the halt shows until the next run. */
+    struct failure stored = run->state.failure;
+    if (!spool_has_name(run->spool, stored.name))
+        stored.name[0] = '\0';
+    activity_save_halt(&run->activity, &stored, is_suspect);
 }
 
-size_t run_busy_slots(const struct run *run)
+void run_forget_entry(struct run *run, const char *name)
 {
-    size_t count = 0;
-    for (const struct slot *slot = run->slots; slot < run->slots_end; slot++)
-        count += slot->state != SLOT_FREE;
-    return count;
+    struct outcome outcome;
+    if (strcmp(run->activity.halt.name, name) == 0)
+        activity_save_halt(&run->activity, NULL, false);
+    if (!handled_forget(&run->handled, name, &outcome))
+        run_halt(run, &outcome);
+    if (strcmp(run->state.failure.name, name) != 0)
+        return;
+    run->state.failure.name[0] = '\0';
+    activity_save_stderr(&run->activity, (struct contents){0});
+    if (!state_save_failure(&run->state, &outcome))
+        run_halt(run, &outcome);
 }
 
-static void do_work(void *argument)
+char *run_replay_command(const struct run *run, const struct payload *payload)
 {
-    struct slot *slot = argument;
-    slot->work(slot);
-    atomic_store(&slot->work_done, true);
+    const char *before = run->state.history.highest_id;
+    if (name_compare_ids(before, payload->name) >= 0)
+        before = run->activity.success_id;
+    bool is_known = *before && name_compare_ids(before, payload->name) < 0;
+    return is_known ? advice_replay(run->spool, payload, before) : NULL;
+}
+
+static void run_task(void *argument)
+{
+    struct batch *batch = argument;
+    batch->task(batch);
+    batch->task_is_done = true;
     signals_wake();
 }
 
-void slot_offload(struct slot *slot, enum slot_state state, void (*work)(struct slot *slot))
+void run_offload(struct run *run, struct batch *batch, enum entry_state state,
+                 void (*task)(struct batch *batch))
 {
-    slot->state = state;
-    slot->work = work;
-    atomic_store(&slot->work_done, false);
-    thread_pool_post(&slot->run->mover, do_work, slot);
-    thread_pool_wake(&slot->run->mover);
-}
-
-bool slot_work_is_done(struct slot *slot, enum slot_state state)
-{
-    return slot->state == state && atomic_load(&slot->work_done);
-}
-
-static void drop_payload(struct slot *slot)
-{
-    if (slot->payload)
-        trash_release(&slot->run->trash, slot->payload, &slot->item.remains);
-    slot->payload = NULL;
-    slot->item = (struct commit_item){0};
-    capture_discard(&slot->handler.capture);
-}
-
-void slot_wait(struct slot *slot, nanos delay)
-{
-    drop_payload(slot);
-    slot->state = SLOT_WAITING;
-    slot->retry_at = clock_now() + delay;
-}
-
-void slot_release(struct slot *slot, bool done)
-{
-    struct run *run = slot->run;
-    drop_payload(slot);
-    slot->state = SLOT_FREE;
-    if (!done)
-        advice_note_unfinished(&run->halt, slot->name);
-    else if (slot->listed_again)
-        arrivals_offer(&run->arrivals, slot->name);
+    struct thread_pool *pool = state == ENTRY_PASSING ? &run->writer : &run->mover;
+    batch_set_state(batch, state);
+    batch->run = run;
+    batch->task = task;
+    batch->task_is_done = false;
+    thread_pool_post(pool, run_task, batch);
+    thread_pool_wake(pool);
 }

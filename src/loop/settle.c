@@ -3,266 +3,369 @@
 #include "loop/settle.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "loop/judge.h"
 #include "loop/policy.h"
+#include "util/memory.h"
 #include "util/message.h"
 #include "util/units.h"
 
-static void log_fate(const struct run *run, const struct slot *slot, const char *fate)
+static void log_entry(const struct run *run, const struct batch *batch, size_t index,
+                      const char *fate)
 {
-    if (run->options->verbose)
+    const struct payload *payload = batch->entries[index].payload;
+    if (run->settings->verbose)
         message_note("%s %s %" PRId64 " bytes %s %.3fs", clock_format(clock_wall()).text,
-                     slot->payload->id, (int64_t)slot->payload->file_status.st_size, fate,
-                     (double)(clock_now() - slot->started) / (double)SECOND);
+                     payload->id, (int64_t)payload->file_status.st_size, fate,
+                     (double)(clock_now() - batch->started) / (double)SECOND);
 }
 
-static void halt(struct run *run, struct slot *slot)
+static void log_batch(const struct run *run, const struct batch *batch, const char *fate)
 {
-    log_fate(run, slot, "failed");
-    run_halt(run, slot->name, &slot->outcome);
-    slot_release(slot, false);
+    for (size_t i = 0; i < batch->verified; i++)
+        log_entry(run, batch, i, fate);
 }
 
-static void forget_failure(struct run *run, const char *name)
+/*
+ * Takes the first `count` entries out of the window, and frees the batch if that is all of them.
+ * `is_done` is false if they still await a successful handler.
+ */
+static void retire(struct run *run, struct batch *batch, size_t count, bool is_done)
 {
-    struct outcome outcome;
-    if (strcmp(run->state.failure.name, name) != 0)
-        return;
-    run->state.failure.name[0] = '\0';
-    if (!state_save_failure(&run->state, &outcome))
-        run_halt(run, NULL, &outcome);
-}
-
-static void conclude(struct run *run, struct slot *slot)
-{
-    log_fate(run, slot, slot->fate);
-    if (run->halt.kind == OUTCOME_OK)
-        forget_failure(run, slot->name);
-    run->done++;
-    slot_release(slot, true);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = batch->entries[i].name;
+        if (is_done)
+            run_forget_entry(run, name);
+        else
+            advice_note_unfinished(&run->halt, name);
+        if (queue_remove(&run->listed_again, name) && is_done)
+            arrivals_offer(&run->arrivals, name);
+    }
+    if (count == batch->count)
+        batch_end_attempt(batch, &run->trash);
+    window_remove(&run->window, batch, count);
     /* --once ends on a listing that shows nothing, taken after the last handler. */
-    if (run->options->once && run_busy_slots(run) == 0)
+    if (run->settings->once && run->window.length == 0)
         arrivals_look_again(&run->arrivals);
 }
 
-static void redeliver(struct run *run, struct slot *slot);
-
-static void after_moving(struct run *run, struct slot *slot)
+static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
 {
-    if (slot->commit.outcome.kind != OUTCOME_OK) {
-        slot->outcome = slot->commit.outcome;
-        halt(run, slot);
-        return;
-    }
-    if (slot->commit.done == 0) {
-        redeliver(run, slot);
-        return;
-    }
-    if (slot->commit.letter) {
-        message_error("%s: moved to the dead letters in %s", slot->name, run->dead_letters.path);
-        run->made_dead_letters = true;
-    }
-    conclude(run, slot);
+    batch_end_attempt(batch, &run->trash);
+    batch_set_state(batch, ENTRY_WAITING);
+    batch->retry_at = delay ? batch->since + delay : 0;
+    batch->retry_time = clock_wall() + delay;
+    batch->look_at = batch->since + run->settings->interval;
 }
 
-static void move_slowly(struct slot *slot)
+static void halt(struct run *run, struct batch *batch, bool is_suspect)
 {
-    commit_run(&slot->commit);
+    log_batch(run, batch, "failed");
+    run_halt_on(run, batch, is_suspect);
+    retire(run, batch, batch->count, false);
 }
 
-static void start_commit(struct run *run, struct slot *slot, const struct dest *dest,
-                         const char *fate)
+static void retry(struct run *run, struct batch *batch)
 {
-    slot->item = (struct commit_item){.payload = slot->payload};
-    slot->letter = (struct dead_letter){.reason = slot->outcome.reason};
-    slot->commit = (struct commit){.trash = &run->trash,
-                                   .dest = dest,
-                                   .letter = dest == &run->dead_letters ? &slot->letter : NULL,
-                                   .sync = run->options->sync,
-                                   .items = &slot->item,
-                                   .count = 1};
-    slot->fate = fate;
-    if (commit_try_quickly(&slot->commit))
-        after_moving(run, slot);
+    const struct settings *settings = run->settings;
+    const struct outcome *outcome = &batch->result.outcome;
+    nanos delay = policy_retry_delay(batch->attempt, settings);
+    log_batch(run, batch, "failed");
+    message_warn("%s: %s; attempt %" PRId64 " failed, trying again in %s", batch_label(batch).text,
+                 outcome->reason, batch->attempt, units_duration(delay).text);
+    if (outcome->kind == OUTCOME_FAILED && batch->attempt - batch->tempfails == 1 &&
+        settings->retries == UNLIMITED && settings->dead_letter)
+        message_warn("under --retries forever this never becomes a dead letter; to wait out only "
+                     "outages, use --tempfail-retries forever, and see --tempfail-status");
+    run_record_failure(run, batch);
+    batch->attempt++;
+    batch->tempfails += outcome->kind == OUTCOME_TEMPFAIL;
+    wait_for_attempt(run, batch, delay);
+}
+
+static void redeliver(struct run *run, struct batch *batch)
+{
+    if (batch->result.outcome.kind != OUTCOME_UNREAD) {
+        log_entry(run, batch, 0, "changed");
+        message_warn(
+            "%s: the payload changed while its handler ran; it stays, to be delivered again",
+            batch->entries->name);
+        batch->entries->was_rewritten = true;
+    }
+    wait_for_attempt(run, batch, 0);
+}
+
+static void halve(struct run *run, struct batch *batch)
+{
+    log_batch(run, batch, "failed");
+    message_warn("%s: %s; trying each half", batch_label(batch).text, batch->result.outcome.reason);
+    wait_for_attempt(run, batch, 0);
+    batch->is_half = true;
+    batch->attempt = 1;
+    batch->tempfails = 0;
+    window_split(&run->window, batch, (batch->count + 1) / 2);
+}
+
+/* On the mover thread, after a commit has failed. */
+static void remember_the_rest(struct batch *batch)
+{
+    struct commit *commit = &batch->commit;
+    struct outcome outcome;
+    for (size_t i = commit->done; i < commit->count; i++) {
+        if (!handled_remember(batch->run->spool, commit->items[i].payload, &outcome)) {
+            outcome_append(
+                &commit->outcome,
+                "; the handler will run again for %s, since its success cannot be recorded: %s",
+                commit->items[i].payload->name, outcome.reason);
+            return;
+        }
+    }
+    outcome_append(&commit->outcome, "; the handler has succeeded, and will not be run again");
+}
+
+static void commit_slowly(struct batch *batch)
+{
+    struct commit *commit = &batch->commit;
+    commit_run(commit);
+    /* At the start this is a slip on the command line, but by now it is the system that changed. */
+    if (commit->outcome.kind == OUTCOME_USAGE)
+        commit->outcome.kind = OUTCOME_SYSTEM;
+    bool has_failed =
+        commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
+    if (has_failed && batch->was_sent && !commit->letter && !commit->keep &&
+        commit->done < commit->count)
+        remember_the_rest(batch);
+}
+
+static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
+{
+    const struct dest *archive = run->archive.path ? &run->archive : NULL;
+    batch->commit =
+        (struct commit){.trash = &run->trash,
+                        .dest = letter ? &run->dead_letters : archive,
+                        .letter = letter,
+                        .sync = run->settings->sync,
+                        .keep = run->settings->keep,
+                        .items = memory_zeroed(batch->count, sizeof(struct commit_item)),
+                        .count = batch->count};
+    for (size_t i = 0; i < batch->count; i++)
+        batch->commit.items[i].payload = batch->entries[i].payload;
+    batch->task_is_done = commit_try_quickly(&batch->commit);
+    if (batch->task_is_done)
+        batch_set_state(batch, ENTRY_COMMITTING);
     else
-        slot_offload(slot, SLOT_MOVING, move_slowly);
+        run_offload(run, batch, ENTRY_COMMITTING, commit_slowly);
 }
 
-static void commit(struct run *run, struct slot *slot, enum presence presence)
+static bool must_sync_output(const struct run *run)
 {
-    if (run->options->keep) {
-        slot->fate = "kept";
-        conclude(run, slot);
-    } else if (presence != PRESENCE_INTACT) {
-        if (run->archive.path)
-            message_warn(
-                "%s: the handler moved or removed the payload, so the archive gets nothing",
-                slot->name);
-        start_commit(run, slot, NULL, "taken");
-    } else if (run->archive.path) {
-        start_commit(run, slot, &run->archive, slot->is_repeat ? "skipped" : "archived");
-    } else {
-        start_commit(run, slot, NULL, "deleted");
-    }
+    return run->settings->sync && !run->settings->keep && run->output.is_file;
 }
 
-static void dead_letter(struct run *run, struct slot *slot)
+static void pass_output_on(struct batch *batch)
 {
-    message_error("%s: %s", slot->name, slot->outcome.reason);
-    /* Counted first: a kill in between then errs towards halting. */
-    run->state.history.dead_letters_in_a_row++;
-    if (state_save_history(&run->state, &slot->outcome) &&
-        spool_check_removable(run->spool, slot->payload, &slot->outcome))
-        start_commit(run, slot, &run->dead_letters, "dead-lettered");
+    const struct run *run = batch->run;
+    (void)output_pass_on(batch->result.output, run->handler_setup.scratch_directory,
+                         must_sync_output(run), &batch->result.outcome);
+}
+
+static void await_reader(struct run *run, struct batch *batch)
+{
+    if (batch->was_sent && run->output.is_pipe && !run->settings->keep)
+        batch_set_state(batch, ENTRY_UNREAD);
     else
-        halt(run, slot);
+        start_commit(run, batch, NULL);
 }
 
-static void retry(struct run *run, struct slot *slot)
+static bool save_row(struct run *run, int64_t dead_letters, struct outcome *outcome)
 {
-    nanos delay = policy_retry_delay(slot->attempt, run->options);
-    log_fate(run, slot, "failed");
-    message_warn("%s: %s; attempt %" PRId64 " failed, trying again in %s", slot->name,
-                 slot->outcome.reason, slot->attempt, units_duration(delay).text);
-    run_record_failure(run, slot->name, &slot->outcome);
-    slot->attempt++;
-    slot_wait(slot, delay);
+    int64_t *row = &run->state.history.dead_letters_in_a_row;
+    bool has_changed = *row != dead_letters;
+    *row = dead_letters;
+    return !has_changed || state_save_history(&run->state, outcome);
 }
 
-static void redeliver(struct run *run, struct slot *slot)
+static void accept_success(struct run *run, struct batch *batch)
 {
-    log_fate(run, slot, "changed");
-    message_warn("%s: the payload changed while its handler ran; it stays, to be delivered again",
-                 slot->name);
-    slot->was_rewritten = true;
-    slot_wait(slot, 0);
+    struct outcome outcome;
+    if (batch->was_sent && !save_row(run, 0, &outcome))
+        run_halt(run, &outcome);
+    if (batch->result.output >= 0 || (batch->was_sent && must_sync_output(run)))
+        run_offload(run, batch, ENTRY_PASSING, pass_output_on);
+    else
+        await_reader(run, batch);
 }
 
-/* Looks at what the attempt left of the entry, and adds to the outcome what that shows. */
-static enum presence inspect(struct run *run, struct slot *slot)
+/* Returns whether the batch is still in the window. */
+static bool make_dead_letter(struct run *run, struct batch *batch)
 {
-    struct outcome *outcome = &slot->outcome;
-    struct outcome finding;
-    if (outcome->kind == OUTCOME_GONE || outcome->kind == OUTCOME_STOPPED)
-        return PRESENCE_UNCLEAR;
-    /* Once DIR has gone, that is the failure, whatever the handler made of it. */
-    if (outcome->kind != OUTCOME_OK && !spool_check(run->spool, outcome))
-        return PRESENCE_UNCLEAR;
-
-    enum presence presence = payload_presence(slot->payload, &finding);
-    if (presence == PRESENCE_UNCLEAR && outcome->kind == OUTCOME_OK)
-        *outcome = finding;
-    else if (presence == PRESENCE_UNCLEAR)
-        outcome_append(outcome, "; and %s", finding.reason);
-    else if (outcome->kind != OUTCOME_OK &&
-             (presence == PRESENCE_GONE || presence == PRESENCE_HOLLOW))
-        outcome_append(outcome, ", and the payload is no longer in its place");
-    /* Nothing is removed under --keep, so a rewrite can lose nothing. */
-    return presence == PRESENCE_REWRITTEN && run->options->keep ? PRESENCE_INTACT : presence;
+    struct outcome *outcome = &batch->result.outcome;
+    message_error("%s: %s", batch->entries->name, outcome->reason);
+    /* It is counted before it moves, so that a kill in between makes the limit come sooner, not
+     * later. */
+    if (!save_row(run, run->state.history.dead_letters_in_a_row + 1, outcome) ||
+        !spool_check_removable(run->spool, batch->entries->payload, outcome)) {
+        halt(run, batch, false);
+        return false;
+    }
+    batch->letter =
+        (struct dead_letter){.reason = outcome->reason, .stderr_text = batch_stderr(batch)};
+    start_commit(run, batch, &batch->letter);
+    return true;
 }
 
-static void explain_halt(const struct run *run, struct slot *slot, enum decision decision)
+/* Acts on the batch's outcome. Returns whether the batch is still in the window. */
+static bool decide(struct run *run, struct batch *batch, enum presence presence)
 {
-    if (decision == DECIDE_HALT_AT_LIMIT)
-        outcome_append(&slot->outcome,
-                       "; not dead-lettered, as %" PRId64
-                       " in a row have been (--dead-letter-limit)",
-                       run->state.history.dead_letters_in_a_row);
-    else if (slot->outcome.kind == OUTCOME_OK)
-        outcome_fail(
-            &slot->outcome, OUTCOME_BYPRODUCT,
-            "the payload changed again while its handler ran, which makes it a by-product");
-}
-
-void settle(struct run *run, struct slot *slot)
-{
-    enum presence presence = inspect(run, slot);
-    struct attempt attempt = {.kind = slot->outcome.kind,
-                              .presence = presence,
-                              .number = slot->attempt,
-                              .dead_letters_in_a_row = run->state.history.dead_letters_in_a_row,
-                              .was_rewritten = slot->was_rewritten,
-                              .stopping = run->stopping};
-    enum decision decision = policy_decide(&attempt, run->options);
+    struct attempt attempt = judge_describe(run, batch, presence);
+    enum decision decision = policy_decide(&attempt, run->settings);
     switch (decision) {
     case DECIDE_COMMIT:
-        commit(run, slot, presence);
-        break;
+        accept_success(run, batch);
+        return true;
+    case DECIDE_REDELIVER:
+        redeliver(run, batch);
+        return true;
+    case DECIDE_RETRY:
+        retry(run, batch);
+        return true;
+    case DECIDE_HALVE:
+        halve(run, batch);
+        return true;
+    case DECIDE_DEAD_LETTER:
+        return make_dead_letter(run, batch);
     case DECIDE_PASS_OVER:
         run->taken--;
-        slot_release(slot, true);
-        break;
+        retire(run, batch, batch->count, true);
+        return false;
     case DECIDE_LEAVE:
-        log_fate(run, slot, "stopped");
-        message_warn("%s: %s; the entry is kept", slot->name, slot->outcome.reason);
-        slot_release(slot, false);
-        break;
-    case DECIDE_REDELIVER:
-        redeliver(run, slot);
-        break;
-    case DECIDE_RETRY:
-        retry(run, slot);
-        break;
-    case DECIDE_DEAD_LETTER:
-        dead_letter(run, slot);
-        break;
-    case DECIDE_HALT:
-    case DECIDE_HALT_AT_LIMIT:
-        explain_halt(run, slot, decision);
-        halt(run, slot);
-        break;
+        log_batch(run, batch, "stopped");
+        message_warn("%s: %s; the entry is kept", batch_label(batch).text,
+                     batch->result.outcome.reason);
+        retire(run, batch, batch->count, false);
+        return false;
+    default:
+        judge_explain_halt(run, batch, decision, &attempt);
+        halt(run, batch, policy_is_suspect(&attempt));
+        return false;
     }
 }
 
-static void pass_output_on(struct slot *slot)
+static const char *fate_of(const struct batch *batch, const struct commit_item *item)
 {
-    (void)capture_pass_on(&slot->handler.capture, &slot->outcome);
+    const struct commit *commit = &batch->commit;
+    if (commit->letter || commit->keep)
+        return commit->keep ? "kept" : "dead-lettered";
+    if (item->was_taken || !commit->dest)
+        return item->was_taken ? "taken" : "deleted";
+    return batch->precedent == PRECEDENT_ARCHIVED ? "skipped" : "archived";
 }
 
-static void end_dead_letter_row(struct run *run)
+static void report_committed(struct run *run, struct batch *batch, size_t index)
 {
-    struct outcome outcome;
-    if (run->state.history.dead_letters_in_a_row == 0)
-        return;
-    run->state.history.dead_letters_in_a_row = 0;
-    if (!state_save_history(&run->state, &outcome))
-        run_halt(run, NULL, &outcome);
-}
-
-static void after_answer(struct run *run, struct slot *slot, const struct outcome *answer)
-{
-    if (answer->kind != OUTCOME_OK) {
-        slot->outcome = *answer;
-        settle(run, slot);
-        return;
+    const struct commit *commit = &batch->commit;
+    const struct commit_item *item = &commit->items[index];
+    if (commit->letter && !item->was_taken) {
+        message_error("%s: moved to the dead letters in %s", item->payload->name,
+                      commit->dest->path);
+        run->made_dead_letters = true;
+    } else if (commit->dest && item->was_taken) {
+        message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
+                     item->payload->name);
     }
-    end_dead_letter_row(run);
-    if (capture_has_output(&slot->handler.capture))
-        slot_offload(slot, SLOT_PASSING, pass_output_on);
-    else
-        settle(run, slot);
+    log_entry(run, batch, index, fate_of(batch, item));
+    if (!commit->letter && index + 1 == commit->done)
+        activity_set_success(&run->activity, item->payload->id);
 }
 
-void settle_advance(struct run *run, struct slot *slot)
+/* Returns whether any of the batch is still in the window. */
+static bool collect_commit(struct run *run, struct batch *batch)
 {
-    if (slot_work_is_done(slot, SLOT_PASSING))
-        settle(run, slot);
-    else if (slot_work_is_done(slot, SLOT_MOVING))
-        after_moving(run, slot);
+    struct commit *commit = &batch->commit;
+    for (size_t i = 0; i < commit->done; i++) {
+        report_committed(run, batch, i);
+        trash_release(&run->trash, commit->items[i].payload, &commit->items[i].remains);
+        batch->entries[i].payload = NULL;
+    }
+    free(commit->items);
+    run->done += (int64_t)commit->done;
+    if (commit->done == commit->count) {
+        if (commit->outcome.kind != OUTCOME_OK)
+            run_halt(run, &commit->outcome);
+        retire(run, batch, batch->count, true);
+        return false;
+    }
+    retire(run, batch, commit->done, true);
+    batch->result.outcome = commit->outcome;
+    /* With no failure, the commit ended at an entry that has changed. */
+    return decide(run, batch, PRESENCE_REWRITTEN);
+}
 
-    struct outcome outcome;
-    enum handler_news news = handler_advance(&slot->handler, &outcome);
-    if (news == HANDLER_SILENT)
-        return;
-    /* A living worker's record is usually overwritten within the pass, so it can wait. */
-    if (child_exists(&slot->handler.child))
-        slot->flight_stale = true;
-    else
-        slot_record_rest(slot);
+static bool check_reader(struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    enum output_state state = output_check(&run->output, &run->waitset, outcome);
+    if (state == OUTPUT_SAFE) {
+        start_commit(run, batch, NULL);
+        return true;
+    }
+    if (state == OUTPUT_UNREAD && clock_now() >= run->give_up_at)
+        outcome_fail(outcome, OUTCOME_STOPPED, "its output has not been read");
+    return outcome->kind != OUTCOME_OK && decide(run, batch, PRESENCE_INTACT);
+}
 
-    if (news == HANDLER_ANSWERED)
-        after_answer(run, slot, &outcome);
-    else if (outcome.kind != OUTCOME_OK && outcome.kind != OUTCOME_STOPPED)
-        run_halt(run, NULL, &outcome);
+static bool judge_in_turn(struct run *run, struct batch *batch)
+{
+    if (run->is_ordered && batch != run->window.first)
+        return false;
+    enum presence presence = judge_result(run, batch);
+    /* What ran ahead of an entry that stays must stay too, unless its handler took it away. */
+    if (run->is_ordered && run->halt.unfinished > 0 && batch->result.outcome.kind == OUTCOME_OK &&
+        !judge_has_taken_any(batch)) {
+        log_batch(run, batch, "stopped");
+        retire(run, batch, batch->count, false);
+        return false;
+    }
+    return decide(run, batch, presence);
+}
+
+/* Takes the batch one state further. Returns whether it has moved, and is still in the window. */
+static bool step(struct run *run, struct batch *batch)
+{
+    switch (batch->state) {
+    case ENTRY_SENT:
+        if (batch->result.is_final)
+            batch_set_state(batch, ENTRY_ANSWERED);
+        return batch->result.is_final;
+    case ENTRY_ANSWERED:
+        return judge_in_turn(run, batch);
+    case ENTRY_PASSING:
+        if (!batch->task_is_done)
+            return false;
+        if (batch->result.outcome.kind != OUTCOME_OK)
+            return decide(run, batch, PRESENCE_INTACT);
+        await_reader(run, batch);
+        return true;
+    case ENTRY_UNREAD:
+        return check_reader(run, batch);
+    case ENTRY_COMMITTING:
+        batch->commit.lock_wait.give_up = run->give_up_at != NEVER;
+        return batch->task_is_done && collect_commit(run, batch);
+    default:
+        if (run->stopping && (batch->state != ENTRY_COMPARING || batch->task_is_done))
+            retire(run, batch, batch->count, false);
+        return false;
+    }
+}
+
+void settle(struct run *run)
+{
+    for (struct batch *next = run->window.first; next;) {
+        struct batch *batch = next;
+        next = batch->next;
+        while (step(run, batch))
+            continue;
+    }
 }

@@ -5,57 +5,57 @@
 #include <stdlib.h>
 
 #include "util/message.h"
-#include "util/units.h"
+#include "util/text.h"
 
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
-/* In this file a step that must wait fails with OUTCOME_OK. */
-static bool try_later(struct run *run, struct outcome *outcome)
-{
-    waitset_until(&run->waitset, clock_now() + RETRY_INTERVAL);
-    outcome_clear(outcome);
-    return false;
-}
+enum step {
+    STEP_DONE,
+    STEP_LATER,
+    STEP_FAILED, /* the outcome says why */
+};
 
-static bool lock(struct takeover *takeover, struct run *run, struct outcome *outcome)
+static enum step lock(struct takeover *takeover, struct run *run, struct outcome *outcome)
 {
-    const struct options *options = run->options;
-    if (!spool_check(run->spool, outcome))
-        return false;
-    if (!spool_lock(run->spool, outcome))
-        return outcome->kind == OUTCOME_LOCKED && options->if_locked == IF_LOCKED_WAIT &&
-               try_later(run, outcome);
+    const struct settings *settings = run->settings;
+    if (!spool_check(run->spool, outcome) || !spool_lock(run->spool, outcome))
+        return outcome->kind == OUTCOME_LOCKED && settings->if_locked == IF_LOCKED_WAIT
+                   ? STEP_LATER
+                   : STEP_FAILED;
     takeover->stage = TAKEOVER_OUTWAITING;
-    takeover->give_up_at = options->timeout ? clock_now() + options->timeout : NEVER;
-    return state_open(&run->state, run->spool, outcome);
+    takeover->give_up_at = settings->timeout ? clock_now() + settings->timeout : NEVER;
+    bool ok = state_open(&run->state, run->spool, outcome);
+    activity_open(&run->activity, &run->state);
+    return ok ? STEP_DONE : STEP_FAILED;
 }
 
-static bool wait_for(struct takeover *takeover, struct run *run, const struct flight *flight,
-                     struct outcome *outcome)
+static enum step wait_for(struct takeover *takeover, struct run *run,
+                          const struct handler_record *record, struct outcome *outcome)
 {
-    pid_t leader = flight->session.leader;
+    pid_t leader = record->session.leader;
     outcome_fail(outcome, OUTCOME_LOCKED,
                  "%s: the handler of a killed run is still at work (process group %ld)",
-                 *flight->id ? flight->id : run->spool->dir.path, (long)leader);
-    if (run->options->if_locked == IF_LOCKED_SKIP || clock_now() >= takeover->give_up_at)
-        return false;
+                 *record->id ? record->id : run->spool->dir.path, (long)leader);
+    if (run->settings->if_locked == IF_LOCKED_SKIP || clock_now() >= takeover->give_up_at)
+        return STEP_FAILED;
     if (takeover->announced != leader)
-        message_warn("%s; waiting for it to end", outcome->reason);
+        message_warn("%s; waiting for it to end%s", outcome->reason,
+                     session_can_tell_reuse() ? "" : ", or to be an hour old");
     takeover->announced = leader;
     waitset_until(&run->waitset, takeover->give_up_at);
-    return try_later(run, outcome);
+    return STEP_LATER;
 }
 
-static bool outwait(struct takeover *takeover, struct run *run, struct outcome *outcome)
+static enum step outwait(struct takeover *takeover, struct run *run, struct outcome *outcome)
 {
-    for (; takeover->next_flight < run->state.flight_records; takeover->next_flight++) {
-        struct flight flight;
-        if (!state_read_flight(&run->state, takeover->next_flight, &flight, outcome))
-            return false;
-        if (session_is_alive(&flight.session))
-            return wait_for(takeover, run, &flight, outcome);
+    for (; takeover->next_handler < run->state.handler_count; takeover->next_handler++) {
+        struct handler_record record;
+        if (!state_read_handler(&run->state, takeover->next_handler, &record, outcome))
+            return STEP_FAILED;
+        if (handler_record_is_live(&record))
+            return wait_for(takeover, run, &record, outcome);
     }
-    return true;
+    return STEP_DONE;
 }
 
 static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *outcome)
@@ -64,58 +64,80 @@ static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *out
            (dest_prepare(dest, outcome) && staging_prepare(dest, &run->mover, outcome));
 }
 
-static bool take_charge(struct takeover *takeover, struct run *run, struct outcome *outcome)
+/* A halt or a failure lasts until its entry has gone, and one with no entry until the next run. */
+static void forget_what_has_passed(struct run *run)
 {
-    if ((takeover->stage == TAKEOVER_LOCKING && !lock(takeover, run, outcome)) ||
-        !outwait(takeover, run, outcome))
-        return false;
+    const struct failure *halt = &run->activity.halt;
+    const char *failed = run->state.failure.name;
+    if (*halt->reason && (!*halt->name || !spool_has_name(run->spool, halt->name)))
+        activity_save_halt(&run->activity, NULL, false);
+    if (*failed && !spool_has_name(run->spool, failed))
+        run_forget_entry(run, failed);
+}
+
+static bool clear_up(struct run *run, struct outcome *outcome)
+{
     if (run->state.garbled)
         message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
                      run->state.path);
-    return state_reset(&run->state, outcome) && trash_open(&run->trash, outcome) &&
-           prepare_dest(run, &run->archive, outcome) &&
-           prepare_dest(run, &run->dead_letters, outcome);
+    forget_what_has_passed(run);
+    if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
+        !trash_open(&run->trash, outcome) || !prepare_dest(run, &run->archive, outcome) ||
+        !prepare_dest(run, &run->dead_letters, outcome))
+        return false;
+    if (run->dead_letters.path)
+        activity_save_dead_letters(&run->activity, run->dead_letters.path);
+    run->handler_setup.scratch_directory = run->trash.dir.path;
+    return true;
+}
+
+static enum step take_charge(struct takeover *takeover, struct run *run, struct outcome *outcome)
+{
+    enum step step = takeover->stage == TAKEOVER_LOCKING ? lock(takeover, run, outcome) : STEP_DONE;
+    if (step == STEP_DONE)
+        step = outwait(takeover, run, outcome);
+    return step == STEP_DONE && !clear_up(run, outcome) ? STEP_FAILED : step;
 }
 
 /* --keep takes no lock, and reads the state only for its hints. */
-static bool look_on(struct run *run)
+static enum step prepare_to_keep(struct run *run)
 {
     struct outcome reading;
     if (!state_open(&run->state, run->spool, &reading))
         message_warn("%s; HM_REDELIVERED may be 0 for a repeat", reading.reason);
-    return true;
-}
-
-static const char *scratch_directory(const struct run *run)
-{
-    if (run->trash.dir.path)
-        return run->trash.dir.path;
+    activity_open(&run->activity, &run->state);
     const char *chosen = getenv("TMPDIR");
-    return chosen && *chosen ? chosen : "/tmp";
+    run->handler_setup.scratch_directory = chosen && *chosen ? chosen : "/tmp";
+    return STEP_DONE;
 }
 
-static bool open_for_business(struct run *run, struct outcome *outcome)
+static void start_work(struct run *run)
 {
-    const struct options *options = run->options;
-    if (options->jobs > 1 && !options->worker)
-        run->handler_setup.capture_directory = scratch_directory(run);
-    (void)outcome;
+    const struct settings *settings = run->settings;
+    text_copy(run->last_started, sizeof run->last_started,
+              settings->keep ? "" : run->state.history.last_file);
+    run_create_handlers(run);
     arrivals_start(&run->arrivals, run->spool,
-                   (struct arrivals_setup){.after = options->after,
-                                           .use_events = !options->poll,
-                                           .entries_stay = options->keep,
-                                           .interval = options->interval});
-    return true;
+                   (struct arrivals_setup){.after = settings->after,
+                                           .use_events = !settings->poll,
+                                           .entries_stay = settings->keep,
+                                           .interval = settings->interval});
+    waitset_hurry(&run->waitset);
 }
 
 void takeover_advance(struct takeover *takeover, struct run *run)
 {
     struct outcome outcome;
-    if ((run->options->keep ? look_on(run) : take_charge(takeover, run, &outcome)) &&
-        open_for_business(run, &outcome))
+    enum step step =
+        run->settings->keep ? prepare_to_keep(run) : take_charge(takeover, run, &outcome);
+    if (step == STEP_DONE && output_init(&run->output, &outcome)) {
+        start_work(run);
         takeover->stage = TAKEOVER_DONE;
-    else if (outcome.kind == OUTCOME_LOCKED && run->options->if_locked == IF_LOCKED_SKIP)
+    } else if (step == STEP_LATER) {
+        waitset_until(&run->waitset, clock_now() + RETRY_INTERVAL);
+    } else if (outcome.kind == OUTCOME_LOCKED && run->settings->if_locked == IF_LOCKED_SKIP) {
         run->stopping = true;
-    else if (outcome.kind != OUTCOME_OK)
-        run_halt(run, NULL, &outcome);
+    } else {
+        run_halt(run, &outcome);
+    }
 }

@@ -14,7 +14,7 @@ struct takeover {
         TAKEOVER_OUTWAITING,
         TAKEOVER_DONE
     } stage;
-    size_t next_flight;
+    size_t next_handler;
     pid_t announced; /* the handler that we have said we wait for */
     nanos give_up_at;
 };

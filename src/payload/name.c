@@ -50,3 +50,11 @@ bool name_extends(const char *name, const char *original)
     unsigned char next = (unsigned char)extension[strlen(stem)];
     return next && !isalnum(next);
 }
+
+bool name_is_compound(const char *name)
+{
+    const char *extension = name_extension(name);
+    while (isalnum((unsigned char)*extension))
+        extension++;
+    return *extension != '\0';
+}

@@ -25,4 +25,7 @@ int name_compare_ids(const char *first, const char *second);
 /* Is the extension of `name` that of `original` plus a suffix, as json.gz is of json? */
 bool name_extends(const char *name, const char *original);
 
+/* Could its extension be another plus a suffix? */
+bool name_is_compound(const char *name);
+
 #endif

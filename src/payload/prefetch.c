@@ -2,93 +2,151 @@
 
 #include "payload/prefetch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "util/message.h"
+#include "util/memory.h"
+
+/*
+ * An entry whose times move during every hash, as under a repeated chmod, goes with the last one.
+ * That loses nothing, since an entry whose contents have changed is never committed.
+ */
+#define MOST_STARTS 3
+
+struct prefetched {
+    struct prefetched *next;
+    struct payload *payload;
+};
 
 void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify)
 {
     *prefetch = (struct prefetch){.home = home, .should_verify = should_verify, .reopen_at = NEVER};
 }
 
+static void push(struct prefetch *prefetch, struct payload *payload)
+{
+    struct prefetched *item = memory_alloc(sizeof *item);
+    *item = (struct prefetched){.payload = payload};
+    *(prefetch->first ? &prefetch->last->next : &prefetch->first) = item;
+    prefetch->last = item;
+    prefetch->count++;
+}
+
+static struct payload *pop(struct prefetch *prefetch)
+{
+    struct prefetched *item = prefetch->first;
+    struct payload *payload = item->payload;
+    prefetch->first = item->next;
+    prefetch->count--;
+    free(item);
+    return payload;
+}
+
 void prefetch_free(struct prefetch *prefetch)
 {
+    while (prefetch->first)
+        payload_close(pop(prefetch));
     payload_close(prefetch->payload);
     verify_free(&prefetch->verify);
 }
 
-static bool holds(const struct prefetch *prefetch, const char *name)
+const char *prefetch_reach(struct prefetch *prefetch, const char *next_name)
+{
+    while (prefetch->first && strcmp(prefetch->first->payload->name, next_name) < 0)
+        payload_close(pop(prefetch));
+    return prefetch->first ? prefetch->last->payload->name : "";
+}
+
+static bool is_current(const struct prefetch *prefetch, const char *name)
 {
     return prefetch->payload && strcmp(prefetch->payload->name, name) == 0;
 }
 
+static bool is_first(const struct prefetch *prefetch, const char *name)
+{
+    return prefetch->first && strcmp(prefetch->first->payload->name, name) == 0;
+}
+
+bool prefetch_holds(const struct prefetch *prefetch, const char *name)
+{
+    return is_first(prefetch, name) || is_current(prefetch, name);
+}
+
 static void begin(struct prefetch *prefetch, const char *name)
 {
+    if (!is_current(prefetch, name))
+        prefetch->starts = 0;
     payload_close(prefetch->payload);
     prefetch->payload = payload_open(prefetch->home, name, &prefetch->outcome);
-    prefetch->early = prefetch->verify.pending = false;
+    prefetch->is_early = prefetch->verify.pending = false;
     prefetch->reopen_at = NEVER;
     if (prefetch->outcome.kind == OUTCOME_OK && prefetch->should_verify)
         verify_start(&prefetch->verify, prefetch->payload, &prefetch->outcome);
 }
 
-void prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
+static struct payload *release_current(struct prefetch *prefetch)
 {
-    if (!holds(prefetch, name)) {
+    struct payload *payload = prefetch->payload;
+    prefetch->payload = NULL;
+    return payload;
+}
+
+bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
+{
+    if (!is_current(prefetch, name)) {
         begin(prefetch, name);
-        if (prefetch->verify.pending && !prefetch->payload->is_stable)
+        if (!prefetch->payload->is_stable)
             prefetch->reopen_at = clock_now() + TIMESTAMP_TICK;
     } else if (clock_now() >= prefetch->reopen_at) {
         begin(prefetch, name);
     }
-    prefetch->early = true;
+    prefetch->is_early = true;
     waitset_until(waitset, prefetch->reopen_at);
     if (!prefetch->payload->is_stable)
-        return;
+        return false;
     verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
     if (prefetch->verify.pending)
         waitset_hurry(waitset);
+    if (prefetch->verify.pending || prefetch->outcome.kind != OUTCOME_OK)
+        return false;
+    push(prefetch, release_current(prefetch));
+    return true;
 }
 
-static bool still_holds(const struct prefetch *prefetch, const char *name)
+static bool still_counts(const struct prefetch *prefetch, const char *name)
 {
-    if (!holds(prefetch, name))
+    if (!is_current(prefetch, name) ||
+        (prefetch->is_early &&
+         (prefetch->outcome.kind != OUTCOME_OK || !prefetch->payload->is_stable)))
         return false;
-    if (prefetch->early && (prefetch->outcome.kind != OUTCOME_OK || !prefetch->payload->is_stable))
-        return false;
-    return prefetch->verify.pending || payload_is_untouched(prefetch->payload);
-}
-
-static void warn_of_doubts(const struct prefetch *prefetch)
-{
-    const struct payload *payload = prefetch->payload;
-    const char *algorithm = payload->metadata.hash_algorithm;
-    if (payload->hash_check == HASH_ALGORITHM_UNKNOWN)
-        message_warn("%s: unknown hash algorithm \"%.100s\"; delivering the payload unchecked",
-                     payload->name, algorithm ? algorithm : "");
-    bool meant_empty = payload->metadata.has_bytes_count && payload->metadata.bytes_count == 0;
-    if (payload->file_status.st_size == 0 && !meant_empty)
-        message_warn("%s: the payload is empty, which a power cut can cause; delivering it",
-                     payload->name);
+    return prefetch->verify.pending || prefetch->starts >= MOST_STARTS ||
+           payload_is_untouched(prefetch->payload);
 }
 
 struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struct outcome *outcome)
 {
-    if (!still_holds(prefetch, name))
-        begin(prefetch, name);
-    if (prefetch->verify.pending) {
-        /* After a hash, the next call checks that neither the entry nor the order has changed. */
-        verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
-        return NULL;
+    outcome_clear(outcome);
+    (void)prefetch_reach(prefetch, name);
+    if (is_first(prefetch, name)) {
+        struct payload *ready = pop(prefetch);
+        if (payload_is_untouched(ready))
+            return ready;
+        payload_close(ready);
     }
 
-    if (prefetch->outcome.kind == OUTCOME_OK) {
-        outcome_clear(outcome);
-        warn_of_doubts(prefetch);
-    } else {
-        *outcome = prefetch->outcome;
+    bool is_fresh = !still_counts(prefetch, name);
+    if (is_fresh) {
+        begin(prefetch, name);
+        prefetch->starts++;
     }
-    struct payload *payload = prefetch->payload;
-    prefetch->payload = NULL;
-    return payload;
+    if (prefetch->verify.pending) {
+        verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
+        /* After a long hash, the next call checks that neither the entry nor the order has changed.
+         */
+        if (prefetch->verify.pending || !is_fresh)
+            return NULL;
+    }
+    if (prefetch->outcome.kind != OUTCOME_OK)
+        *outcome = prefetch->outcome;
+    return release_current(prefetch);
 }

@@ -2,8 +2,11 @@
 
 #include "report/advice.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "payload/name.h"
 #include "util/memory.h"
@@ -14,17 +17,13 @@
 /* Leaves room in a name for what we put before it. */
 #define ASIDE_NAME_LONGEST 230
 
+/* Enough for our directories and files in DIR, besides a KiB for each job. */
+#define WORKING_ROOM_KIB 64
+
 void advice_note_unfinished(struct halt *halt, const char *name)
 {
     if (halt->unfinished++ == 0 || name_compare_ids(name, halt->lowest_unfinished) < 0)
         text_copy(halt->lowest_unfinished, sizeof halt->lowest_unfinished, name);
-}
-
-static bool exists(const struct dir *dir, const char *name)
-{
-    struct stat status;
-    struct outcome unused;
-    return dir_stat(dir, name, &status, &unused) && status.st_mode != 0;
 }
 
 static char *quote_path(const struct dir *dir, const char *name)
@@ -35,8 +34,16 @@ static char *quote_path(const struct dir *dir, const char *name)
     return word;
 }
 
-char *advice_set_aside(const struct dir *dir, const char *name)
+static bool exists(const struct dir *dir, const char *name)
 {
+    struct stat status;
+    struct outcome unused;
+    return dir_stat(dir, name, &status, &unused) && status.st_mode != 0;
+}
+
+char *advice_set_aside(const struct spool *spool, const char *name)
+{
+    const struct dir *dir = &spool->dir;
     /* A free name, or mv would overwrite what was set aside before a replay. */
     char *aside = memory_format("aside-%.*s", ASIDE_NAME_LONGEST, name);
     for (int number = 2; exists(dir, aside); number++) {
@@ -49,6 +56,28 @@ char *advice_set_aside(const struct dir *dir, const char *name)
     free(from);
     free(to);
     free(aside);
+    return command;
+}
+
+/* Unless it is configured otherwise, Hypermass names the directory after the stream. */
+static const char *stream_of(const struct spool *spool, const struct payload *payload)
+{
+    const char *name = strrchr(spool->dir.path, '/') + 1;
+    if (payload->metadata.stream_id)
+        return payload->metadata.stream_id;
+    return *name == '_' || strstr(spool->dir.path, "/subscriptions/") ? name : NULL;
+}
+
+char *advice_replay(const struct spool *spool, const struct payload *payload, const char *id_before)
+{
+    const char *stream = stream_of(spool, payload);
+    if (!stream || *stream == '-' || strlen(stream) >= NAME_SIZE)
+        return NULL;
+    char *stream_word = text_quote(stream);
+    char *id_word = text_quote(id_before);
+    char *command = memory_format("hypermass replay %s -p %s", stream_word, id_word);
+    free(stream_word);
+    free(id_word);
     return command;
 }
 
@@ -83,34 +112,77 @@ static void advise_resuming(const struct halt *halt, const struct arrivals *arri
     free(word);
 }
 
-static void advise_on_entry(const struct halt *halt, const struct dir *dir, size_t others)
+static const char *next_step(const struct halt *halt)
 {
-    const char *step = ADVICE_RUN_AGAIN;
-    if (halt->kind == OUTCOME_BYPRODUCT)
-        step = "Make the handler write elsewhere, move the by-product away and run again";
-    bool entry_is_suspect = halt->kind != OUTCOME_SYSTEM && halt->kind != OUTCOME_CANNOT_RUN &&
-                            halt->kind != OUTCOME_NOT_FOUND;
-    char *aside = entry_is_suspect ? advice_set_aside(dir, halt->name) : NULL;
-    message_error("halted; the entry is kept and %s more wait%s. %s%s%s",
-                  others ? units_count((int64_t)others).text : "no", others == 1 ? "s" : "", step,
-                  aside ? ", or set the entry aside: " : ".", aside ? aside : "");
+    if (halt->count > 1 && halt->kind == OUTCOME_FAILED)
+        return "To find the payload at fault, run again with --batch 1";
+    return halt->kind == OUTCOME_BYPRODUCT && halt->is_suspect
+               ? "Move the by-product away and run again"
+               : ADVICE_RUN_AGAIN;
+}
+
+static void advise_on_entry(const struct halt *halt, const struct spool *spool, size_t others)
+{
+    message_error("halted; the %s kept and %s more wait%s.",
+                  halt->count > 1 ? "batch is" : "entry is",
+                  others ? units_count((int64_t)others).text : "no", others == 1 ? "s" : "");
+    message_error("%s%s", next_step(halt), halt->is_suspect ? ", or set the entry aside:" : ".");
+    if (!halt->is_suspect)
+        return;
+    char *aside = advice_set_aside(spool, halt->name);
+    message_command(aside);
     free(aside);
 }
 
-void advice_print(const struct halt *halt, const struct dir *dir, const struct arrivals *arrivals)
+static void advise_fetching(const struct halt *halt, const struct spool *spool)
 {
-    if (halt->kind == OUTCOME_MISMATCH)
+    if (!halt->replay) {
         message_error(
-            "to fetch the payload afresh, remove the entry and run `hypermass replay`; to "
-            "deliver it as it is, run once with --no-verify --count 1");
+            "to fetch the payload afresh, set it aside and give hypermass replay the stream's id, "
+            "and with -p the id of the payload before this one");
+        return;
+    }
+    char *aside = advice_set_aside(spool, halt->name);
+    char *command = memory_format("%s && %s", aside, halt->replay);
+    message_error("while hypermass sync runs, this fetches it afresh, with all after it:");
+    message_command(command);
+    free(command);
+    free(aside);
+}
 
-    size_t left = arrivals->waiting.length + halt->unfinished;
+static void advise_on_room(const struct spool *spool, size_t jobs)
+{
+    struct statvfs space;
+    size_t needed = WORKING_ROOM_KIB + jobs;
+    if (fstatvfs(spool->dir.fd, &space) != 0)
+        return;
+    uint64_t room = (uint64_t)(geteuid() == 0 ? space.f_bfree : space.f_bavail) * space.f_frsize;
+    if (room < (uint64_t)needed * 1024 || (space.f_files > 0 && space.f_favail == 0))
+        message_error(
+            "the filesystem of %s is full; free %zu KiB and 8 inodes there for the state, as by "
+            "moving waiting entries elsewhere for a while",
+            spool->dir.path, needed);
+}
+
+void advice_print(const struct halt *halt, const struct spool *spool,
+                  const struct arrivals *arrivals, size_t jobs)
+{
+    bool has_entry = *halt->name && exists(&spool->dir, halt->name);
+    if (halt->lacks_stderr)
+        message_error("--capture-stderr would keep the handler's errors for --status");
+    if (halt->error == ENOSPC)
+        advise_on_room(spool, jobs);
+    if (halt->may_be_fetched && has_entry && !arrivals->setup.entries_stay)
+        advise_fetching(halt, spool);
+    if (halt->kind == OUTCOME_MISMATCH)
+        message_error("to deliver it as it is, run once with --no-verify --count 1");
+
     if (halt->kind == OUTCOME_LOCKED)
         message_error("nothing was delivered. Run again when that has ended, or see --if-locked.");
     else if (arrivals->setup.entries_stay)
         advise_resuming(halt, arrivals);
-    else if (*halt->name && exists(dir, halt->name))
-        advise_on_entry(halt, dir, left - 1);
+    else if (has_entry)
+        advise_on_entry(halt, spool, arrivals->waiting.length + halt->unfinished - halt->count);
     else
         message_error("halted. " ADVICE_RUN_AGAIN ".");
 }

@@ -6,18 +6,30 @@
 
 #define ADVICE_RUN_AGAIN "Fix the cause and run again"
 
+/* The first failure of a run. */
 struct halt {
-    enum outcome_kind kind; /* of the first failure */
-    char name[NAME_SIZE];   /* its entry, or "" */
-    /* Of the entries that were taken but not done with. */
+    enum outcome_kind kind;
+    int error;
+    char name[NAME_SIZE]; /* its first entry, or "" */
+    size_t count;         /* of its entries */
+    bool is_suspect;      /* the entry itself may be what is wrong */
+    bool lacks_stderr;    /* --capture-stderr would have told more */
+    bool may_be_fetched;  /* a power cut may have damaged it */
+    char *replay;         /* the command for that, or NULL */
+    /* Of all entries that were taken but not done with. */
     size_t unfinished;
     char lowest_unfinished[NAME_SIZE];
 };
 
 void advice_note_unfinished(struct halt *halt, const char *name);
-void advice_print(const struct halt *halt, const struct dir *dir, const struct arrivals *arrivals);
+void advice_print(const struct halt *halt, const struct spool *spool,
+                  const struct arrivals *arrivals, size_t jobs);
 
 /* A shell command that renames the entry out of the way. The caller frees it. */
-char *advice_set_aside(const struct dir *dir, const char *name);
+char *advice_set_aside(const struct spool *spool, const char *name);
+
+/* The same for one that fetches all after `id_before` again, or NULL if the stream is not known. */
+char *advice_replay(const struct spool *spool, const struct payload *payload,
+                    const char *id_before);
 
 #endif

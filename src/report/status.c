@@ -93,14 +93,14 @@ static void print_consumer(const struct survey *survey)
         print_line("Consumer:", "%s", *survey->failure.name ? "halted" : "not running");
 
     for (size_t i = 0; i < survey->flight_count; i++) {
-        const struct flight *flight = &survey->flights[i];
+        const struct handler_record *flight = &survey->flights[i];
         print_line("In flight:", "%s for %s (pid %ld%s)", flight->id,
                    units_duration(age(survey, flight->since)).text, (long)flight->session.leader,
                    survey->consumer.exists ? "" : ", left by a killed run");
     }
 }
 
-static void print_failure(const struct survey *survey, const struct dir *dir)
+static void print_failure(const struct survey *survey, const struct spool *spool)
 {
     const struct failure *failure = &survey->failure;
     print_line("Last failure:", "%s, %s ago", failure->name,
@@ -108,15 +108,15 @@ static void print_failure(const struct survey *survey, const struct dir *dir)
     print_line("", "%s", failure->reason);
     if (survey->consumer.exists)
         return;
-    char *aside = advice_set_aside(dir, failure->name);
+    char *aside = advice_set_aside(spool, failure->name);
     print_line("Next step:", ADVICE_RUN_AGAIN ", or set the entry aside:");
     print_line("", "%s", aside);
     free(aside);
 }
 
-static void print_text(const struct survey *survey, const struct dir *dir)
+static void print_text(const struct survey *survey, const struct spool *spool)
 {
-    print_line("Directory:", "%s", dir->path);
+    print_line("Directory:", "%s", spool->dir.path);
     print_consumer(survey);
     if (survey->pending) {
         print_line("Pending:", "%" PRId64 " payload%s, %s", survey->pending,
@@ -127,7 +127,7 @@ static void print_text(const struct survey *survey, const struct dir *dir)
         print_line("Pending:", "nothing");
     }
     if (*survey->failure.name)
-        print_failure(survey, dir);
+        print_failure(survey, spool);
 }
 
 bool status_print(const struct spool *spool, bool as_json, struct outcome *outcome)
@@ -137,7 +137,7 @@ bool status_print(const struct spool *spool, bool as_json, struct outcome *outco
     if (ok && as_json)
         print_json(&survey);
     else if (ok)
-        print_text(&survey, &spool->dir);
+        print_text(&survey, spool);
     survey_free(&survey);
     return ok;
 }

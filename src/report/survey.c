@@ -54,14 +54,14 @@ static bool count_entry(void *context, const char *name, struct outcome *outcome
 
 static bool read_flights(struct survey *survey, struct state *state, struct outcome *outcome)
 {
-    survey->flights = memory_zeroed(state->flight_records + 1, sizeof *survey->flights);
-    for (size_t slot = 0; slot < state->flight_records; slot++) {
-        struct flight *flight = &survey->flights[survey->flight_count];
-        if (!state_read_flight(state, slot, flight, outcome))
+    survey->flights = memory_zeroed(state->handler_count + 1, sizeof *survey->flights);
+    for (size_t slot = 0; slot < state->handler_count; slot++) {
+        struct handler_record *flight = &survey->flights[survey->flight_count];
+        if (!state_read_handler(state, slot, flight, outcome))
             return false;
         /* A running consumer vouches for its records, even from where we cannot see its children.
          */
-        if (*flight->id && (survey->consumer.exists || session_is_alive(&flight->session)))
+        if (*flight->id && (survey->consumer.exists || handler_record_is_live(flight)))
             survey->flight_count++;
     }
     return true;

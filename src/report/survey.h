@@ -9,7 +9,7 @@ struct survey {
     char oldest_id[NAME_SIZE]; /* "" if nothing is pending */
     nanos oldest_published;
     struct lock_holder consumer;
-    struct flight *flights; /* only those with a payload */
+    struct handler_record *flights; /* only those with a payload */
     size_t flight_count;
     struct failure failure; /* no name unless its entry is still in DIR */
     nanos time;

@@ -2,6 +2,9 @@
 
 #include "spool/history.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "payload/name.h"
 #include "util/text.h"
 
@@ -10,12 +13,39 @@ bool history_may_have_seen(const struct history *history, const struct payload *
     return name_compare_ids(payload->name, history->highest_id) <= 0;
 }
 
-void history_note_start(struct history *history, const struct payload *payload)
+/* The index of that extension, or else of the oldest. */
+static size_t find_compound(const struct history *history, const char *extension)
 {
-    if (!history_may_have_seen(history, payload))
-        name_id(payload->name, history->highest_id);
+    size_t oldest = 0;
+    for (size_t i = 0; i < HISTORY_COMPOUNDS; i++) {
+        if (strcmp(name_extension(history->compounds[i]), extension) == 0)
+            return i;
+        if (strcmp(history->compounds[i], history->compounds[oldest]) < 0)
+            oldest = i;
+    }
+    return oldest;
+}
+
+bool history_note_start(struct history *history, const struct payload *payload)
+{
     text_copy(payload->is_folder ? history->last_folder_file : history->last_file, NAME_SIZE,
               payload->file);
+    if (history_may_have_seen(history, payload))
+        return false;
+    name_id(payload->name, history->highest_id);
+    if (!name_is_compound(payload->file))
+        return false;
+    const char *extension = name_extension(payload->file);
+    char *compound = history->compounds[find_compound(history, extension)];
+    return snprintf(compound, NAME_SIZE, "%s.%s", history->highest_id, extension) > 0;
+}
+
+static bool has_genuine_extension(const struct history *history, const struct payload *payload)
+{
+    const char *extension = name_extension(payload->file);
+    const char *compound = history->compounds[find_compound(history, extension)];
+    return strcmp(name_extension(compound), extension) == 0 &&
+           name_compare_ids(payload->name, compound) <= 0;
 }
 
 void history_screen(const struct history *history, const struct payload *payload,
@@ -32,6 +62,7 @@ void history_screen(const struct history *history, const struct payload *payload
     /* Without metadata.json, `gzip {}` leaves a folder whose only payload.* file is its product. */
     const char *last = payload->is_folder ? history->last_folder_file : history->last_file;
     if (outcome->kind == OUTCOME_OK && !payload_has_metadata(payload) &&
-        name_extends(payload->file, last))
+        name_extends(payload->file, last) &&
+        (name_compare_ids(payload->name, last) == 0 || !has_genuine_extension(history, payload)))
         payload_report_stray(payload, payload->file, outcome);
 }

@@ -4,18 +4,27 @@
 
 #include "payload/payload.h"
 
+#define HISTORY_COMPOUNDS 3
+
 struct history {
     char highest_id[NAME_SIZE];       /* ever started */
     char last_file[NAME_SIZE];        /* the file entry started last */
     char last_folder_file[NAME_SIZE]; /* the payload file of the folder started last */
     int64_t dead_letters_in_a_row;
+    /*
+     * For the last few extensions like json.gz that new payloads have had, the latest such payload
+     * as ID.EXTENSION. Up to that id the extension is the stream's own, and no sign of a
+     * by-product.
+     */
+    char compounds[HISTORY_COMPOUNDS][NAME_SIZE];
 };
 
-void history_note_start(struct history *history, const struct payload *payload);
+/* Returns whether `compounds` has changed. */
+bool history_note_start(struct history *history, const struct payload *payload);
 
 bool history_may_have_seen(const struct history *history, const struct payload *payload);
 
-/* Turns the outcome of opening a payload into OUTCOME_BYPRODUCT if a handler seems its source. */
+/* Turns the outcome of opening a payload into OUTCOME_BYPRODUCT if a program seems its source. */
 void history_screen(const struct history *history, const struct payload *payload,
                     struct outcome *outcome);
 

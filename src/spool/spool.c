@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "fs/tree.h"
+#include "util/fd.h"
+#include "util/memory.h"
 
 bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 {
@@ -26,7 +28,7 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
     return ok;
 }
 
-static void unlock(struct spool *spool)
+void spool_unlock(struct spool *spool)
 {
     fd_close(&spool->lock);
     dir_close(&spool->hidden);
@@ -34,7 +36,7 @@ static void unlock(struct spool *spool)
 
 void spool_close(struct spool *spool)
 {
-    unlock(spool);
+    spool_unlock(spool);
     dir_close(&spool->dir);
 }
 
@@ -69,7 +71,7 @@ bool spool_lock(struct spool *spool, struct outcome *outcome)
         (spool->lock = create_file(&spool->hidden, "lock", outcome)) >= 0 &&
         take_lock(spool, outcome))
         return true;
-    unlock(spool);
+    spool_unlock(spool);
     return false;
 }
 
@@ -83,6 +85,30 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
     bool ok = find_holder(fd, holder) || dir_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
     fd_close(&fd);
     return ok;
+}
+
+bool spool_open_file(const struct spool *spool, const char *name, int *fd, struct outcome *outcome)
+{
+    struct stat status;
+    *fd = -1;
+    if (spool->lock >= 0)
+        return dir_stat(&spool->hidden, name, &status, outcome) &&
+               (status.st_mode == 0 || S_ISREG(status.st_mode) ||
+                tree_remove(&spool->hidden, name, outcome)) &&
+               (*fd = create_file(&spool->hidden, name, outcome)) >= 0;
+    char *path = memory_format(HIDDEN_DIRECTORY "/%s", name);
+    bool ok = dir_stat(&spool->dir, path, &status, outcome) &&
+              (!S_ISREG(status.st_mode) ||
+               (*fd = dir_open_file(&spool->dir, path, &status, outcome)) >= 0);
+    free(path);
+    return ok;
+}
+
+bool spool_has_name(const struct spool *spool, const char *name)
+{
+    struct stat status;
+    struct outcome unused;
+    return !dir_stat(&spool->dir, name, &status, &unused) || status.st_mode != 0;
 }
 
 static bool check_path(const struct spool *spool, const char *path, struct outcome *outcome)

@@ -35,9 +35,19 @@ void spool_close(struct spool *spool);
 
 /* Never waits: OUTCOME_LOCKED means that another consumer has it. */
 bool spool_lock(struct spool *spool, struct outcome *outcome);
+void spool_unlock(struct spool *spool);
 
 /* Asks who has the lock, without taking or creating it. */
 bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct outcome *outcome);
+
+/*
+ * Opens a file of the hidden directory. With the lock it is writable, and is created in place of
+ * whatever else has its name. Without the lock, a missing one gives an *fd of -1.
+ */
+bool spool_open_file(const struct spool *spool, const char *name, int *fd, struct outcome *outcome);
+
+/* Has DIR this name? A doubt gives true. */
+bool spool_has_name(const struct spool *spool, const char *name);
 
 /* Fails if DIR, or the lock that we hold, has been removed or replaced. */
 bool spool_check(const struct spool *spool, struct outcome *outcome);

@@ -1,31 +1,23 @@
 /*
  * What one run leaves for the next, and for --status: DIR/.hm-consume/state.
  *
- * Record 0 is the history, record 1 the last failure, and each one after that is a slot's flight.
- * None of it decides whether an entry is delivered, so a record that is short or garbled counts as
- * absent. A state that was opened read-only keeps its changes in memory.
+ * Record 0 is the history and record 1 the last failure. Each one after that is a handler's. None
+ * of it decides whether an entry is delivered, so a record that is short or garbled counts as
+ * absent. A state that was opened without the lock keeps its changes in memory.
  */
 #ifndef HM_SPOOL_STATE_H
 #define HM_SPOOL_STATE_H
 
-#include "handler/session.h"
+#include "handler/handler_record.h"
 #include "spool/history.h"
 #include "spool/spool.h"
 
-#define STATE_PATH HIDDEN_DIRECTORY "/state"
-#define STATE_MOST_FLIGHTS 1024
+#define STATE_MOST_HANDLERS 1024
 
 struct failure {
     char name[NAME_SIZE]; /* "" for none */
     char reason[700];
     nanos time;
-};
-
-/* A handler process, which a successor must outwait if we are killed. */
-struct flight {
-    struct session session;
-    char id[NAME_SIZE]; /* "" for an idle worker */
-    nanos since;
 };
 
 struct state {
@@ -35,7 +27,7 @@ struct state {
     bool garbled; /* some record was unreadable */
     struct history history;
     struct failure failure;
-    size_t flight_records;
+    size_t handler_count; /* as the file was found */
 };
 
 /* An empty state, not yet tied to its file. Pair it with state_close. */
@@ -45,18 +37,17 @@ void state_init(struct state *state, const struct spool *spool);
 bool state_open(struct state *state, const struct spool *spool, struct outcome *outcome);
 void state_close(struct state *state);
 
-/* Each saves that member of the struct. */
+/* Each saves that member of the struct. The history's compounds are stored with the activity. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
 bool state_save_failure(const struct state *state, struct outcome *outcome);
 
-/* An absent flight has a leader of 0. */
-bool state_read_flight(struct state *state, size_t slot, struct flight *flight,
-                       struct outcome *outcome);
+bool state_read_handler(struct state *state, size_t number, struct handler_record *record,
+                        struct outcome *outcome);
 
-/* NULL erases. Safe after vfork, and so fails with errno only. */
-bool state_write_flight(const struct state *state, size_t slot, const struct flight *flight);
+/* Where that handler writes its record. */
+struct record_slot state_handler_slot(const struct state *state, size_t number);
 
-/* Drops the flights of earlier runs, and mends any garbled record. */
+/* Drops the handlers of earlier runs, and mends any garbled record. */
 bool state_reset(struct state *state, struct outcome *outcome);
 
 #endif

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 static bool wait_for_room(int fd)
@@ -35,6 +36,28 @@ bool fd_pipe(int ends[2], enum pipe_end ours)
     fd_close(&ends[PIPE_READ]);
     fd_close(&ends[PIPE_WRITE]);
     return false;
+}
+
+bool fd_pipe_fill(int fd, size_t *fill)
+{
+    int count = 0;
+#ifdef HAVE_PIPE_FILL
+    if (ioctl(fd, FIONREAD, &count) != 0)
+        return false;
+#endif
+    (void)fd;
+    *fill = (size_t)count;
+    return true;
+}
+
+bool fd_write_state(int fd, int *events)
+{
+    struct pollfd query = {.fd = fd, .events = POLLOUT};
+    int ready = poll(&query, 1, 0);
+    while (ready < 0 && errno == EINTR)
+        ready = poll(&query, 1, 0);
+    *events = query.revents;
+    return ready >= 0;
 }
 
 void fd_close(int *fd)

@@ -20,16 +20,19 @@ bool inherit_standard_streams(struct outcome *outcome)
     return true;
 }
 
-bool inherit_raise_limit(size_t wanted)
+size_t inherit_raise_limit(size_t wanted)
 {
     if (getrlimit(RLIMIT_NOFILE, &inherited) != 0)
-        return false;
-    if (inherited.rlim_cur >= wanted)
-        return true;
+        return 0;
     struct rlimit higher = inherited;
-    higher.rlim_cur = inherited.rlim_max < wanted ? inherited.rlim_max : wanted;
-    raised = setrlimit(RLIMIT_NOFILE, &higher) == 0;
-    return raised && higher.rlim_cur == wanted;
+    /* macOS refuses values that its hard limit seems to allow, so a refusal is tried at half. */
+    for (higher.rlim_cur = inherited.rlim_max < wanted ? inherited.rlim_max : wanted;
+         higher.rlim_cur > inherited.rlim_cur; higher.rlim_cur /= 2) {
+        raised = setrlimit(RLIMIT_NOFILE, &higher) == 0;
+        if (raised)
+            return (size_t)higher.rlim_cur;
+    }
+    return inherited.rlim_cur < wanted ? (size_t)inherited.rlim_cur : wanted;
 }
 
 bool inherit_restore_limit(void)

@@ -9,8 +9,8 @@
 /* Fills a closed 0, 1 or 2, so that none of our files takes its place. Call before any open. */
 bool inherit_standard_streams(struct outcome *outcome);
 
-/* Raises the soft limit if `wanted` descriptors would not fit. False if the hard limit forbids. */
-bool inherit_raise_limit(size_t wanted);
+/* Raises the soft limit if `wanted` descriptors would not fit, and returns how many of them do. */
+size_t inherit_raise_limit(size_t wanted);
 
 /* Gives a child the limit that we were started with. Safe after vfork. */
 bool inherit_restore_limit(void);

@@ -1,6 +1,6 @@
 /*
- * Allocation that does not fail: without memory the process ends with status 4. That is as safe as
- * a kill, and it keeps a shortage from ever being taken for a damaged entry.
+ * Allocation that does not fail: without memory the process ends at once. That is as safe as a
+ * kill, and it keeps a shortage from ever being taken for bad input.
  */
 #ifndef HM_UTIL_MEMORY_H
 #define HM_UTIL_MEMORY_H
@@ -8,6 +8,8 @@
 #include <stddef.h>
 
 #include "util/outcome.h"
+
+#define MEMORY_EXIT_STATUS 4
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -100,17 +100,21 @@ char *text_quote(const char *text)
     return word;
 }
 
+cJSON *text_to_json(const char *text)
+{
+    if (!text)
+        return cJSON_CreateNull();
+    if (text_is_utf8(text))
+        return cJSON_CreateString(text);
+    size_t size = strlen(text) * TEXT_ESCAPE_GROWTH + 1;
+    char *escaped = memory_alloc(size);
+    text_escape(escaped, size, text);
+    cJSON *string = cJSON_CreateString(escaped);
+    free(escaped);
+    return string;
+}
+
 void text_add_to_json(cJSON *object, const char *key, const char *text)
 {
-    if (!text) {
-        cJSON_AddNullToObject(object, key);
-    } else if (is_utf8(text, true)) {
-        cJSON_AddStringToObject(object, key, text);
-    } else {
-        size_t size = strlen(text) * TEXT_ESCAPE_GROWTH + 1;
-        char *escaped = memory_alloc(size);
-        text_escape(escaped, size, text);
-        cJSON_AddStringToObject(object, key, escaped);
-        free(escaped);
-    }
+    cJSON_AddItemToObject(object, key, text_to_json(text));
 }

@@ -29,7 +29,8 @@ void text_escape(char *out, size_t size, const char *text);
 /* One printable shell word that stands for text. The caller frees it. */
 char *text_quote(const char *text);
 
-/* Adds a string, or null for NULL. Text that is not UTF-8 is escaped, as JSON cannot hold it. */
+/* A string, or null for NULL. Text that is not UTF-8 is escaped, as JSON cannot hold it. */
+cJSON *text_to_json(const char *text);
 void text_add_to_json(cJSON *object, const char *key, const char *text);
 
 #endif

@@ -44,10 +44,19 @@ bool units_parse_duration(const char *text, nanos *duration)
     return false;
 }
 
+/* Without snprintf, which a child may not call between vfork and exec. */
 struct short_text units_count(int64_t count)
 {
-    struct short_text result;
-    snprintf(result.text, sizeof result.text, "%" PRId64, count);
+    char reversed[sizeof "-9223372036854775808"];
+    size_t length = 0;
+    for (uint64_t rest = count < 0 ? -(uint64_t)count : (uint64_t)count; rest > 0 || length == 0;
+         rest /= 10)
+        reversed[length++] = digits[rest % 10];
+    if (count < 0)
+        reversed[length++] = '-';
+    struct short_text result = {""};
+    for (size_t i = 0; i < length; i++)
+        result.text[i] = reversed[length - 1 - i];
     return result;
 }
 

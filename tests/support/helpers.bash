@@ -7,7 +7,7 @@ SUPPORT=$ROOT/tests/support
 : "${HM_BUILD:?run the tests with make check}"
 
 # How long anything may take before it counts as hung.
-PATIENCE=60
+PATIENCE=${HM_TEST_PATIENCE:-60}
 
 export LC_ALL=C PYTHONDONTWRITEBYTECODE=1
 export HM_TEST_SEED=${HM_TEST_SEED:-1} HM_TEST_SCALE=${HM_TEST_SCALE:-1}
@@ -134,6 +134,9 @@ exits() {
 }
 
 once() { exits "$1" hm-consume --once "${@:2}"; }
+
+# Runs the first command that the last messages suggest, as a person would paste it.
+paste_advice() { bash -ec "$(grep -m 1 '^    ' <<<"$err" || echo false)"; }
 
 printed() { same "$(words <<<"$out")" "$*"; }
 

@@ -6,14 +6,16 @@
 #include "loop/policy.h"
 #include "util/memory.h"
 
-static const struct options plain = {.dead_letter_limit = 3};
-static const struct options retrying = {.retries = 2, .dead_letter_limit = 3};
-static const struct options forever = {.retries = UNLIMITED, .dead_letter_limit = 3};
-static const struct options dead = {.retries = 2, .dead_letter = "dead", .dead_letter_limit = 3};
+#define DEFAULTS .dead_letter_limit = 3, .tempfail_retries = NOT_GIVEN
 
-#define ROW(options, decision, ...)                                                                \
+static const struct settings plain = {DEFAULTS};
+static const struct settings retrying = {.retries = 2, DEFAULTS};
+static const struct settings forever = {.retries = UNLIMITED, DEFAULTS};
+static const struct settings dead = {.retries = 2, .dead_letter = "dead", DEFAULTS};
+
+#define ROW(settings, decision, ...)                                                               \
     {                                                                                              \
-        __LINE__, DECIDE_##decision, &(options),                                                   \
+        __LINE__, DECIDE_##decision, &(settings),                                                  \
         {                                                                                          \
             __VA_ARGS__                                                                            \
         }                                                                                          \
@@ -24,7 +26,7 @@ static const struct options dead = {.retries = 2, .dead_letter = "dead", .dead_l
 static const struct {
     int line;
     enum decision decision;
-    const struct options *options;
+    const struct settings *settings;
     struct attempt attempt;
 } decisions[] = {
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1)),
@@ -83,13 +85,13 @@ int main(void)
 {
     int wrong = 0;
     for (size_t i = 0; i < COUNT_OF(decisions); i++) {
-        enum decision found = policy_decide(&decisions[i].attempt, decisions[i].options);
+        enum decision found = policy_decide(&decisions[i].attempt, decisions[i].settings);
         if (found != decisions[i].decision)
             wrong += printf("line %d: the decision is %d\n", decisions[i].line, (int)found);
     }
     for (size_t i = 0; i < COUNT_OF(delays); i++) {
-        struct options options = {.retry_delay = delays[i].first};
-        if (policy_retry_delay(delays[i].attempt, &options) != delays[i].delay)
+        struct settings settings = {.retry_delay = delays[i].first};
+        if (policy_retry_delay(delays[i].attempt, &settings) != delays[i].delay)
             wrong += printf("delay %zu is wrong\n", i);
     }
     return wrong != 0;

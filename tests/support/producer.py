@@ -55,7 +55,8 @@ def entries(directory):
 
 def debris(directory):
     """What lies in a directory besides entries and the files that belong there."""
-    own = ["lock", "state", "archive", "trash", "incoming", "incoming.lock"]
+    own = ["lock", "state", "activity", "dead-letters", "handled", "archive", "trash", "incoming",
+           "incoming.lock"]
     known = {".hm-consume", *(f".hm-consume/{name}" for name in own)}
     paths = (str(path.relative_to(directory)) for path in directory.rglob("*"))
     return [p for p in paths if p not in known and not p.startswith(("p_", ".hyper", ".reasons"))]

@@ -1,0 +1,135 @@
+#include "config.h"
+
+#include "commit/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "fs/io.h"
+#include "util/message.h"
+
+#define READER_GONE "the reader of standard output has gone"
+#define READER_PATIENCE (30 * SECOND)
+
+/* No event says that a pipe is empty. We look often at first, and less often as the wait grows. */
+#define SHORTEST_PAUSE (MILLISECOND / 50)
+#define LONGEST_PAUSE (20 * MILLISECOND)
+
+/* A filesystem starts to refuse writes a little before its last block. */
+#define NEARLY_FULL_BLOCKS 16
+
+bool output_init(struct output *output, struct outcome *outcome)
+{
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) != 0)
+        return outcome_errno(outcome, "cannot examine standard output");
+    *output = (struct output){.is_pipe = S_ISFIFO(status.st_mode),
+                              .is_socket = S_ISSOCK(status.st_mode),
+                              .is_file = S_ISREG(status.st_mode),
+                              .since = NEVER};
+    return true;
+}
+
+bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome)
+{
+    if (held >= 0 && !io_copy(held, STDOUT_FILENO))
+        return errno == EPIPE
+                   ? outcome_errno(outcome, READER_GONE)
+                   : outcome_errno(outcome,
+                                   "cannot pass the handler's output from %s to standard output",
+                                   directory);
+    return !sync || io_sync(STDOUT_FILENO) || outcome_errno(outcome, "cannot sync standard output");
+}
+
+static bool means_gone(int events)
+{
+    return (events & (POLLERR | POLLHUP)) != 0;
+}
+
+static enum output_state end_wait(struct output *output, enum output_state state)
+{
+    output->since = NEVER;
+    return state;
+}
+
+static enum output_state keep_waiting(struct output *output, size_t fill, struct waitset *waitset)
+{
+    nanos now = clock_now();
+    if (output->since == NEVER || fill < output->lowest_fill) {
+        output->lowest_fill = fill;
+        output->lowest_since = now;
+    }
+    if (output->since == NEVER)
+        output->since = now;
+    if (now - output->lowest_since >= READER_PATIENCE) {
+        message_warn("nothing has read standard output for 30s; entries now go without waiting for "
+                     "it, and what it has not read is lost if it fails");
+        output->has_given_up = true;
+        return end_wait(output, OUTPUT_SAFE);
+    }
+    nanos pause = SHORTEST_PAUSE + (now - output->since) / 4;
+    waitset_until(waitset, now + (pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE));
+    return OUTPUT_UNREAD;
+}
+
+enum output_state output_check(struct output *output, struct waitset *waitset,
+                               struct outcome *outcome)
+{
+    int events;
+    size_t fill;
+    /* In this order, or a reader that takes everything and goes could seem to have left bytes. */
+    if (!fd_write_state(STDOUT_FILENO, &events) || !fd_pipe_fill(STDOUT_FILENO, &fill)) {
+        outcome_errno(outcome, "cannot examine standard output");
+        return end_wait(output, OUTPUT_LOST);
+    }
+    if (fill > 0 && means_gone(events)) {
+        outcome_fail(outcome, OUTCOME_SYSTEM, READER_GONE ", and left %zu bytes unread", fill);
+        return end_wait(output, OUTPUT_LOST);
+    }
+    if (fill == 0)
+        output->has_given_up = false;
+    return fill == 0 || output->has_given_up ? end_wait(output, OUTPUT_SAFE)
+                                             : keep_waiting(output, fill, waitset);
+}
+
+static bool file_is_full(void)
+{
+    struct statvfs space;
+    return fstatvfs(STDOUT_FILENO, &space) == 0 && space.f_blocks > 0 &&
+           (geteuid() == 0 ? space.f_bfree : space.f_bavail) < NEARLY_FULL_BLOCKS;
+}
+
+static void blame(struct handler_result *result, const char *cause)
+{
+    result->is_blameless = true;
+    outcome_append(&result->outcome, "; %s", cause);
+}
+
+/* No retry can bring a reader back. */
+static void blame_for_good(struct handler_result *result, const char *cause)
+{
+    blame(result, cause);
+    result->outcome.kind = OUTCOME_BAD_HANDLER;
+}
+
+void output_take_blame(const struct output *output, const struct handler_setup *setup,
+                       struct handler_result *result)
+{
+    int events;
+    bool died_of_pipe = result->exit.signal == SIGPIPE || result->exit.status == 128 + SIGPIPE;
+    bool has_reader = !setup->holds_output && (output->is_pipe || output->is_socket) &&
+                      fd_write_state(STDOUT_FILENO, &events);
+    if (has_reader && means_gone(events))
+        blame_for_good(result, READER_GONE);
+    else if (has_reader && result->timed_out && !(events & POLLOUT))
+        blame(result, "the reader of standard output has stalled");
+    else if (!setup->holds_output && output->is_file && file_is_full())
+        blame(result, "the filesystem of standard output is full");
+    else if (died_of_pipe && !setup->captures_stderr && fd_write_state(STDERR_FILENO, &events) &&
+             means_gone(events))
+        blame_for_good(result, "the reader of standard error has gone");
+    else if (result->timed_out && fd_write_state(STDERR_FILENO, &events) && !(events & POLLOUT))
+        blame(result, "the reader of standard error has stalled");
+}

@@ -1,0 +1,39 @@
+/*
+ * Our standard output. What a handler has written to it must be safe before the entry goes.
+ *
+ * A pipe is safe once it has been seen empty, and a file under --sync once it has been synced.
+ */
+#ifndef HM_COMMIT_OUTPUT_H
+#define HM_COMMIT_OUTPUT_H
+
+#include "handler/handler.h"
+
+struct output {
+    bool is_pipe, is_socket, is_file;
+    /* The present wait for a pipe's reader. */
+    nanos since; /* or NEVER */
+    size_t lowest_fill;
+    nanos lowest_since;
+    bool has_given_up; /* until the pipe is next seen empty */
+};
+
+enum output_state {
+    OUTPUT_SAFE,
+    OUTPUT_UNREAD, /* look again on a later pass */
+    OUTPUT_LOST,   /* the outcome says why */
+};
+
+bool output_init(struct output *output, struct outcome *outcome);
+
+/* Writes out a file of held output, unless it is -1, and may then sync. This can block. */
+bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome);
+
+/* Has a pipe's reader taken everything? Never blocks. */
+enum output_state output_check(struct output *output, struct waitset *waitset,
+                               struct outcome *outcome);
+
+/* Changes a failed handler's result if what it was writing to is the likelier cause. */
+void output_take_blame(const struct output *output, const struct handler_setup *setup,
+                       struct handler_result *result);
+
+#endif

@@ -1,0 +1,70 @@
+#include "config.h"
+
+#include "handler/stderr_tail.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/fd.h"
+#include "util/message.h"
+
+#define READ_SIZE (64 * 1024)
+
+/* As much as a pipe can be made to hold, and a bound on what a flood can keep us reading. */
+#define MOST_READS 16
+
+void stderr_tail_init(struct stderr_tail *tail)
+{
+    *tail = (struct stderr_tail){.ends = {-1, -1}};
+}
+
+void stderr_tail_free(struct stderr_tail *tail)
+{
+    fd_close(&tail->ends[PIPE_READ]);
+    fd_close(&tail->ends[PIPE_WRITE]);
+}
+
+bool stderr_tail_start(struct stderr_tail *tail, struct outcome *outcome)
+{
+    if (tail->ends[PIPE_READ] < 0 && !fd_pipe(tail->ends, PIPE_READ))
+        return outcome_errno(outcome, "cannot make a pipe for the handler's stderr");
+    bool ok = stderr_tail_pull(tail, true, outcome);
+    tail->length = 0;
+    return ok;
+}
+
+void stderr_tail_watch(struct stderr_tail *tail, struct waitset *waitset)
+{
+    if (!message_is_backed_up())
+        waitset_add(waitset, tail->ends[PIPE_READ], POLLIN, &tail->readable);
+}
+
+static void keep_end(struct stderr_tail *tail, const char *bytes, size_t length)
+{
+    size_t fresh = length < STDERR_TAIL_SIZE ? length : STDERR_TAIL_SIZE;
+    size_t kept = tail->length < STDERR_TAIL_SIZE - fresh ? tail->length : STDERR_TAIL_SIZE - fresh;
+    memmove(tail->bytes, tail->bytes + tail->length - kept, kept);
+    memcpy(tail->bytes + kept, bytes + length - fresh, fresh);
+    tail->length = kept + fresh;
+}
+
+bool stderr_tail_pull(struct stderr_tail *tail, bool all, struct outcome *outcome)
+{
+    /* Not on the stack, whose size we inherit. Only the loop's thread comes here. */
+    static char buffer[READ_SIZE];
+    int reads = all ? MOST_READS : tail->readable && !message_is_backed_up();
+    ssize_t got = sizeof buffer;
+    tail->readable = false;
+    while (reads-- > 0 && got == sizeof buffer && tail->ends[PIPE_READ] >= 0) {
+        got = read(tail->ends[PIPE_READ], buffer, sizeof buffer);
+        if (got > 0) {
+            message_relay(buffer, (size_t)got);
+            keep_end(tail, buffer, (size_t)got);
+        }
+    }
+    if (got >= 0 || errno == EAGAIN)
+        return true;
+    stderr_tail_free(tail);
+    return outcome_errno(outcome, "cannot read the handler's stderr");
+}

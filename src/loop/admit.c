@@ -1,0 +1,242 @@
+#include "config.h"
+
+#include "loop/admit.h"
+
+#include <string.h>
+
+#include "payload/name.h"
+
+/* How long a slice of work may keep the loop from signals and handlers. */
+#define SLICE (MILLISECOND / 2)
+
+/* The threads that free payloads do not wake us. */
+#define TRASH_PAUSE (MILLISECOND / 4)
+
+enum step {
+    STEP_MORE,
+    STEP_LATER,
+    STEP_COMPLETE,
+};
+
+const char *admit_next_name(struct run *run)
+{
+    const char *name;
+    /* A listing shows the entries that are under way too. */
+    while ((name = arrivals_next(&run->arrivals)) && queue_contains(&run->window.names, name)) {
+        queue_add(&run->listed_again, name);
+        arrivals_take(&run->arrivals);
+    }
+    /* A name with the id of one under way may be that handler's temporary file: let it finish. */
+    bool may_enter =
+        name && run->taken < run->settings->count && !window_has_id(&run->window, name);
+    return may_enter ? name : NULL;
+}
+
+static const char *name_to_verify(struct run *run, const struct batch *batch)
+{
+    if (batch->verified < batch->count)
+        return batch->entries[batch->verified].name;
+    const char *name =
+        batch->may_grow && batch->count < run->batch_size ? admit_next_name(run) : NULL;
+    bool is_in_order =
+        name && (batch->count == 0 || strcmp(batch->entries[batch->count - 1].name, name) < 0);
+    return is_in_order ? name : NULL;
+}
+
+static enum precedent find_precedent(const struct run *run, const char *name)
+{
+    if (queue_contains(&run->handled.names, name))
+        return PRECEDENT_REMEMBERED;
+    return run->settings->skip_archived && dest_has_name(&run->archive, name) ? PRECEDENT_ARCHIVED
+                                                                              : PRECEDENT_NONE;
+}
+
+/* Is there room to open one more payload? */
+static bool has_room(const struct run *run)
+{
+    return payload_descriptors() + run->trash.descriptors + 2 <= run->descriptor_room;
+}
+
+static void screen(const struct run *run, const struct payload *payload, struct outcome *outcome)
+{
+    /* --keep removes nothing, and has only to avoid following its own handler's products for ever.
+     */
+    if (run->settings->keep && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
+        return;
+    history_screen(&run->state.history, payload, outcome);
+}
+
+/* An entry that cannot share a handler with those before it ends the batch, and is opened again. */
+static enum step add_payload(struct run *run, struct batch *batch, struct payload *payload)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    bool is_new = batch->verified == batch->count;
+    if (is_new && outcome->kind == OUTCOME_GONE) {
+        run_forget_entry(run, payload->name);
+        arrivals_take(&run->arrivals);
+        payload_close(payload);
+        outcome_clear(outcome);
+        return STEP_MORE;
+    }
+    bool may_share = outcome->kind == OUTCOME_OK &&
+                     command_fits(run->handler_setup.command, payload->path, &batch->argument_size);
+    if (!may_share && batch->verified > 0) {
+        payload_close(payload);
+        outcome_clear(outcome);
+        return STEP_COMPLETE;
+    }
+    if (is_new) {
+        window_admit(&run->window, batch, payload->name);
+        arrivals_take(&run->arrivals);
+        run->taken++;
+    }
+    batch->entries[batch->verified++].payload = payload;
+    return may_share ? STEP_MORE : STEP_COMPLETE;
+}
+
+static enum step verify_next(struct run *run, struct batch *batch)
+{
+    const char *name = name_to_verify(run, batch);
+    if (!name)
+        return STEP_COMPLETE;
+    enum precedent precedent = find_precedent(run, name);
+    if (batch->verified > 0 && precedent != batch->precedent)
+        return STEP_COMPLETE;
+    batch->precedent = precedent;
+
+    bool lacks_room = !has_room(run) && !prefetch_holds(&run->prefetch, name);
+    if (lacks_room && run->trash.descriptors > 0) {
+        thread_pool_wake(&run->trash.pool);
+        waitset_until(&run->waitset, clock_now() + TRASH_PAUSE);
+        return STEP_LATER;
+    }
+    if (lacks_room && batch->verified > 0 && !has_room(run))
+        return STEP_COMPLETE;
+
+    struct payload *payload = prefetch_take(&run->prefetch, name, &batch->result.outcome);
+    if (!payload) {
+        waitset_hurry(&run->waitset);
+        return STEP_LATER;
+    }
+    screen(run, payload, &batch->result.outcome);
+    return add_payload(run, batch, payload);
+}
+
+static bool check_precedent(const struct batch *batch, struct payload *payload, bool *holds,
+                            struct outcome *outcome)
+{
+    const struct run *run = batch->run;
+    return batch->precedent == PRECEDENT_REMEMBERED
+               ? handled_matches(run->spool, payload, holds, outcome)
+               : transfer_find_repeat(&run->archive, payload, holds, outcome);
+}
+
+/* On the mover thread. The batch is then cut after the entries that compare as its first does. */
+static void compare(struct batch *batch)
+{
+    bool first_holds;
+    bool holds;
+    struct outcome later; /* a later entry meets its failure again when it is the first */
+    batch->alike = 1;
+    if (!check_precedent(batch, batch->entries->payload, &first_holds, &batch->result.outcome))
+        return;
+    while (batch->alike < batch->count &&
+           check_precedent(batch, batch->entries[batch->alike].payload, &holds, &later) &&
+           holds == first_holds)
+        batch->alike++;
+    if (!first_holds)
+        batch->precedent = PRECEDENT_NONE;
+}
+
+static void cut_after(struct run *run, struct batch *batch, size_t count)
+{
+    batch_drop_payloads(batch, count, &run->trash);
+    if (count < batch->count)
+        window_split(&run->window, batch, count);
+}
+
+/* Settle takes over an entry that has failed or needs no handler, as if a handler had answered. */
+static void move_on(struct run *run, struct batch *batch)
+{
+    bool needs_handler =
+        batch->result.outcome.kind == OUTCOME_OK && batch->precedent == PRECEDENT_NONE;
+    batch_set_state(batch, needs_handler ? ENTRY_READY : ENTRY_ANSWERED);
+    if (!needs_handler)
+        waitset_hurry(&run->waitset);
+}
+
+/* It is better to find out before the handler runs, and the first entry speaks for the rest. */
+static bool check_committable(const struct run *run, const struct payload *payload,
+                              struct outcome *outcome)
+{
+    return spool_check(run->spool, outcome) &&
+           (run->settings->keep ||
+            (spool_check_removable(run->spool, payload, outcome) &&
+             (!run->archive.path || dest_check(&run->archive, payload, outcome))));
+}
+
+static void complete(struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    cut_after(run, batch, batch->verified);
+    batch->started = clock_now();
+    if (outcome->kind == OUTCOME_OK && check_committable(run, batch->entries->payload, outcome) &&
+        batch->precedent != PRECEDENT_NONE)
+        run_offload(run, batch, ENTRY_COMPARING, compare);
+    else
+        move_on(run, batch);
+}
+
+static bool verify_slice(struct run *run, struct batch *batch)
+{
+    nanos end = clock_now() + SLICE;
+    enum step step = verify_next(run, batch);
+    /* A full batch is complete at no further cost, and must not wait for another pass. */
+    while (step == STEP_MORE && (batch->verified == run->batch_size || clock_now() < end))
+        step = verify_next(run, batch);
+    if (step == STEP_MORE)
+        waitset_hurry(&run->waitset);
+    if (batch->count == 0) {
+        window_remove(&run->window, batch, 0);
+        return false;
+    }
+    if (step == STEP_COMPLETE)
+        complete(run, batch);
+    return true;
+}
+
+bool admit_advance(struct run *run, struct batch *batch)
+{
+    if (batch->state == ENTRY_VERIFYING)
+        return verify_slice(run, batch);
+    if (batch->state == ENTRY_COMPARING && batch->task_is_done) {
+        cut_after(run, batch, batch->alike);
+        move_on(run, batch);
+    }
+    return true;
+}
+
+void admit_look_ahead(struct run *run)
+{
+    const char *next = admit_next_name(run);
+    int64_t allowed = run->settings->count - run->taken;
+    nanos end = clock_now() + SLICE;
+    while (next && run->prefetch.count < run->batch_size &&
+           (int64_t)run->prefetch.count < allowed) {
+        const char *name =
+            queue_after(&run->arrivals.waiting, prefetch_reach(&run->prefetch, next));
+        if (!name || window_has_id(&run->window, name))
+            return;
+        if (!has_room(run) && !prefetch_holds(&run->prefetch, name)) {
+            if (run->trash.descriptors > 0)
+                waitset_until(&run->waitset, clock_now() + 4 * TRASH_PAUSE);
+            return;
+        }
+        if (clock_now() >= end) {
+            waitset_hurry(&run->waitset);
+            return;
+        }
+        if (!prefetch_ahead(&run->prefetch, name, &run->waitset))
+            return;
+    }
+}

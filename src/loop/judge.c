@@ -1,0 +1,121 @@
+#include "config.h"
+
+#include "loop/judge.h"
+
+#include <inttypes.h>
+
+static bool is_taken(enum presence presence)
+{
+    return presence == PRESENCE_GONE || presence == PRESENCE_HOLLOW;
+}
+
+bool judge_has_taken_any(const struct batch *batch)
+{
+    struct outcome unused;
+    for (size_t i = 0; i < batch->count; i++) {
+        enum presence presence = payload_presence(batch->entries[i].payload, &unused);
+        if (is_taken(presence) || presence == PRESENCE_UNCLEAR)
+            return true;
+    }
+    return false;
+}
+
+/* A handler that was written for one payload would succeed, and lose the rest of its batch. */
+static bool check_batch_was_read(const struct batch *batch, struct outcome *outcome)
+{
+    const struct payload *last = batch->entries[batch->count - 1].payload;
+    struct outcome unused;
+    struct stat now;
+    return batch->result.opened_last || is_taken(payload_presence(last, &unused)) ||
+           (fstat(last->fd, &now) == 0 && now.st_nlink != last->file_status.st_nlink) ||
+           outcome_fail(outcome, OUTCOME_BAD_HANDLER,
+                        "the handler succeeded without opening the batch's last payload or "
+                        "HM_BATCH_PATH, so "
+                        "nothing is committed. It must take every path that it is given. If it "
+                        "does, in a way "
+                        "that filesystem events do not show, add --poll to turn this check off");
+}
+
+static enum presence worst_presence(const struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    struct outcome finding;
+    enum presence worst = PRESENCE_INTACT;
+    for (size_t i = 0; i < batch->count; i++) {
+        enum presence presence = payload_presence(batch->entries[i].payload, &finding);
+        if (is_taken(presence)) {
+            outcome_append(outcome, ", and %s is no longer in its place",
+                           batch->count > 1 ? batch->entries[i].name : "the payload");
+            return presence;
+        }
+        if (presence == PRESENCE_UNCLEAR && worst != PRESENCE_UNCLEAR)
+            outcome_append(outcome, "; and %s", finding.reason);
+        /* Nothing is removed under --keep, so a rewrite can lose nothing. */
+        if (presence == PRESENCE_UNCLEAR ||
+            (presence == PRESENCE_REWRITTEN && worst == PRESENCE_INTACT && !run->settings->keep))
+            worst = presence;
+    }
+    return worst;
+}
+
+static void classify_failure(const struct run *run, struct handler_result *result)
+{
+    struct outcome *outcome = &result->outcome;
+    if (outcome->kind != OUTCOME_TEMPFAIL &&
+        policy_is_tempfail(result->exit.status, run->settings)) {
+        outcome->kind = OUTCOME_TEMPFAIL;
+        outcome_append(outcome, " (temporary failure)");
+    }
+    if (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL)
+        output_take_blame(&run->output, &run->handler_setup, result);
+}
+
+enum presence judge_result(struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    if (outcome->kind == OUTCOME_OK) {
+        if (batch->was_sent && check_batch_was_read(batch, outcome) && !run->settings->keep)
+            (void)braces_check(&run->braces, outcome);
+        return PRESENCE_INTACT;
+    }
+    if (outcome->kind == OUTCOME_GONE || outcome->kind == OUTCOME_STOPPED ||
+        outcome->kind == OUTCOME_UNREAD)
+        return PRESENCE_UNCLEAR;
+    classify_failure(run, &batch->result);
+    /* Once DIR has gone, that is the failure, whatever the handler made of it. */
+    return spool_check(run->spool, outcome) ? worst_presence(run, batch) : PRESENCE_UNCLEAR;
+}
+
+struct attempt judge_describe(const struct run *run, const struct batch *batch,
+                              enum presence presence)
+{
+    return (struct attempt){.kind = batch->result.outcome.kind,
+                            .presence = presence,
+                            .number = batch->attempt,
+                            .earlier_tempfails = batch->tempfails,
+                            .dead_letters_in_a_row = run->state.history.dead_letters_in_a_row,
+                            .has_several = batch->count > 1,
+                            .is_half = batch->is_half,
+                            .is_blameless = batch->result.is_blameless,
+                            .was_rewritten = batch->entries->was_rewritten,
+                            .stopping = run->stopping};
+}
+
+void judge_explain_halt(const struct run *run, struct batch *batch, enum decision decision,
+                        struct attempt *attempt)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    if (decision == DECIDE_HALT_AT_LIMIT) {
+        outcome_append(
+            outcome, "; not dead-lettered, as %" PRId64 " in a row have been (--dead-letter-limit)",
+            run->state.history.dead_letters_in_a_row);
+    } else if (outcome->kind == OUTCOME_OK) {
+        outcome_fail(
+            outcome, OUTCOME_BYPRODUCT,
+            "the size or modification time of %s changed again while its handler ran. Either the "
+            "handler writes to it, or the filesystem moves its times, as some do during an upload",
+            batch->entries->payload->path);
+        attempt->kind = outcome->kind;
+        attempt->is_blameless = true;
+    }
+}

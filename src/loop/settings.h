@@ -1,0 +1,40 @@
+/* What the command line asks for. */
+#ifndef HM_LOOP_SETTINGS_H
+#define HM_LOOP_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/clock.h"
+
+#define UNLIMITED INT64_MAX
+#define NOT_GIVEN (-1)
+#define EXIT_STATUSES 256
+
+enum if_locked {
+    IF_LOCKED_FAIL,
+    IF_LOCKED_SKIP,
+    IF_LOCKED_WAIT,
+};
+
+/* The strings point into argv, and are NULL when not given. */
+struct settings {
+    char **dirs; /* only --status takes more than one */
+    size_t dir_count;
+    char **command;
+    bool command_is_fenced; /* by -- */
+    char *script, *archive, *dead_letter, *after;
+    bool once, delete, keep, poll, dry_run, no_verify, sync, skip_archived, worker, ordered;
+    bool capture_stderr, verbose, quiet, status, json, help, version;
+    enum if_locked if_locked;
+    nanos interval, timeout, kill_after, retry_delay; /* a timeout of 0 is none */
+    int64_t count, retries, dead_letter_limit, jobs;
+    int64_t batch;            /* 0 without --batch */
+    int64_t tempfail_retries; /* may be NOT_GIVEN */
+    bool tempfail_statuses[EXIT_STATUSES];
+
+    /* The DESTs as absolute paths without links, which the guards work out. */
+    char *archive_path, *dead_letter_path;
+};
+
+#endif

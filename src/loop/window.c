@@ -1,0 +1,130 @@
+#include "config.h"
+
+#include "loop/window.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "payload/name.h"
+#include "util/memory.h"
+#include "util/text.h"
+
+static struct batch *insert_after(struct window *window, struct batch *previous,
+                                  enum entry_state state)
+{
+    struct batch *batch = memory_zeroed(1, sizeof *batch);
+    batch->previous = previous;
+    batch->next = previous ? previous->next : NULL;
+    *(batch->previous ? &batch->previous->next : &window->first) = batch;
+    *(batch->next ? &batch->next->previous : &window->last) = batch;
+    window->length++;
+    batch->attempt = 1;
+    batch->result.output = -1;
+    batch_set_state(batch, state);
+    return batch;
+}
+
+struct batch *window_open_batch(struct window *window)
+{
+    struct batch *batch = insert_after(window, window->last, ENTRY_VERIFYING);
+    batch->may_grow = true;
+    return batch;
+}
+
+void window_admit(struct window *window, struct batch *batch, const char *name)
+{
+    batch->entries = memory_grow(batch->entries, batch->count, sizeof *batch->entries);
+    batch->entries[batch->count++] = (struct entry){.name = queue_add(&window->names, name)};
+}
+
+struct batch *window_split(struct window *window, struct batch *batch, size_t index)
+{
+    struct batch *rest = insert_after(window, batch, ENTRY_WAITING);
+    rest->count = batch->count - index;
+    size_t size = rest->count * sizeof *rest->entries;
+    rest->entries = memcpy(memory_alloc(size), batch->entries + index, size);
+    rest->follows = true;
+    rest->is_half = batch->is_half;
+    rest->attempt = batch->attempt;
+    rest->tempfails = batch->tempfails;
+    batch->count = index;
+    return rest;
+}
+
+void window_remove(struct window *window, struct batch *batch, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        queue_remove(&window->names, batch->entries[i].name);
+    batch->count -= count;
+    if (batch->count > 0) {
+        memmove(batch->entries, batch->entries + count, batch->count * sizeof *batch->entries);
+        batch->verified -= count;
+        return;
+    }
+    if (batch->next)
+        batch->next->follows &= batch->follows;
+    *(batch->previous ? &batch->previous->next : &window->first) = batch->next;
+    *(batch->next ? &batch->next->previous : &window->last) = batch->previous;
+    window->length--;
+    free(batch->entries);
+    free(batch);
+}
+
+bool window_has_id(const struct window *window, const char *name)
+{
+    char id[NAME_SIZE + 1];
+    name_id(name, id);
+    if (queue_contains(&window->names, id))
+        return true;
+    memcpy(id + strlen(id), ".", sizeof ".");
+    const char *next = queue_after(&window->names, id);
+    return next && text_starts_with(next, id);
+}
+
+void batch_set_state(struct batch *batch, enum entry_state state)
+{
+    batch->state = state;
+    batch->since = clock_now();
+}
+
+void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash)
+{
+    for (size_t i = index; i < batch->verified; i++) {
+        if (batch->entries[i].payload)
+            trash_release(trash, batch->entries[i].payload, NULL);
+        batch->entries[i].payload = NULL;
+    }
+    batch->verified = index;
+}
+
+void batch_end_attempt(struct batch *batch, struct trash *trash)
+{
+    batch_drop_payloads(batch, 0, trash);
+    trash_release_file(trash, &batch->result.output);
+    free(batch->result.stderr_text);
+    batch->result = (struct handler_result){.output = -1};
+    batch->argument_size = 0;
+    batch->may_grow = batch->was_sent = false;
+}
+
+struct contents batch_stderr(struct batch *batch)
+{
+    const struct handler_result *result = &batch->result;
+    batch->readers = (struct stat){0};
+    for (size_t i = 0; result->stderr_text && i < batch->verified; i++)
+        payload_limit_readers(batch->entries[i].payload, &batch->readers);
+    return (struct contents){
+        .bytes = result->stderr_text, .length = result->stderr_length, .model = &batch->readers};
+}
+
+struct batch_label batch_label(const struct batch *batch)
+{
+    struct batch_label label;
+    if (batch->count == 1)
+        text_copy(label.text, sizeof label.text, batch->entries->name);
+    else
+        snprintf(label.text, sizeof label.text, "%s to %s (%zu payloads)", batch->entries->name,
+                 batch->entries[batch->count - 1].name, batch->count);
+    return label;
+}

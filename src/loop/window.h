@@ -1,0 +1,108 @@
+/*
+ * The entries that are under way, in the order of their admission.
+ *
+ * Entries that go to one handler together form a batch, and share its state, attempt and result.
+ * Without --batch, every batch is one entry. Dispatch admits entries, and settle alone retires
+ * them. src/README has a diagram of the states.
+ */
+#ifndef HM_LOOP_WINDOW_H
+#define HM_LOOP_WINDOW_H
+
+#include "commit/commit.h"
+#include "handler/handler.h"
+#include "spool/queue.h"
+
+enum entry_state {
+    ENTRY_WAITING,    /* for its next attempt, with no payload open */
+    ENTRY_VERIFYING,  /* its payload is being opened and hashed */
+    ENTRY_COMPARING,  /* with the archive, or with a remembered success (on a thread) */
+    ENTRY_READY,      /* for a handler */
+    ENTRY_SENT,       /* a handler has it */
+    ENTRY_ANSWERED,   /* its result is final, and waits to be judged */
+    ENTRY_PASSING,    /* its output is being written or synced (on a thread) */
+    ENTRY_UNREAD,     /* its output is still in our stdout's pipe */
+    ENTRY_COMMITTING, /* it is leaving DIR (on a thread) */
+};
+
+/* Why an entry may need no handler. */
+enum precedent {
+    PRECEDENT_NONE,
+    PRECEDENT_ARCHIVED,
+    PRECEDENT_REMEMBERED,
+};
+
+struct entry {
+    const char *name;
+    struct payload *payload; /* NULL until it is verified */
+    bool was_rewritten;
+};
+
+struct batch {
+    struct batch *previous, *next;
+    enum entry_state state;
+    nanos since; /* in that state */
+    struct entry *entries;
+    size_t count;
+    size_t verified;      /* so many have their payload */
+    size_t argument_size; /* of their paths */
+    bool may_grow;        /* it has had no attempt yet, and was split from no other */
+    bool follows;         /* it may not start while the batch before it is in the window */
+    bool is_half;         /* of a batch that failed */
+    enum precedent precedent;
+
+    int64_t attempt, tempfails;
+    nanos started;
+    nanos retry_at;   /* 0 unless it waits out a delay */
+    nanos retry_time; /* the same by the wall clock */
+    nanos look_at;    /* when to see, meanwhile, whether an entry has gone */
+    bool was_sent;
+    struct handler_result result;
+
+    /* In a state that is "on a thread", that thread owns the payloads, the result and these. */
+    struct run *run;
+    void (*task)(struct batch *batch);
+    atomic_bool task_is_done;
+    size_t alike; /* so many leading entries compared as the first did */
+    struct commit commit;
+    struct dead_letter letter;
+    struct stat readers; /* of its stderr text */
+};
+
+/* All zeroes is an empty window. */
+struct window {
+    struct batch *first, *last;
+    size_t length; /* in batches */
+    struct queue names;
+};
+
+/* Adds a batch at the end, with no entries yet, in ENTRY_VERIFYING. */
+struct batch *window_open_batch(struct window *window);
+void window_admit(struct window *window, struct batch *batch, const char *name);
+
+/* Moves the entries from `index` on, which have no payload, to a waiting batch that follows. */
+struct batch *window_split(struct window *window, struct batch *batch, size_t index);
+
+/* Forgets the first `count` entries, which have no payload, and the batch too if none remains. */
+void window_remove(struct window *window, struct batch *batch, size_t count);
+
+/* Is an entry under way that has the id of this name? */
+bool window_has_id(const struct window *window, const char *name);
+
+void batch_set_state(struct batch *batch, enum entry_state state);
+
+/* Closes the payloads from `index` on. */
+void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash);
+
+/* Lets go of all that the last attempt held. */
+void batch_end_attempt(struct batch *batch, struct trash *trash);
+
+/* The end of its failed handler's stderr, as a file no more readable than its payloads. */
+struct contents batch_stderr(struct batch *batch);
+
+/* "NAME", or "FIRST to LAST (N payloads)". */
+struct batch_label {
+    char text[2 * NAME_SIZE + 32];
+};
+struct batch_label batch_label(const struct batch *batch);
+
+#endif

@@ -1,0 +1,85 @@
+#include "config.h"
+
+#include "spool/handled.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "fs/tree.h"
+#include "payload/verify.h"
+
+#define HANDLED_DIRECTORY "handled"
+
+static bool open_records(struct dir *dir, const struct spool *spool, struct outcome *outcome)
+{
+    return dir_open(dir, &spool->hidden, HANDLED_DIRECTORY, outcome);
+}
+
+struct loading {
+    struct handled *handled;
+    struct dir records;
+};
+
+static bool load_one(void *context, const char *name, struct outcome *outcome)
+{
+    struct loading *loading = context;
+    if (!spool_has_name(loading->handled->spool, name))
+        return tree_remove(&loading->records, name, outcome);
+    queue_add(&loading->handled->names, name);
+    return true;
+}
+
+bool handled_load(struct handled *handled, struct outcome *outcome)
+{
+    struct loading loading = {.handled = handled};
+    if (!open_records(&loading.records, handled->spool, outcome))
+        return outcome->error == ENOENT || outcome->error == ENOTDIR;
+    bool ok = dir_each(&loading.records, load_one, &loading, outcome);
+    dir_close(&loading.records);
+    return ok;
+}
+
+bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome)
+{
+    if (!queue_remove(&handled->names, name))
+        return true;
+    struct dir records;
+    bool ok =
+        open_records(&records, handled->spool, outcome) && tree_remove(&records, name, outcome);
+    dir_close(&records);
+    return ok;
+}
+
+bool handled_remember(const struct spool *spool, const struct payload *payload,
+                      struct outcome *outcome)
+{
+    char digest[VERIFY_DIGEST_SIZE];
+    if (!verify_digest(payload, digest, outcome))
+        return false;
+    /* After the hash, so that it is known to be of the bytes that the handler saw. */
+    enum presence presence = payload_presence(payload, outcome);
+    if (presence == PRESENCE_REWRITTEN)
+        return outcome_fail(outcome, OUTCOME_BYPRODUCT, "%s has changed", payload->path);
+    if (presence != PRESENCE_INTACT)
+        return presence != PRESENCE_UNCLEAR;
+
+    struct dir records;
+    struct contents record = {.bytes = digest, .length = strlen(digest)};
+    bool ok = create_directory(&records, &spool->hidden, HANDLED_DIRECTORY, outcome) &&
+              create_file_with(&records, payload->name, record, outcome);
+    dir_close(&records);
+    return ok;
+}
+
+bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,
+                     struct outcome *outcome)
+{
+    char digest[VERIFY_DIGEST_SIZE];
+    char stored[VERIFY_DIGEST_SIZE];
+    struct dir records;
+    bool ok = open_records(&records, spool, outcome) && verify_digest(payload, digest, outcome);
+    *matches = ok && dir_read_file(&records, payload->name, stored, sizeof stored) > 0 &&
+               strcmp(stored, digest) == 0;
+    dir_close(&records);
+    return ok;
+}

@@ -1,0 +1,29 @@
+/*
+ * The entries whose handler succeeded but whose commit failed, so that no later run repeats the
+ * handler. DIR/.hm-consume/handled/NAME holds the SHA-256 of that payload, in base64. A record that
+ * is lost or cut short only means a redelivery.
+ */
+#ifndef HM_SPOOL_HANDLED_H
+#define HM_SPOOL_HANDLED_H
+
+#include "spool/queue.h"
+#include "spool/spool.h"
+
+struct handled {
+    const struct spool *spool;
+    struct queue names; /* as the run found them; only for the loop's thread */
+};
+
+/* Needs the spool's lock. Drops the records of entries that have gone. */
+bool handled_load(struct handled *handled, struct outcome *outcome);
+
+/* Call whenever an entry has left DIR, so that a replay of it is delivered. */
+bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome);
+
+/* These two read the payload, so they belong on the mover thread. */
+bool handled_remember(const struct spool *spool, const struct payload *payload,
+                      struct outcome *outcome);
+bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,
+                     struct outcome *outcome);
+
+#endif
