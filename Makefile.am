@@ -19,10 +19,12 @@ hm_consume_SOURCES = \
 	src/loop/takeover.c src/loop/takeover.h \
 	src/loop/window.c src/loop/window.h \
 	src/report/advice.c src/report/advice.h \
+	src/report/json.c src/report/json.h \
 	src/report/preview.c src/report/preview.h \
 	src/report/progress.c src/report/progress.h \
 	src/report/status.c src/report/status.h \
 	src/report/survey.c src/report/survey.h \
+	src/report/table.c src/report/table.h \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/dest.c src/commit/dest.h \
 	src/commit/namesake.c src/commit/namesake.h \
@@ -61,6 +63,7 @@ hm_consume_SOURCES = \
 	src/fs/dir.c src/fs/dir.h \
 	src/fs/io.c src/fs/io.h \
 	src/fs/record.c src/fs/record.h \
+	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \
 	src/util/clock.c src/util/clock.h \
 	src/util/fd.c src/util/fd.h \
@@ -129,7 +132,7 @@ CLEANFILES = tests/bin/inject.so tests/bin/fuzz $(EXTRA_PROGRAMS)
 # Without CFLAGS: the injector must not be instrumented by a sanitizer or for coverage.
 tests/bin/inject.so: tests/support/inject.c config.h
 	$(AM_V_CCLD)$(MKDIR_P) tests/bin && \
-	$(CC) -I. $(AM_CFLAGS) -shared -fPIC -o $@ $(srcdir)/tests/support/inject.c -ldl
+	$(CC) -I. $(AM_CFLAGS) -O2 -shared -fPIC -o $@ $(srcdir)/tests/support/inject.c -ldl
 
 check-local: $(check_PROGRAMS) $(check_DATA) $(bin_PROGRAMS)
 	$(srcdir)/tests/run . $(TEST_AREAS)

@@ -3,7 +3,8 @@ load support/helpers
 @test "state of version 1 opens whole" {
     python3 "$SUPPORT/state_v1.py" in
     put p_5.json p_6.json
-    status_is '.lastFailure == {payloadId: "p_5", reason: "it broke", time: "2026-10-08T14:02:11.123Z"}'
+    status_is '.lastFailure == {payloadId: "p_5", reason: "it broke", time: "2026-10-08T14:02:11.123Z", stderr: null}'
+    status_is '.state == "halted"'
     # Three dead letters in a row are on record.
     once 1 --dead-letter dead in false
     has "$err" --dead-letter-limit

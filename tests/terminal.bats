@@ -18,7 +18,7 @@ backlog() {
     touch go
     ends 0
     same "$(wc -l <screen)" 0
-    [[ $(<screen) == *"left$ERASE" ]]
+    [[ $(tr -d " " <screen) == *"left$ERASE" ]]
 }
 
 @test "the line fits the width, and clears itself before a message" {
@@ -28,7 +28,7 @@ backlog() {
     await grep remaining screen
     touch go
     ends 1
-    has "$(<screen)" "1 done, 3 remaining${ERASE}hm-consume: p_2.json: gate exited"
+    has "$(<screen)" "1 done, 3 remaining     ${ERASE}hm-consume: p_2.json: gate exited"
 }
 
 @test "there is no line in a log, under --quiet, on a dumb terminal or beside the handler's output" {

@@ -48,7 +48,6 @@ refused() {
     refused "no handler" in
     refused "no handler" in --
     refused "takes no COMMAND" in -c note note
-    refused "takes no COMMAND" --status in note
 }
 
 @test "unknown and abbreviated options are refused" {
@@ -100,10 +99,10 @@ refused() {
     refused "no meaning with --worker" --worker in note '{}'
 }
 
-@test "an option that would have saved the data is refused among the ARGs, with both spellings" {
+@test "an option that would have saved the data is refused among the ARGs, with both ways out" {
     for word in --archive --archive=store --keep --dry-run --dead-letter; do
-        refused "hm-consume DIR -- note $word" --once in note x $word
-        has "$err" "hm-consume ${word%=*} "
+        refused "${word%=*} stands after note" --once in note x $word
+        has "$err" "move it before note" "put -- before note"
     done
     once 0 in echo -a -k -n --archived
     holds in
@@ -123,7 +122,9 @@ refused() {
         for dest in in/p_done in/p_2/below in/.hypermass/x in/.hm-consume; do
             refused "choose another" $option "$dest" in note
         done
-        refused '$HOME' $option=~/store in note
+        for home in '~' '$HOME' '${HOME}' %h; do
+            HOME=/home/me refused "in full, as /home/me/store" "$option=$home/store" in note
+        done
         refused "DEST is empty" $option "" in note
         refused "DEST is missing" $option --once in note
     done

@@ -2,11 +2,11 @@
 
 #include "cli/guards.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commit/dest.h"
+#include "fs/resolve.h"
 #include "handler/command.h"
 #include "payload/name.h"
 #include "util/memory.h"
@@ -21,18 +21,52 @@ static bool is_option(const char *word, const char *option)
 
 static bool check_not_misplaced(const char *command, const char *word, struct outcome *outcome)
 {
-    static const char *const savers[][2] = {
-        {"--archive", " DEST"}, {"--keep", ""}, {"--dry-run", ""}, {"--dead-letter", " DEST"}};
+    static const char *const savers[] = {"--archive", "--keep", "--dry-run", "--dead-letter"};
     for (size_t i = 0; i < COUNT_OF(savers); i++) {
-        const char *option = savers[i][0];
-        if (is_option(word, option))
-            return usage(outcome,
-                         "%s stands after %s, which would get it while entries are deleted. If it "
-                         "is for hm-consume, write: hm-consume %s%s DIR %s ... If it is for the "
-                         "handler, write: hm-consume DIR -- %s %s ...",
-                         option, command, option, savers[i][1], command, command, word);
+        if (is_option(word, savers[i]))
+            return usage(
+                outcome,
+                "%s stands after %s, which would get it while entries are deleted. If it is "
+                "for hm-consume, move it before %s. If it is for the handler, put -- before %s",
+                savers[i], command, command, command);
     }
     return true;
+}
+
+static bool check_batch_script(const char *script, struct outcome *outcome)
+{
+    static const char *const signs_of_all[] = {"$@", "${@", "shift", "HM_BATCH_PATH"};
+    for (size_t i = 0; i < COUNT_OF(signs_of_all); i++) {
+        if (strstr(script, signs_of_all[i]))
+            return true;
+    }
+    return (!strstr(script, "$1") && !strstr(script, "${1")) ||
+           usage(
+               outcome,
+               "--batch: SCRIPT uses $1, which is only the first payload; they are all in \"$@\"");
+}
+
+static bool check_batch_command(char *const *words, struct outcome *outcome)
+{
+    bool has_paths = false;
+    for (size_t i = 1; words[i]; i++) {
+        if (strcmp(words[i], "{}") == 0)
+            has_paths = true;
+        else if (command_is_placeholder(words[i]))
+            return usage(outcome,
+                         "--batch: %s has room for one path only; give {} as an ARG of its own",
+                         words[i]);
+    }
+    return has_paths ||
+           usage(outcome, "--batch: give %s the ARG {}, which becomes the payloads' paths",
+                 words[0]);
+}
+
+static bool check_batch(const struct settings *settings, struct outcome *outcome)
+{
+    return !settings->batch ||
+           ((!settings->script || check_batch_script(settings->script, outcome)) &&
+            (!settings->command || check_batch_command(settings->command, outcome)));
 }
 
 static bool check_arguments(const struct settings *settings, struct outcome *outcome)
@@ -49,15 +83,32 @@ static bool check_arguments(const struct settings *settings, struct outcome *out
     return true;
 }
 
+/* A shell expands these, but systemd does not in a file of variables, nor a shell after an =. */
+static bool check_expanded(const char *option, const char *dest, struct outcome *outcome)
+{
+    static const char *const homes[] = {"~", "$HOME", "${HOME}", "%h"};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        if (!text_starts_with(dest, homes[i]))
+            continue;
+        const char *home = getenv("HOME");
+        const char *rest = dest + strlen(homes[i]);
+        usage(outcome, "%s: nothing has expanded the %s in \"%s\"; write the path in full", option,
+              homes[i], dest);
+        if (home && *home == '/' && (*rest == '/' || !*rest))
+            outcome_append(outcome, ", as %s%s", home, rest);
+        return false;
+    }
+    return true;
+}
+
 static bool check_dest_word(const char *option, const char *dest, struct outcome *outcome)
 {
     if (!dest)
         return true;
     if (!*dest)
         return usage(outcome, "%s: DEST is empty", option);
-    if (*dest == '~')
-        return usage(outcome, "%s: the shell has not expanded the ~ in \"%s\"; write $HOME instead",
-                     option, dest);
+    if (!check_expanded(option, dest, outcome))
+        return false;
     return *dest != '-' ||
            usage(outcome, "%s: DEST is missing before %s; for a directory of that name write ./%s",
                  option, dest, dest);
@@ -71,46 +122,9 @@ bool guards_check_words(const struct settings *settings, struct outcome *outcome
     if (settings->after && !text_starts_with(settings->after, ENTRY_PREFIX))
         return usage(outcome, "--after takes a payload id, which starts with p_, not \"%s\"",
                      settings->after);
-    return check_arguments(settings, outcome) &&
+    return check_arguments(settings, outcome) && check_batch(settings, outcome) &&
            check_dest_word("--archive", settings->archive, outcome) &&
            check_dest_word("--dead-letter", settings->dead_letter, outcome);
-}
-
-/* Takes over `base`. Returns NULL, with errno set, if the step cannot be followed. */
-static char *step_into(char *base, const char *name)
-{
-    char *joined = memory_format("%s/%s", strcmp(base, "/") == 0 ? "" : base, name);
-    char *real = realpath(joined, NULL);
-    if (real || errno != ENOENT) {
-        free(joined);
-        free(base);
-        return real;
-    }
-    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
-        free(base);
-        return joined;
-    }
-    if (strcmp(name, "..") == 0) {
-        char *slash = strrchr(base, '/');
-        slash[slash == base] = '\0';
-    }
-    free(joined);
-    return base;
-}
-
-/* realpath for a path whose last parts may not exist yet. */
-static bool resolve(const char *path, char **resolved, struct outcome *outcome)
-{
-    if (!path)
-        return true;
-    char *names = memory_string(path);
-    char *rest = NULL;
-    *resolved = realpath(*path == '/' ? "/" : ".", NULL);
-    for (char *name = strtok_r(names, "/", &rest); name && *resolved;
-         name = strtok_r(NULL, "/", &rest))
-        *resolved = step_into(*resolved, name);
-    free(names);
-    return *resolved || outcome_errno(outcome, "cannot reach %s", path);
 }
 
 static bool is_same_directory(const char *first, const char *second)
@@ -161,8 +175,9 @@ static bool check_not_emptying_archive(const struct settings *settings, const st
 bool guards_check_places(struct settings *settings, const struct spool *spool,
                          struct outcome *outcome)
 {
-    if (!resolve(settings->archive, &settings->archive_path, outcome) ||
-        !resolve(settings->dead_letter, &settings->dead_letter_path, outcome))
+    if ((settings->archive && !resolve_path(settings->archive, &settings->archive_path, outcome)) ||
+        (settings->dead_letter &&
+         !resolve_path(settings->dead_letter, &settings->dead_letter_path, outcome)))
         return false;
     const char *archive = settings->archive_path;
     const char *dead_letter = settings->dead_letter_path;

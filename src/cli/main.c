@@ -35,17 +35,21 @@ static enum exit_status finish_printing(void)
     return report(&outcome);
 }
 
+static enum command_mode command_mode(const struct settings *settings)
+{
+    if (settings->worker)
+        return COMMAND_WORKER;
+    return settings->batch ? COMMAND_PER_BATCH : COMMAND_PER_PAYLOAD;
+}
+
 static enum exit_status deliver(const struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
     struct command command;
-    enum exit_status status;
-    if (command_prepare(&command, settings->command, settings->script,
-                        settings->worker ? COMMAND_WORKER : COMMAND_PER_PAYLOAD, &outcome) &&
-        signals_start(&outcome))
-        status = consume(settings, spool, &command);
-    else
-        status = report(&outcome);
+    bool ok = command_prepare(&command, settings->command, settings->script, command_mode(settings),
+                              &outcome) &&
+              signals_start(&outcome);
+    enum exit_status status = ok ? consume(settings, spool, &command) : report(&outcome);
     command_free(&command);
     return status;
 }
@@ -53,50 +57,56 @@ static enum exit_status deliver(const struct settings *settings, struct spool *s
 static enum exit_status work_on(struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
-    if (settings->status)
-        return status_print(spool, settings->json, &outcome) ? finish_printing() : report(&outcome);
-
-    enum exit_status status;
-    if (!guards_check_places(settings, spool, &outcome))
-        status = report(&outcome);
-    else if (settings->dry_run)
-        status = preview_print(spool, settings->after, settings->count, &outcome)
-                     ? finish_printing()
-                     : report(&outcome);
-    else
-        status = deliver(settings, spool);
-    free(settings->archive_path);
-    free(settings->dead_letter_path);
-    return status;
+    if (!spool_open(spool, settings->dirs[0], &outcome) ||
+        !guards_check_places(settings, spool, &outcome))
+        return report(&outcome);
+    if (!settings->dry_run)
+        return deliver(settings, spool);
+    return preview_print(spool, settings->after, settings->count, &outcome) ? finish_printing()
+                                                                            : report(&outcome);
 }
 
-static enum exit_status run_command_line(int argc, char **argv)
+static enum exit_status show_status(const struct settings *settings)
 {
     struct outcome outcome;
-    static struct settings settings;
-    if (!inherit_standard_streams(&outcome) || !options_parse(&settings, argc, argv, &outcome))
-        return report(&outcome);
-    if (settings.help)
+    if (settings->dir_count == 1)
+        return status_print_one(settings->dirs[0], settings->json, &outcome) ? finish_printing()
+                                                                             : report(&outcome);
+    bool read_all = status_print_many(settings->dirs, settings->dir_count, settings->json);
+    return finish_printing() == STATUS_DONE && read_all ? STATUS_DONE : STATUS_SYSTEM;
+}
+
+static enum exit_status act_on(struct settings *settings)
+{
+    struct outcome outcome;
+    if (settings->help)
         options_print_help();
-    else if (settings.version)
+    else if (settings->version)
         puts("hm-consume " PACKAGE_VERSION);
-    if (settings.help || settings.version)
+    if (settings->help || settings->version)
         return finish_printing();
-    if (!guards_check_words(&settings, &outcome))
+    if (!guards_check_words(settings, &outcome))
         return report(&outcome);
 
-    message_set_quiet(settings.quiet);
+    message_set_quiet(settings->quiet);
     session_init();
+    if (settings->status)
+        return show_status(settings);
     struct spool spool;
-    enum exit_status status = spool_open(&spool, settings.dirs[0], &outcome)
-                                  ? work_on(&settings, &spool)
-                                  : report(&outcome);
+    enum exit_status status = work_on(settings, &spool);
     spool_close(&spool);
     return status;
 }
 
 int main(int argc, char **argv)
 {
+    struct outcome outcome;
+    struct settings settings = {0};
     memory_init();
-    return (int)run_command_line(argc, argv);
+    bool ok = inherit_standard_streams(&outcome) && options_parse(&settings, argc, argv, &outcome);
+    enum exit_status status = ok ? act_on(&settings) : report(&outcome);
+    free(settings.dirs);
+    free(settings.archive_path);
+    free(settings.dead_letter_path);
+    return (int)status;
 }

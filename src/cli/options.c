@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "spool/state.h"
@@ -19,12 +20,16 @@
 /* What getopt_long returns for the first long option: past every letter. */
 #define FIRST_LONG 256
 
+#define MOST_IN_BATCH 10000
+
 enum value_type {
     FLAG,
     TEXT,
     DURATION,
     COUNT,
     JOBS,
+    BATCH,
+    STATUSES,
     RETRIES,
     LOCK_CHOICE
 };
@@ -37,33 +42,45 @@ static const struct spec {
     const char *value_name;
     const char *help;
 } specs[] = {
-    {"once", '1', FLAG, AT(once), NULL, "exit when nothing is left (default: follow DIR)"},
     {"shell", 'c', TEXT, AT(script), "SCRIPT", "the handler, run by bash -euo pipefail"},
-    {"delete", 'd', FLAG, AT(delete), NULL, "delete each handled entry (the default)"},
-    {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
-    {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once; change nothing in DIR"},
-    {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
+    {"once", '1', FLAG, AT(once), NULL, "exit when nothing is left (default: follow DIR)"},
     {"count", 0, COUNT, AT(count), "N", "exit after N entries"},
     {"after", 0, TEXT, AT(after), "ID", "leave alone the entries up to this id"},
-    {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
+    {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
     {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
+
+    {"delete", 'd', FLAG, AT(delete), NULL, "delete each handled entry (the default)"},
+    {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
+    {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
+    {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once; change nothing in DIR"},
     {"sync", 0, FLAG, AT(sync), NULL, "make each commit durable before going on"},
+
     {"timeout", 't', DURATION, AT(timeout), "DURATION", "fail a handler that runs longer"},
     {"kill-after", 0, DURATION, AT(kill_after), "DURATION", "time from TERM to KILL (default 10s)"},
     {"retries", 'r', RETRIES, AT(retries), "N|forever", "run a failed handler again (default 0)"},
     {"retry-delay", 0, DURATION, AT(retry_delay), "DURATION",
      "first wait, then doubled (default 1s)"},
+    {"tempfail-status", 0, STATUSES, AT(tempfail_statuses), "LIST",
+     "exit statuses that mean an outage, as 75 does"},
+    {"tempfail-retries", 0, RETRIES, AT(tempfail_retries), "N|forever",
+     "give outages retries of their own"},
     {"dead-letter", 0, TEXT, AT(dead_letter), "DEST", "move a bad entry to DEST and go on"},
     {"dead-letter-limit", 0, COUNT, AT(dead_letter_limit), "N",
      "but at most N in a row (default 3)"},
-    {"jobs", 'j', JOBS, AT(jobs), "N", "run up to N handlers at once"},
+    {"capture-stderr", 0, FLAG, AT(capture_stderr), NULL,
+     "keep a failed handler's errors for --status"},
+
+    {"batch", 'b', BATCH, AT(batch), "N", "give a handler up to N paths, as xargs does"},
     {"worker", 'w', FLAG, AT(worker), NULL, "keep COMMAND running; see hm-consume-worker(7)"},
+    {"jobs", 'j', JOBS, AT(jobs), "N", "run up to N handlers at once"},
+    {"ordered", 0, FLAG, AT(ordered), NULL, "keep their output and commits in order"},
+
     {"interval", 'i', DURATION, AT(interval), "DURATION",
      "look at an idle DIR this often (default 1s)"},
     {"poll", 0, FLAG, AT(poll), NULL, "use no filesystem events"},
     {"if-locked", 0, LOCK_CHOICE, AT(if_locked), "fail|skip|wait",
      "if DIR has a consumer already (default fail)"},
-    {"status", 0, FLAG, AT(status), NULL, "report on DIR"},
+    {"status", 0, FLAG, AT(status), NULL, "report on each DIR"},
     {"json", 0, FLAG, AT(json), NULL, "give that report as JSON"},
     {"verbose", 'v', FLAG, AT(verbose), NULL, "print a line per payload on stderr"},
     {"quiet", 'q', FLAG, AT(quiet), NULL, "print errors only"},
@@ -71,9 +88,16 @@ static const struct spec {
     {"version", 'V', FLAG, AT(version), NULL, "print the version"},
 };
 
+/* The groups of the manual, each with its first option. */
+static const char *const headings[][2] = {
+    {"shell", "What to run, and on what"}, {"delete", "After success"},
+    {"timeout", "After failure"},          {"batch", "Speed"},
+    {"interval", "Waiting and reporting"},
+};
+
 static const char *const contradictions[][2] = {
-    {"delete", "archive"},   {"keep", "delete"},   {"keep", "archive"},
-    {"keep", "dead-letter"}, {"verbose", "quiet"},
+    {"delete", "archive"}, {"keep", "delete"},  {"keep", "archive"},   {"keep", "dead-letter"},
+    {"verbose", "quiet"},  {"batch", "worker"}, {"ordered", "worker"},
 };
 
 static const char *const requirements[][2] = {
@@ -126,6 +150,22 @@ static bool parse_lock_choice(const char *text, enum if_locked *choice)
     return false;
 }
 
+static bool parse_statuses(const char *list, bool statuses[EXIT_STATUSES])
+{
+    for (;; list++) {
+        int length = (int)strcspn(list, ",");
+        char *item = memory_format("%.*s", length, list);
+        int64_t status;
+        bool ok = units_parse_count(item, 1, EXIT_STATUSES - 1, &status);
+        free(item);
+        if (ok)
+            statuses[status] = true;
+        list += length;
+        if (!ok || !*list)
+            return ok;
+    }
+}
+
 /* Returns NULL, or the form that the value should have had. */
 static const char *store(enum value_type type, void *member, char *value)
 {
@@ -149,6 +189,13 @@ static const char *store(enum value_type type, void *member, char *value)
         return units_parse_count(value, 1, STATE_MOST_HANDLERS, member)
                    ? NULL
                    : "a whole number from 1 to 1024";
+    case BATCH:
+        return units_parse_count(value, 1, MOST_IN_BATCH, member)
+                   ? NULL
+                   : "a whole number from 1 to 10000";
+    case STATUSES:
+        return parse_statuses(value, member) ? NULL
+                                             : "exit statuses from 1 to 255, such as 2 or 6,7,28";
     case RETRIES:
         *(int64_t *)member = UNLIMITED;
         return strcmp(value, "forever") == 0 || units_parse_count(value, 0, INT64_MAX, member)
@@ -211,7 +258,13 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         }
         if (is_fence && ++optind == argc)
             break;
-        if (settings->dir_count > 0) {
+        if (settings->status) {
+            /* After --, every word is a DIR. A lone one may still be followed by options. */
+            bool takes_rest = is_fence && (optind + 1 == argc || argv[optind + 1][0] != '-');
+            do
+                settings->dirs[settings->dir_count++] = argv[optind++];
+            while (takes_rest && optind < argc);
+        } else if (settings->dir_count > 0) {
             settings->command = argv + optind;
             settings->command_is_fenced = is_fence;
         } else {
@@ -252,11 +305,14 @@ static bool check_combination(const struct parser *parser, struct outcome *outco
 
 static bool check_operands(const struct settings *settings, struct outcome *outcome)
 {
-    if (settings->dir_count == 0 || !*settings->dirs[0])
-        return usage(outcome, "DIR is %s", settings->dir_count ? "empty" : "missing");
-    if (settings->command && (settings->status || settings->script))
-        return usage(outcome, "%s takes no COMMAND, but \"%s\" follows DIR",
-                     settings->status ? "--status" : "-c", settings->command[0]);
+    if (settings->dir_count == 0)
+        return usage(outcome, "DIR is missing");
+    for (size_t i = 0; i < settings->dir_count; i++) {
+        if (!*settings->dirs[i])
+            return usage(outcome, "DIR is empty");
+    }
+    if (settings->command && settings->script)
+        return usage(outcome, "-c takes no COMMAND, but \"%s\" follows DIR", settings->command[0]);
     if (!settings->command && !settings->script && !settings->status && !settings->dry_run)
         return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
     return true;
@@ -281,25 +337,36 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct outc
            (check_combination(&parser, outcome) && check_operands(settings, outcome));
 }
 
+static void print_option(const struct spec *spec)
+{
+    for (size_t i = 0; i < COUNT_OF(headings); i++) {
+        if (strcmp(headings[i][0], spec->name) == 0)
+            printf("\n%s:\n", headings[i][1]);
+    }
+    char usage_text[64];
+    snprintf(usage_text, sizeof usage_text, "--%s%s%s", spec->name, spec->value_name ? " " : "",
+             spec->value_name ? spec->value_name : "");
+    if (spec->letter)
+        printf("  -%c, %-26s %s\n", spec->letter, usage_text, spec->help);
+    else
+        printf("      %-26s %s\n", usage_text, spec->help);
+}
+
 void options_print_help(void)
 {
-    puts("Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
-         "       hm-consume [OPTION]... DIR -c SCRIPT\n"
-         "       hm-consume --status [--json] DIR\n"
+    puts("Run a handler on each p_* entry of a Hypermass directory, oldest first:\n"
          "\n"
-         "Run a handler on each p_* entry of a Hypermass directory, oldest first.\n"
+         "  hm-consume --archive ~/done ~/hypermass/subscriptions/_254gGE43g ./load.py\n"
+         "\n"
+         "Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
+         "       hm-consume [OPTION]... DIR -c SCRIPT\n"
+         "       hm-consume --status [--json] DIR...\n"
+         "\n"
          "An entry is DELETED when its handler exits 0. Any failure keeps it and halts.\n"
          "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"
-         "SCRIPT, and replaces the braces in an ARG like {}, -OPTION={} or TEXT@{}.\n");
-    for (const struct spec *spec = specs; spec < specs + COUNT_OF(specs); spec++) {
-        char usage_text[64];
-        snprintf(usage_text, sizeof usage_text, "--%s %s", spec->name,
-                 spec->value_name ? spec->value_name : "");
-        if (spec->letter)
-            printf("  -%c, %-26s %s\n", spec->letter, usage_text, spec->help);
-        else
-            printf("      %-26s %s\n", usage_text, spec->help);
-    }
+         "SCRIPT, and replaces the braces in an ARG like {}, -OPTION={} or TEXT@{}.");
+    for (size_t i = 0; i < COUNT_OF(specs); i++)
+        print_option(&specs[i]);
     puts("\n"
          "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h).\n"
          "\n"

@@ -98,15 +98,20 @@ bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome)
 {
 #ifdef HAVE_STRUCT_STATX_STX_MNT_ID
     struct statx details;
-    if (statx(dir->fd, ".", 0, STATX_MNT_ID, &details) == 0 && (details.stx_mask & STATX_MNT_ID)) {
+    bool ok = statx(dir->fd, ".", 0, STATX_MNT_ID, &details) == 0;
+    /* Older kernels lack the call or the field, and some containers forbid the call. */
+    if (!ok && errno != ENOSYS && errno != EPERM)
+        return dir_fail(dir, NULL, "examine", outcome);
+    if (ok && (details.stx_mask & STATX_MNT_ID)) {
         *mount = details.stx_mnt_id;
         return true;
     }
 #endif
     struct stat status;
-    bool ok = dir_stat(dir, NULL, &status, outcome);
+    if (!dir_stat(dir, NULL, &status, outcome))
+        return false;
     *mount = (uint64_t)status.st_dev;
-    return ok;
+    return true;
 }
 
 int dir_open_file(const struct dir *dir, const char *name, struct stat *status,

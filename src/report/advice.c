@@ -45,10 +45,10 @@ char *advice_set_aside(const struct spool *spool, const char *name)
 {
     const struct dir *dir = &spool->dir;
     /* A free name, or mv would overwrite what was set aside before a replay. */
-    char *aside = memory_format("aside-%.*s", ASIDE_NAME_LONGEST, name);
+    char *aside = memory_format(ADVICE_ASIDE_PREFIX "-%.*s", ASIDE_NAME_LONGEST, name);
     for (int number = 2; exists(dir, aside); number++) {
         free(aside);
-        aside = memory_format("aside%d-%.*s", number, ASIDE_NAME_LONGEST, name);
+        aside = memory_format(ADVICE_ASIDE_PREFIX "%d-%.*s", number, ASIDE_NAME_LONGEST, name);
     }
     char *from = quote_path(dir, name);
     char *to = quote_path(dir, aside);

@@ -5,6 +5,7 @@
 #include "spool/arrivals.h"
 
 #define ADVICE_RUN_AGAIN "Fix the cause and run again"
+#define ADVICE_ASIDE_PREFIX "aside"
 
 /* The first failure of a run. */
 struct halt {

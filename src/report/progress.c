@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "util/memory.h"
 #include "util/message.h"
 #include "util/units.h"
 
@@ -58,12 +59,14 @@ static void draw(int64_t done, int64_t remaining, nanos elapsed)
 {
     char line[LINE_SIZE];
     describe(line, done, remaining, elapsed);
-    /* The last column stays free, or some terminals wrap. Whole fields go first. */
-    size_t room = terminal_width() - 1;
+    /* On a narrow terminal, whole fields go first. */
+    size_t room = terminal_width();
     for (char *comma; strlen(line) > room && (comma = strrchr(line, ','));)
         *comma = '\0';
-    line[strnlen(line, room)] = '\0';
-    message_transient(line);
+    /* With the cursor past the last column, whatever a handler writes starts on the next row. */
+    char *row = memory_format("%-*.*s", (int)room, (int)room, line);
+    message_transient(row);
+    free(row);
 }
 
 void progress_update(struct progress *progress, int64_t done, int64_t remaining,

@@ -6,70 +6,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "payload/name.h"
 #include "report/advice.h"
-#include "report/survey.h"
+#include "report/json.h"
+#include "report/table.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
-
-/* Never negative: the publisher's clock is not ours. */
-static nanos age(const struct survey *survey, nanos then)
-{
-    return then < survey->time ? survey->time - then : 0;
-}
-
-static void add_seconds(cJSON *object, const char *key, nanos duration)
-{
-    nanos milliseconds = duration / MILLISECOND;
-    cJSON_AddNumberToObject(object, key, (double)milliseconds / 1000);
-}
-
-static void add_failure(cJSON *report, const struct failure *failure)
-{
-    if (!*failure->name) {
-        cJSON_AddNullToObject(report, "lastFailure");
-        return;
-    }
-    char id[NAME_SIZE];
-    name_id(failure->name, id);
-    cJSON *object = cJSON_AddObjectToObject(report, "lastFailure");
-    text_add_to_json(object, "payloadId", id);
-    text_add_to_json(object, "reason", failure->reason);
-    text_add_to_json(object, "time", clock_format(failure->time).text);
-}
-
-static void print_json(const struct survey *survey)
-{
-    cJSON *report = cJSON_CreateObject();
-    cJSON_AddRawToObject(report, "pending", units_count(survey->pending).text);
-    cJSON_AddRawToObject(report, "pendingBytes", units_count(survey->pending_bytes).text);
-    text_add_to_json(report, "oldestPayloadId", survey->pending ? survey->oldest_id : NULL);
-    if (survey->pending)
-        add_seconds(report, "oldestAgeSeconds", age(survey, survey->oldest_published));
-    else
-        cJSON_AddNullToObject(report, "oldestAgeSeconds");
-    cJSON_AddBoolToObject(report, "running", survey->consumer.exists);
-    if (survey->consumer.pid)
-        cJSON_AddNumberToObject(report, "pid", survey->consumer.pid);
-    else
-        cJSON_AddNullToObject(report, "pid");
-
-    cJSON *in_flight = cJSON_AddArrayToObject(report, "inFlight");
-    for (size_t i = 0; i < survey->flight_count; i++) {
-        cJSON *flight = cJSON_CreateObject();
-        text_add_to_json(flight, "payloadId", survey->flights[i].id);
-        add_seconds(flight, "seconds", age(survey, survey->flights[i].since));
-        cJSON_AddItemToArray(in_flight, flight);
-    }
-    add_failure(report, &survey->failure);
-
-    char *json = memory_check(cJSON_PrintUnformatted(report));
-    puts(json);
-    free(json);
-    cJSON_Delete(report);
-}
 
 PRINTF_LIKE(2, 3) static void print_line(const char *label, const char *format, ...)
 {
@@ -83,61 +27,117 @@ PRINTF_LIKE(2, 3) static void print_line(const char *label, const char *format, 
     printf("%-14s%s\n", label, shown);
 }
 
+static struct short_text age(const struct survey *survey, nanos then)
+{
+    return units_duration(survey_age(survey, then));
+}
+
 static void print_consumer(const struct survey *survey)
 {
+    const char *phase = activity_phase_name(survey->phase);
     if (survey->consumer.pid)
-        print_line("Consumer:", "running (pid %ld)", (long)survey->consumer.pid);
+        print_line("Consumer:", "running (pid %ld), %s", (long)survey->consumer.pid, phase);
     else if (survey->consumer.exists)
-        print_line("Consumer:", "running, on another machine or in another container");
+        print_line("Consumer:", "running on another machine or in another container, %s", phase);
     else
-        print_line("Consumer:", "%s", *survey->failure.name ? "halted" : "not running");
+        print_line("Consumer:", "%s", survey->phase == PHASE_HALTED ? phase : "not running");
+    if (survey->phase == PHASE_WAITING)
+        print_line("", "for a reader of its output, DEST's lock or a killed run's handler");
+    if (survey->retry.attempt)
+        print_line("Retry:", "attempt %" PRId64 " in %s", survey->retry.attempt,
+                   units_duration(survey_until_retry(survey)).text);
 
-    for (size_t i = 0; i < survey->flight_count; i++) {
-        const struct handler_record *flight = &survey->flights[i];
-        print_line("In flight:", "%s for %s (pid %ld%s)", flight->id,
-                   units_duration(age(survey, flight->since)).text, (long)flight->session.leader,
+    for (size_t i = 0; i < survey->in_flight_count; i++) {
+        const struct handler_record *handler = &survey->in_flight[i];
+        print_line("In flight:", "%s for %s (pid %ld%s)", handler->id,
+                   age(survey, handler->since).text, (long)handler->session.leader,
                    survey->consumer.exists ? "" : ", left by a killed run");
     }
 }
 
-static void print_failure(const struct survey *survey, const struct spool *spool)
+static void print_entries(const struct survey *survey)
 {
-    const struct failure *failure = &survey->failure;
-    print_line("Last failure:", "%s, %s ago", failure->name,
-               units_duration(age(survey, failure->time)).text);
-    print_line("", "%s", failure->reason);
-    if (survey->consumer.exists)
-        return;
-    char *aside = advice_set_aside(spool, failure->name);
-    print_line("Next step:", ADVICE_RUN_AGAIN ", or set the entry aside:");
-    print_line("", "%s", aside);
-    free(aside);
-}
-
-static void print_text(const struct survey *survey, const struct spool *spool)
-{
-    print_line("Directory:", "%s", spool->dir.path);
-    print_consumer(survey);
     if (survey->pending) {
         print_line("Pending:", "%" PRId64 " payload%s, %s", survey->pending,
                    survey->pending == 1 ? "" : "s", units_size(survey->pending_bytes).text);
         print_line("Oldest:", "%s, published %s ago", survey->oldest_id,
-                   units_duration(age(survey, survey->oldest_published)).text);
+                   age(survey, survey->oldest_published).text);
     } else {
         print_line("Pending:", "nothing");
     }
-    if (*survey->failure.name)
-        print_failure(survey, spool);
+    if (survey->dead_letters)
+        print_line("Dead letters:", "%" PRId64 " in %s", survey->dead_letters,
+                   survey->dead_letter_path);
+    if (survey->set_aside)
+        print_line("Set aside:", "%" PRId64 ", named " ADVICE_ASIDE_PREFIX "* in the directory",
+                   survey->set_aside);
+    if (*survey->success_id)
+        print_line("Last success:", "%s, %s ago", survey->success_id,
+                   age(survey, survey->success_time).text);
 }
 
-bool status_print(const struct spool *spool, bool as_json, struct outcome *outcome)
+static void print_failure(const struct survey *survey)
+{
+    const struct failure *failure = &survey->failure;
+    print_line("Last failure:", "%s, %s ago", failure->name, age(survey, failure->time).text);
+    print_line("", "%s", failure->reason);
+    /* It is escaped already, and keeps its tabs. */
+    for (const char *line = survey->stderr_text; line && *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        printf("%-14s| %.*s\n", line == survey->stderr_text ? "Its stderr:" : "", length, line);
+        line += length;
+    }
+}
+
+static void print_halt(const struct survey *survey)
+{
+    const struct failure *halt = &survey->halt;
+    if (!*survey->failure.name || halt->time != survey->failure.time) {
+        print_line("Halted:", "%s%s%s ago", halt->name, *halt->name ? ", " : "",
+                   age(survey, halt->time).text);
+        print_line("", "%s", halt->reason);
+    }
+    print_line("Next step:", ADVICE_RUN_AGAIN "%s",
+               survey->aside_command ? ", or set the entry aside:" : ".");
+    if (survey->aside_command)
+        print_line("", "%s", survey->aside_command);
+}
+
+static void print_text(const struct survey *survey)
+{
+    print_line("Directory:", "%s", survey->directory);
+    print_consumer(survey);
+    print_entries(survey);
+    if (*survey->failure.name)
+        print_failure(survey);
+    if (survey->phase == PHASE_HALTED)
+        print_halt(survey);
+}
+
+bool status_print_one(const char *path, bool as_json, struct outcome *outcome)
 {
     struct survey survey;
-    bool ok = survey_take(&survey, spool, outcome);
-    if (ok && as_json)
-        print_json(&survey);
-    else if (ok)
-        print_text(&survey, spool);
+    bool ok = survey_take(&survey, path, outcome);
+    if (ok)
+        (as_json ? json_print : print_text)(&survey);
     survey_free(&survey);
     return ok;
+}
+
+bool status_print_many(char *const *paths, size_t count, bool as_json)
+{
+    struct survey *surveys = memory_zeroed(count, sizeof *surveys);
+    struct outcome unused;
+    bool read_all = true;
+    for (size_t i = 0; i < count; i++) {
+        read_all &= survey_take(&surveys[i], paths[i], &unused);
+        if (as_json)
+            json_print(&surveys[i]);
+    }
+    if (!as_json)
+        table_print(surveys, count);
+    for (size_t i = 0; i < count; i++)
+        survey_free(&surveys[i]);
+    free(surveys);
+    return read_all;
 }

@@ -1,10 +1,15 @@
-/* --status: a survey of DIR, for a person or as JSON. */
+/* --status. Both functions print to stdout, which the caller flushes. */
 #ifndef HM_REPORT_STATUS_H
 #define HM_REPORT_STATUS_H
 
-#include "spool/spool.h"
+#include <stddef.h>
 
-/* Prints to stdout, which the caller flushes. */
-bool status_print(const struct spool *spool, bool as_json, struct outcome *outcome);
+#include "util/outcome.h"
+
+/* Everything about one DIR. */
+bool status_print_one(const char *path, bool as_json, struct outcome *outcome);
+
+/* A table, or a line of JSON each. Returns whether every DIR could be read. */
+bool status_print_many(char *const *paths, size_t count, bool as_json);
 
 #endif

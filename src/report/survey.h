@@ -2,21 +2,40 @@
 #ifndef HM_REPORT_SURVEY_H
 #define HM_REPORT_SURVEY_H
 
-#include "spool/state.h"
+#include "spool/activity.h"
 
 struct survey {
-    int64_t pending, pending_bytes;
+    char *directory; /* absolute */
+    char *error;     /* if this is not NULL, nothing below is valid */
+    nanos time;
+
+    int64_t pending, pending_bytes, set_aside;
     char oldest_id[NAME_SIZE]; /* "" if nothing is pending */
     nanos oldest_published;
+
     struct lock_holder consumer;
-    struct handler_record *flights; /* only those with a payload */
-    size_t flight_count;
+    enum phase phase;
+    struct handler_record *in_flight; /* only handlers with a payload */
+    size_t in_flight_count;
+    struct retry retry;
+    char success_id[NAME_SIZE];
+    nanos success_time;
+
     struct failure failure; /* no name unless its entry is still in DIR */
-    nanos time;
+    char *stderr_text;      /* that failure's, escaped, or NULL */
+    struct failure halt;    /* if the phase is PHASE_HALTED */
+    char *aside_command;    /* if that halt's entry is suspect, else NULL */
+
+    int64_t dead_letters;
+    char *dead_letter_path; /* or NULL */
 };
 
 /* A damaged entry counts as pending. Call survey_free even on failure. */
-bool survey_take(struct survey *survey, const struct spool *spool, struct outcome *outcome);
+bool survey_take(struct survey *survey, const char *path, struct outcome *outcome);
 void survey_free(struct survey *survey);
+
+/* How long ago that was. Never negative, since the publisher's clock is not ours. */
+nanos survey_age(const struct survey *survey, nanos then);
+nanos survey_until_retry(const struct survey *survey);
 
 #endif

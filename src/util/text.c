@@ -78,6 +78,27 @@ void text_escape(char *out, size_t size, const char *text)
     out[used] = '\0';
 }
 
+char *text_escape_lines(const char *bytes, size_t length)
+{
+    size_t size = length * TEXT_ESCAPE_GROWTH + sizeof "\\x00";
+    char *text = memory_zeroed(size, 1);
+    char *copy = memcpy(memory_zeroed(length + 1, 1), bytes, length);
+    char *end = text;
+    for (size_t at = 0; at < length; at++) {
+        size_t stop = at + strcspn(copy + at, "\n\t");
+        copy[stop] = '\0';
+        text_escape(end, size - (size_t)(end - text), copy + at);
+        end += strlen(end);
+        at = stop;
+        if (at < length && bytes[at])
+            *end++ = bytes[at];
+        else if (at < length)
+            end = stpcpy(end, "\\x00");
+    }
+    free(copy);
+    return text;
+}
+
 char *text_quote(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
