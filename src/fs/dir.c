@@ -62,7 +62,7 @@ bool dir_open_nearest(struct dir *dir, const char *path, const char **rest, stru
     *dir = (struct dir){.fd = fd < 0 ? -1 : openat(fd, ".", DIRECTORY_FLAGS)};
     fd_close(&fd);
     if (dir->fd < 0)
-        return outcome_errno(outcome, "cannot open %.*s", end > path ? (int)(end - path) : 1, path);
+        return outcome_errno(outcome, "cannot open %s", path);
     dir->path = memory_format("%.*s", (int)(end - path), path);
     return true;
 }

@@ -73,6 +73,8 @@ static void forget_what_has_passed(struct run *run)
         activity_save_halt(&run->activity, NULL, false);
     if (*failed && !spool_has_name(run->spool, failed))
         run_forget_entry(run, failed);
+    else if (!*failed)
+        activity_save_stderr(&run->activity, (struct contents){0});
 }
 
 static bool clear_up(struct run *run, struct outcome *outcome)
