@@ -37,3 +37,15 @@ load support/helpers
     once 0 in cat
     same "$out$err" p_1
 }
+
+@test "stopping many jobs lists /proc a few times, and not once for each" {
+    ulimit -c 0
+    put p_{100..199}.json
+    start_warped -j 100 in sleep 1000
+    await status_is '.inFlight | length == 100'
+    kill -QUIT "$pid"
+    ends 131
+    # Listed once for each handler, /proc would be read at least 100 times, three times over.
+    (($(grep -c $'^open\t/proc\t' trace) < 100))
+    (($(grep -c $'^open\t/proc/[0-9]*/stat' trace) < 2000))
+}

@@ -8,15 +8,33 @@ load support/helpers
     (($(<peak) < 10240))
 }
 
-@test "an idle consumer makes no call between its looks" {
+@test "an idle consumer makes no call of any kind between its looks, on any thread" {
     need strace
     put_folder p_1
-    spawn run strace -o trace -e trace=poll,ppoll hm-consume -i 1h in true
+    spawn run strace -f -o trace hm-consume -i 1h in true
     await holds in
-    await sleeps_for_the_hour
+    await eval '[[ -z $(ls in/.hm-consume/trash) ]]'
+    await grep -E 'poll\(.*(35[0-9]{5}|3600000|tv_sec=3[56][0-9]{2})' trace
+    # Other runs, which wait to retry, let the time pass: first for the threads, then for a tick.
+    mkdir -p other/.hypermass
+    echo >other/p_1.json
+    exits 1 hm-consume -r 1 --retry-delay 200ms other false
+    calls=$(wc -l <trace)
+    exits 1 hm-consume -r 1 --retry-delay 1.2 other false
+    same "$(wc -l <trace)" "$calls"
     kill "$(hm-consume --status --json in | jq .pid)"
     ends 143
-    (($(wc -l <trace) < 50))
+}
+
+@test "a batch of 10,000 folders, with the next one prepared, stays under 40 MiB" {
+    need /usr/bin/time
+    PYTHONPATH=$SUPPORT python3 -c '
+from producer import FAR, files_of, put
+for number in range(21000):
+    put(FAR, f"p_{number:027}", files_of(f"p_{number:027}", b"x"))'
+    exits 0 /usr/bin/time -f %M -o peak hm-consume --once --batch 10000 "$FAR" cat '{}'
+    same ${#out} 21000
+    (($(<peak) < 40960))
 }
 
 @test "a stack limit of 128 KiB is enough" {

@@ -125,6 +125,10 @@ put_huge_folder() {
 @test "a timeout is prompt while the next payload is hashed" {
     put p_1.json
     put_huge_folder p_2
-    once 1 --timeout 200ms in gate
-    has "$err" "p_1.json" "timed out"
+    start_warped --timeout 1h in gate
+    await_file at.p_1
+    await grep -m 1 "^pread.*p_2/payload.json" trace
+    skip_ahead 3600
+    ends 1
+    has "$(<run.err)" "p_1.json" "timed out"
 }

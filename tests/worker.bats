@@ -38,10 +38,21 @@ answering() { once "$1" --worker in -c 'read -r; env printf %b "$ANSWER" >&3; ca
 }
 
 @test "a request larger than a pipe arrives whole" {
-    put_folder p_1
-    edit_metadata p_1 '.streamId = "x" * 65000'
-    once 0 -w in -c 'head -n 1 | jq ".streamId | length"; echo ok p_1 >&3'
-    printed 65000
+    id=p_$(printf %0250d 1)
+    mkdir "in/$id"
+    echo text >"in/$id/a"
+    jq -cn '{formatVersion: 1, payloadFile: "a", streamId: ("x" * 65400)}' >"in/$id/metadata.json"
+    # It reads nothing until the pipe is full, so the request cannot go in one write.
+    once 0 -w in python3 -c '
+import fcntl, json, os, struct, sys, termios, time
+room = fcntl.fcntl(0, fcntl.F_GETPIPE_SZ)
+while struct.unpack("i", fcntl.ioctl(0, termios.FIONREAD, bytes(4)))[0] < room:
+    time.sleep(0.01)
+line = sys.stdin.readline()
+request = json.loads(line)
+print(len(line) > room, len(request["streamId"]))
+os.write(3, b"ok %s\n" % request["payloadId"].encode())'
+    printed True 65400
 }
 
 @test "fail halts with the worker's reason, and tempfail is never a dead letter" {
@@ -155,7 +166,10 @@ answering() { once "$1" --worker in -c 'read -r; env printf %b "$ANSWER" >&3; ca
 
 @test "a slow first answer gives one warning that mentions flushing" {
     put p_1.json p_2.json
-    start --once -w -j 2 in relay gate
+    start_warped --once -w -j 2 in relay gate
+    await test -e at.p_1 -a -e at.p_2
+    same "$(<run.err)" ""
+    skip_ahead 10
     await grep flushing run.err
     touch go
     ends 0

@@ -37,7 +37,7 @@ teardown() {
         fi
     done
     # Shown only if the test has failed.
-    tail -n 20 "$T"/*.err 2>/dev/null || true
+    find "$T" -maxdepth 1 -name '*.err' -type f -size +0 -exec tail -n 20 {} + | cut -c 1-500
     chmod -R u+rwx "$T" "$FAR" 2>/dev/null || true
     await rm -rf "$T" "$FAR"
 }
@@ -149,6 +149,27 @@ spawn() {
 
 start() { spawn run hm-consume "$@"; }
 
+# For a command to run with the injector: env "${injected[@]}" [INJECT=...] COMMAND...
+injected=(LD_PRELOAD="$HM_BUILD/tests/bin/inject.so" INJECT_TRACE=trace)
+
+# Like start, but skip_ahead SECONDS then moves its monotonic clock on.
+start_warped() {
+    : >clock
+    spawn run env "${injected[@]}" INJECT_CLOCK=clock hm-consume "$@"
+}
+
+skip_ahead() {
+    truncate -s "+$1" clock
+    kill -CHLD "$pid"
+}
+
+# stall FILE: makes it a full pipe that nobody reads, unless the test reads descriptor $stalled.
+stall() {
+    mkfifo "$1"
+    exec {stalled}<>"$1"
+    dd if=/dev/zero of="$1" bs=4096 oflag=nonblock 2>/dev/null || true
+}
+
 # await COMMAND...: waits until it succeeds.
 await() {
     local deadline=$((SECONDS + PATIENCE))
@@ -191,6 +212,10 @@ with open(sys.argv[1], "w") as lock:
 }
 
 status_is() { hm-consume --status --json in | jq -e "$1" >/dev/null; }
+
+state_is() { status_is ".state == \"$1\""; }
+
+has_feature() { grep -q "^#define HAVE_$1 " "$HM_BUILD/config.h"; }
 
 # Sets the array `user` to a prefix that runs a command as someone whom permissions bind, and gives
 # that user the test's files.

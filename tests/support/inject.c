@@ -4,6 +4,7 @@
  *   INJECT_TRACE=FILE       append a line per call: its name and paths, with tabs between
  *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
  *   INJECT=CALL:N:0         kill hm-consume just before that call
+ *   INJECT=CALL:N:-SIGNAL   send that signal to the process group just before that call
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  */
 #undef _FORTIFY_SOURCE
@@ -24,6 +25,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -77,7 +79,8 @@ static char *add_path(char *end, int fd, const char *name)
     return name ? stpcpy(length > 0 ? stpcpy(end, "/") : end, name) : end;
 }
 
-static bool strikes_pair(const char *call, int fd, const char *name, int fd2, const char *name2)
+__attribute__((noinline)) static bool strikes_pair(const char *call, int fd, const char *name,
+                                                   int fd2, const char *name2)
 {
     /* A coverage build writes its counts through the same calls, as it exits. */
     if (name && strstr(name, ".gcda"))
@@ -95,8 +98,10 @@ static bool strikes_pair(const char *call, int fd, const char *name, int fd2, co
     /* A child lives on, as it would if its parent were killed at this instant. */
     if (chosen && !chosen_error)
         kill(consumer, SIGKILL);
-    errno = chosen && chosen_error ? chosen_error : saved;
-    return chosen && chosen_error;
+    if (chosen && chosen_error < 0)
+        kill(0, -chosen_error);
+    errno = chosen && chosen_error > 0 ? chosen_error : saved;
+    return chosen && chosen_error > 0;
 }
 
 static bool strikes(const char *call, int fd, const char *name)
@@ -129,6 +134,8 @@ WRAP(ssize_t, pwrite, (int d, const void *b, size_t s, off_t o), (d, b, s, o), d
 WRAP(ssize_t, pread, (int d, void *b, size_t s, off_t o), (d, b, s, o), d, NULL)
 WRAP(ssize_t, read, (int d, void *b, size_t s), (d, b, s), d, NULL)
 WRAP(int, stat, (const char *n, struct stat *s), (n, s), NONE, n)
+WRAP(int, lstat, (const char *n, struct stat *s), (n, s), NONE, n)
+WRAP(int, statx, (int d, const char *n, int f, unsigned m, struct statx *s), (d, n, f, m, s), d, n)
 WRAP(int, fstat, (int d, struct stat *s), (d, s), d, NULL)
 WRAP(int, fstatat, (int d, const char *n, struct stat *s, int f), (d, n, s, f), d, n)
 WRAP(int, fstatvfs, (int d, struct statvfs *s), (d, s), d, NULL)
@@ -143,10 +150,22 @@ WRAP(pid_t, fork, (void), (), NONE, NULL)
 WRAP(int, execve, (const char *n, char *const a[], char *const e[]), (n, a, e), NONE, n)
 /* clang-format on */
 
-/* No function can return twice from the real vfork. */
+/*
+ * No function can return twice from the real vfork, so this one must jump there and leave no frame.
+ * That takes -O2. A test checks that the real call is made.
+ */
 pid_t vfork(void)
 {
-    return fork();
+    return strikes("fork", NONE, NULL) ? -1 : REAL(vfork)();
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+    va_list rest;
+    va_start(rest, request);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    return strikes("ioctl", fd, NULL) ? -1 : REAL(ioctl)(fd, request, argument);
 }
 
 static int open_in(int fd, const char *name, int flags, va_list rest)
