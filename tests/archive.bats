@@ -169,3 +169,112 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     same "$(words run.out)" "p_1 newer"
     same "$(cat "$FAR"/p_1.json{.~1~,} | words)" "p_1 newer"
 }
+
+@test "a payload that is replaced during a slow commit is delivered, and not archived unhandled" {
+    for dest in store "$FAR/store"; do
+        mkdir -p "$dest/.hm-consume"
+        echo "hm-consume archive 1" >"$dest/.hm-consume/archive"
+        put p_1.json
+        # The first fsync is of stdout. It stops at the second, of the payload or of its copy.
+        spawn run setsid env "${injected[@]}" INJECT="fsync:2:-$(kill -l STOP)" \
+            hm-consume --once --sync --skip-archived -a "$dest" in note
+        await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+        echo newer >replacement
+        mv replacement in/p_1.json
+        kill -CONT "$pid"
+        ends 0
+        logged p_1 p_1
+        same "$(cat "$dest"/p_*)" newer
+        rm log
+    done
+}
+
+@test "an emptied, cut or damaged entry never takes the name from a sound one" {
+    for dest in store "$FAR"; do
+        put p_1.json p_2.json
+        put_folder p_3
+        once 0 -a "$dest" in true
+        : >in/p_1.json
+        printf p_ >in/p_2.json
+        put_folder p_3
+        echo p_X >in/p_3/payload.json
+        once 0 --no-verify -a "$dest" in true
+        same "$(cat "$dest"/p_{1.json,2.json,3/payload.json} | words)" "p_1 p_2 p_3"
+        same "$(cat "$dest"/p_{1.json.~1~,2.json.~1~,3.~1~/payload.json})" p_p_X
+    done
+}
+
+@test "a copy whose metadata has a wrong hash gives way to a sound replay of the same bytes" {
+    put_folder p_1
+    edit_metadata p_1 '.contentHash = "wrong"'
+    once 0 --no-verify -a store in true
+    put_folder p_1
+    once 0 -a store in true
+    holds store p_1 p_1.~1~
+    exits 0 hm-consume --keep store cat
+}
+
+@test "a hard link in the archive is a copy like any other" {
+    put p_1.json
+    mkdir store
+    ln in/p_1.json store
+    once 0 -a store in true
+    holds in
+    same "$(<store/p_1.json)" p_1
+}
+
+# paused_at CALL:N: archives p_1.json to $FAR, and stops itself just before that call there.
+paused_at() {
+    put p_1.json
+    spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume --once -a "$FAR" in true
+    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+    has "$(grep '^!' trace | tail -n 1)" "$FAR/"
+}
+
+@test "a namesake that goes or comes during the commit causes no halt" {
+    put p_1.json
+    once 0 -a "$FAR" in true
+    paused_at fsync:1
+    rm "$FAR/p_1.json"
+    kill -CONT "$pid"
+    ends 0
+
+    paused_at fsync:1
+    echo p_1 >"$FAR/p_1.json"
+    kill -CONT "$pid"
+    ends 0
+    holds in
+    holds "$FAR" p_1.json
+
+    paused_at lock:2
+    rm "$FAR/p_1.json"
+    kill -CONT "$pid"
+    ends 0
+    holds "$FAR" p_1.json
+}
+
+@test "a deep folder is copied and removed, and debris in DEST blocks nobody" {
+    put_folder p_1
+    deep=$(printf 'a/%.0s' {1..100})
+    mkdir -p "in/p_1/$deep" "$FAR/.hm-consume/incoming/entry/$(printf 'a/%.0s' {1..600})"
+    once 0 -a "$FAR" in true
+    same "$err$(ls -A in/.hm-consume/trash)" ""
+    [[ -d $FAR/p_1/$deep ]]
+}
+
+@test "an archive whose parent is rotated is made again, but never behind a new link" {
+    mkdir elsewhere
+    put p_1.json p_2.json
+    once 0 --count 1 -a all/store in -c 'mv all old'
+    holds all/store p_1.json
+    once 4 -a all/store in -c 'rm -r all; ln -s elsewhere all'
+    has "$err" "$T/all" "a link"
+    same "$(ls -A elsewhere)" ""
+}
+
+@test "a link to an archive that is not there creates nothing" {
+    put p_1.json
+    ln -s absent/store link
+    once 4 -a link in note
+    [[ ! -e absent && ! -e log ]]
+}

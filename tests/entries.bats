@@ -273,3 +273,12 @@ opened_ahead() {
     logged p_1
     holds in p_1
 }
+
+@test "metadata.json that is not UTF-8, or has a broken escape, is damage" {
+    for pair in 'caf\xe9|not UTF-8' '\xed\xa0\x80|not UTF-8' 'a\\uZZZZb|not valid JSON' 'a\\u12|not valid JSON'; do
+        put_folder p_1
+        printf '{"formatVersion":1,"payloadFile":"payload.json","streamId":"%b"}' "${pair%|*}" \
+            >in/p_1/metadata.json
+        damaged "${pair#*|}"
+    done
+}

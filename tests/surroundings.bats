@@ -173,13 +173,13 @@ END
 @test "a mount that refuses exclusive renames, as NFS does, still has nothing overwritten" {
     einval=22
     # The portable build makes no such rename, and takes the same path unasked.
-    grep -q '^#define HAVE_RENAMEAT2' "$HM_BUILD/config.h" && plan=rename:1:$einval || plan=none:0:0
+    has_feature RENAMEAT2 && plan=rename:1:$einval || plan=none:0:0
     for number in 1 2; do
         put p_1.json
         echo "$number" >>in/p_1.json
-        exits 0 env LD_PRELOAD="$HM_BUILD/tests/bin/inject.so" INJECT_TRACE=trace \
-            INJECT="$plan" hm-consume --once -a store in true
+        exits 0 env "${injected[@]}" INJECT="$plan" hm-consume --once -a store in true
     done
+    not has_feature RENAMEAT2 2>/dev/null || [[ $(grep -c '^!rename' trace) == 2 ]]
     same "$(cat store/p_1.json{.~1~,} | words)" "p_1 1 p_1 2"
 }
 
@@ -193,4 +193,65 @@ END
         hm-feed --folder small a.txt a.txt >/dev/null
         cat /dev/zero >small/p_9.bin 2>/dev/null || hm-consume --once small sh -c "head -c 4 | tr -cd a-z; echo"'
     printed one one one
+}
+
+@test "root follows a user's link to DEST only where that user can write" {
+    need_root
+    put p_1.json
+    mkdir mine
+    unprivileged
+    mkdir roots
+    "${user[@]}" ln -s roots store
+    once 4 -a store/new in true
+    has "$err" "a link of user 65534" "$T/roots"
+    same "$(ls -A roots)" ""
+    "${user[@]}" ln -sfn mine store
+    once 0 -a store in true
+    holds mine p_1.json
+}
+
+@test "root gives away only what it has created" {
+    need_root
+    put p_1.json
+    unprivileged
+    mkdir -m 700 in/secret
+    "${user[@]}" mv in/secret in/.hm-consume
+    once 0 in true
+    same "$(stat -c '%u %a' in/.hm-consume)" "0 700"
+}
+
+@test "trash that cannot be freed gives one warning, and the rest of it is freed" {
+    need_root
+    put_folder p_1 p_2
+    touch in/p_1/{a..z}
+    unprivileged
+    mkdir in/p_1/@eaDir
+    touch in/p_1/@eaDir/thumbnail
+    exits 0 "${user[@]}" hm-consume --once in true
+    has "$err" @eaDir "only trash"
+    same "$(find in/.hm-consume/trash -type f -printf %f)" thumbnail
+    exits 0 "${user[@]}" hm-consume --once in true
+    same "$err" ""
+}
+
+@test "a first run on a full disk says what to free, and that is enough" {
+    need_namespaces
+    mkdir small
+    exits 0 unshare -rm bash -ec 'mount -t tmpfs -o size=256k none small
+        echo one | tee small/p_{1..4}.json >/dev/null
+        cat /dev/zero >small/filler 2>/dev/null || true
+        hm-consume --once -j 4 small cat 2>full.err && exit 1
+        truncate -s "-$(sed -n "s/.* free \([0-9]*\) KiB.*/\1/p" full.err)K" small/filler
+        hm-consume --once -j 4 small cat'
+    printed one one one one
+}
+
+@test "a stdout on a full disk makes no dead letter" {
+    need_namespaces
+    head -c 300000 /dev/zero >in/p_1.json
+    mkdir small
+    exits 1 unshare -rm sh -c 'mount -t tmpfs -o size=128k none small &&
+        exec hm-consume --once --dead-letter dead in cat >small/out'
+    has "$err" "standard output is full"
+    holds in p_1.json
 }

@@ -1,0 +1,128 @@
+# Only a payload's own failure makes a dead letter, and only a real success lets an entry go.
+load support/helpers
+
+@test "braces that we do not replace halt the run before the first commit" {
+    mkdir out "o u t"
+    put p_1.json p_2.json
+    export OUT=$T/out HOME=$T
+    while read -r words; do
+        eval "once 1 --dead-letter dead in $words" </dev/null
+        has "$err" '{}' '$HM_PAYLOAD_NAME'
+        lacks "$err" aside
+        holds in p_1.json p_2.json
+        rm -f {.,out,"o u t"}/*'{}'*
+    done <<'END'
+cp {} out/{}
+tee out/{}
+cp {} "o u t/{}"
+dd of=out/{} status=none
+sh -c 'cat >out/{}.copy'
+-c 'gzip >out/{}.gz'
+-c 'cp "$1" "$OUT"/{}'
+-c 'cp "$1" "${OUT}/{}"'
+-c 'cp "$1" ~/out/{}'
+-c 'cat > {}'
+END
+    once 0 in jq -Rc '{a: {}}'
+}
+
+@test "an empty or blank executable is status 126, also if it becomes so later" {
+    put p_1.json p_2.json
+    install /dev/null bin/empty
+    once 126 in empty
+    has "$err" "$T/bin/empty" "it is empty"
+    printf '\n \n' >bin/empty
+    once 126 in bin/empty
+    holds in p_1.json p_2.json
+    script vanishing <<<'exec truncate -s 0 "$0"'
+    once 126 in vanishing
+    holds in p_2.json
+}
+
+@test "a binary for another machine is status 126, and is not fed to sh" {
+    put p_1.json
+    cp /bin/true bin/foreign
+    printf '\xee\xee' | dd of=bin/foreign bs=1 seek=18 conv=notrunc
+    once 126 --dead-letter dead in foreign
+    has "$err" "another kind of machine"
+    holds in p_1.json
+}
+
+@test "a handler that dies because a reader has gone is not retried, nor a dead letter" {
+    put p_1.json
+    exits 0 python3 -c '
+import os, subprocess
+reader, writer = os.pipe()
+os.close(reader)
+run = ["hm-consume", "-1r1", "--retry-delay=1ms", "--dead-letter=dead", "in", "-c"]
+print(subprocess.call([*run, "note; cat"], stdout=writer))
+print(subprocess.call([*run, "note; cat >&2"], stderr=writer))'
+    printed 1 1
+    has "$err" "reader of standard output has gone"
+    lacks "$err" aside
+    logged p_1 p_1
+    holds in p_1.json
+}
+
+@test "a timeout behind a stalled stdout is no dead letter" {
+    put p_1.json
+    stall run.out
+    start -t 100ms --dead-letter dead in cat
+    ends 1
+    has "$(<run.err)" "standard output has stalled"
+    holds in p_1.json
+}
+
+@test "a handler that waits for us while we are suspended has not timed out" {
+    put p_1.json
+    start_warped --once -j 2 -t 1h in -c 'gate; head -c 1000000 /dev/zero'
+    await_file at.p_1
+    await status_is '.state == "working"'
+    kill -STOP "$pid"
+    touch go
+    truncate -s 7200 clock
+    kill -CONT "$pid"
+    ends 0
+    holds in
+}
+
+@test "a stream's own json.gz is no by-product when a json has started after it" {
+    put p_1.json.gz p_2.json
+    script flaky <<<'note; [[ $HM_PAYLOAD_ID == p_2 || -e mended || $HM_ATTEMPT == "$1" ]]'
+    once 0 -j 2 -r 1 --retry-delay 1ms in flaky 2
+    rm -r in/.hm-consume
+    put p_1.json.gz p_2.json
+    once 1 -j 2 in flaky never
+    touch mended
+    once 0 in flaky
+    holds in
+    put p_3.json
+    once 3 in gzip '{}'
+}
+
+@test "--keep delivers what looks like a by-product, but does not chase its own" {
+    put p_1.json p_1.json.gz
+    put_folder p_2
+    touch in/p_2/payload.json.gz
+    exits 0 hm-consume --keep in cat
+    printed p_1 p_1 p_2
+    exits 3 hm-consume --keep in -c 'cp "$1" "$1.bak"'
+}
+
+@test "a payload whose time keeps moving halts with advice that covers an upload" {
+    put p_1.json
+    once 3 in -c 'touch -d "+$((RANDOM + 1)) sec" "$1"'
+    has "$err" "modification time" upload
+    lacks "$err" aside
+    holds in p_1.json
+}
+
+@test "an outage, a bad set-up or a system error earns no advice to set the entry aside" {
+    put p_1.json
+    for script in 'exit 75' 'exit 127'; do
+        once 1 in -c "$script"
+        exits 0 hm-consume --status in
+        has "$out" halted "run again"
+        lacks "$out$err" aside
+    done
+}
