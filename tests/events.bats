@@ -63,3 +63,26 @@ END
     ends 0
     logged p_1
 }
+
+@test "a batch whose last payload was never opened is not committed, unless with --poll" {
+    put p_{1..5}.json
+    put_folder p_6
+    script first-only <<<'hm-consume --status in >/dev/null; cat "$1"'
+    for size in 2 6; do
+        once 1 -b $size -r 1 --dead-letter dead in first-only '{}'
+        has "$err" "without opening" --poll
+        holds in p_{1..5}.json p_6
+    done
+    once 0 -b 6 --poll in first-only '{}'
+    holds in
+}
+
+@test "linking, moving or removing it, or opening the list, counts as well" {
+    for script in 'ln "${@: -1}" link' 'mv "${@: -1}" moved' 'rm "$@"' 'cat "$HM_BATCH_PATH"' \
+        'last=${*: -1}; mv "${last%/*}" folder'; do
+        put p_1.json
+        put_folder p_2
+        once 0 -b 2 in -c "$script"
+        holds in
+    done
+}

@@ -65,3 +65,39 @@ paused_between_attempts() {
 @test "every row of the policy table holds" {
     "$HM_BUILD/tests/bin/policy-table"
 }
+
+@test "a removed entry ends even a long wait" {
+    put p_1.json p_2.json
+    echo 1 >fail.p_1
+    start --once -r 1 --retry-delay 1h -i 20ms in note
+    await state_is retrying
+    rm in/p_1.json
+    ends 0
+    logged p_1 p_2
+}
+
+@test "--tempfail-status keeps those statuses from the dead letters" {
+    put p_1.json
+    for status in 2 7 75; do
+        once 1 --tempfail-status 2,6 --tempfail-status 7 --dead-letter dead in -c "exit $status"
+        has "$err" "status $status (temporary failure)"
+    done
+    once 6 --tempfail-status 2,6 --dead-letter dead in -c 'exit 3'
+    for list in "" 0 256 2, ,2 2-3 x; do once 2 --tempfail-status "$list" in true; done
+}
+
+@test "--tempfail-retries is a budget of its own, and HM_ATTEMPT counts both kinds" {
+    put p_1.json
+    once 6 --tempfail-retries forever -r 1 --retry-delay 0.1ms --dead-letter dead in -c \
+        'echo $HM_ATTEMPT; ((HM_ATTEMPT % 4 == 0)) || exit 75; exit 1'
+    printed {1..8}
+    put p_2.json
+    once 1 --tempfail-retries 1 -r 5 --retry-delay 1ms --dead-letter dead in -c 'echo $HM_ATTEMPT; exit 75'
+    printed 1 2
+}
+
+@test "a failure that --retries forever keeps from the dead letters points to those options, once" {
+    put p_1.json
+    once 0 -r forever --retry-delay 1ms --dead-letter dead in -c '((HM_ATTEMPT == 3))'
+    same "$(grep -c -- '--tempfail-retries.*--tempfail-status' <<<"$err")" 1
+}

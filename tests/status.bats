@@ -116,3 +116,99 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
 @test "--status on a missing DIR is status 4" {
     exits 4 hm-consume --status nowhere
 }
+
+@test "the state follows the consumer from idle to stopped, with its retry and its last success" {
+    start -i 20ms -r 1 --retry-delay 1h in gate
+    await status_is '.state == "idle" and .lastSuccess == null'
+    put p_1.json
+    await state_is working
+    touch go.p_1
+    await status_is '.state == "idle" and .lastSuccess.payloadId == "p_1"'
+    echo 1 >fail.p_2
+    touch go.p_2
+    put p_2.json
+    await status_is '.state == "retrying" and .retry.attempt == 2 and .retry.nextInSeconds > 3000'
+    exits 0 hm-consume --status in
+    has "$out" retrying "attempt 2 in" "Last success: p_1"
+    kill "$pid"
+    ends 143
+    status_is '.state == "stopped" and .retry == null and (.lastSuccess.time | endswith("Z"))'
+}
+
+@test "a killed run is stopped, and a successor that outwaits its handler is waiting" {
+    put p_1.json
+    start in gate
+    await state_is working
+    await_file at.p_1
+    kill -KILL "$pid"
+    ends 137
+    state_is stopped
+    start in true
+    await state_is waiting
+}
+
+@test "a halt lasts until its entry has gone, or with no entry until the next run" {
+    put p_1.json p_2.json
+    once 1 in false
+    once 0 --after p_1 in true
+    state_is halted
+    rm in/p_1.json
+    state_is stopped
+    touch file
+    mkdir store
+    ln -s ../file store/.hm-consume
+    once 4 -a store in true
+    status_is '.state == "halted" and .lastFailure == null'
+    exits 0 hm-consume --status in
+    has "$out" "$T/store/.hm-consume" "run again"
+    once 0 in true
+    state_is stopped
+}
+
+@test "dead letters and entries that are set aside are counted as they lie now" {
+    put p_{1..3}.json
+    once 1 --dead-letter dead --dead-letter-limit 2 in false
+    paste_advice
+    once 0 in true
+    status_is '.deadLetters == 2 and .setAside == 1'
+    rm dead/p_1.json
+    exits 0 hm-consume --status in
+    has "$out" "1 in $T/dead" "Set aside:    1"
+    rm -r dead
+    status_is '.deadLetters == 0'
+}
+
+@test "the size of huge sparse files is never negative" {
+    truncate -s $(((1 << 63) - 1)) "$FAR"/p_{1,2}.json
+    exits 0 hm-consume --status --json "$FAR"
+    has "$out" '"pendingBytes":9223372036854775807,'
+}
+
+@test "several DIRs give a line of JSON each, in order, and a bad one only makes the status 4" {
+    mkdir -- -other
+    put p_1.json
+    exits 4 hm-consume --status --json -- in nowhere -other
+    jq -es --arg t "$T" 'map(.directory) == ["\($t)/in", "\($t)/nowhere", "\($t)/-other"] and
+        map(.pending) == [1, null, 0] and (.[1] | keys == ["directory", "error"])' <<<"$out"
+    exits 0 hm-consume --status in ./-other --json
+    same "$(wc -l <<<"$out")" 2
+}
+
+@test "the table fits 80 columns, and marks the streams that need a person" {
+    long=$(printf 'long%.0s' {1..30})
+    mkdir -p quiet "a$long"1 old $'odd\e\n流れ流れ流れ流れ流れ流れ'
+    put p_1.json
+    echo text | tee "a$long"1/p_1.json >old/p_1.json
+    touch -d '-3 days' old/p_1.json
+    once 1 --capture-stderr in -c 'echo "no table t" >&2; false'
+    once 6 --dead-letter dead "a$long"1 false
+    exits 4 hm-consume --status in quiet "a$long"1 old odd* nowhere
+    grep -E '^! in +halted +1 .* no table t$' <<<"$out"
+    grep -E '^  quiet +stopped +0 +- +-$' <<<"$out"
+    grep -E '^! along.*\.\..*long1 stopped .* 1 dead letter$' <<<"$out"
+    grep -E '^! old +stopped +1 +3d .* nothing consumes it$' <<<"$out"
+    grep -E '^! nowhere +error .* No such file' <<<"$out"
+    has "$out" "Streams in $T:" "4 of 6 need a person"
+    lacks "$out" $'\e'
+    (($(LC_ALL=C.UTF-8 wc -L <<<"$out") <= 80))
+}

@@ -70,3 +70,18 @@ END
     ends 1
     has "$(<screen)" /dev/tty
 }
+
+@test "a handler's errors start on a row of their own, below the line" {
+    need tmux
+    backlog
+    tmux=(tmux -S "$T/tmux" -f /dev/null)
+    spawn server "${tmux[@]}" -D
+    await test -S tmux
+    "${tmux[@]}" new-session -d -x 60 -y 20 \
+        "PATH='$PATH' hm-consume --once in -c 'gate; echo oops >&2' >/dev/null; linger shell"
+    await eval '"${tmux[@]}" capture-pane -p | grep remaining'
+    touch go
+    await_file shell
+    await eval '[[ $("${tmux[@]}" capture-pane -p | grep -cx oops) == 4 ]]'
+    "${tmux[@]}" kill-server
+}

@@ -2,7 +2,7 @@
 load ../support/helpers
 
 @test "a kill at any point of a deletion loses nothing" {
-    driver sweep kill {file,folder}{,+sync}
+    driver sweep kill {file,folder}{,+sync} file+remembered
 }
 
 @test "a kill at any point of archiving loses nothing, on this filesystem or another" {
@@ -15,37 +15,23 @@ load ../support/helpers
 }
 
 @test "a kill at any point of a retry or a dead letter loses nothing" {
-    driver sweep kill {file,folder}+dead{,+far,+taken,+retry}
+    driver sweep kill {file,folder}+dead{,+far,+taken,+retry} file+dead+capture
 }
 
-@test "a kill at any point under --jobs or --worker loses nothing" {
-    driver sweep kill {file,folder+archive+far}+{jobs,worker,jobs+worker} file+dead+worker
+@test "a kill at any point under --jobs, --ordered or --worker loses nothing" {
+    driver sweep kill {file,folder+archive+far}+{jobs,worker,jobs+worker} file+dead+worker \
+        file+jobs+ordered+pipe
 }
 
-@test "any failing call in a deletion is reported, and loses nothing" {
-    driver sweep error file folder+sync
-}
-
-@test "any failing call in archiving is reported, and loses nothing" {
-    driver sweep error {file,folder}+archive{,+far}
-}
-
-@test "any failing call in archiving onto a taken name is reported, and loses nothing" {
-    driver sweep error file+archive+far+taken folder+archive+{taken,bare} file+archive+same+skip
-}
-
-@test "any failing call in a dead letter is reported, and loses nothing" {
-    driver sweep error file+dead+retry+taken folder+dead+far
-}
-
-@test "any failing call under --jobs or --worker is reported, and loses nothing" {
-    driver sweep error file+{jobs,worker}
+@test "a kill at any point of a batch leaves a suffix of it" {
+    driver sweep kill folder+batch file+batch+{sync,dead,archive+same,archive+far}
 }
 
 @test "a copy is on the disk before its source goes" {
-    driver sweep order {file,folder}+{archive+far,dead+far,archive+same}
+    driver sweep order {file,folder}+{archive+far,dead+far,archive+same} file+batch+archive+far
 }
 
-@test "--sync has each commit on the disk before the next handler starts" {
-    driver sweep order {file,folder}+sync{,+archive,+archive+far,+dead}
+@test "--sync has the output and each commit on the disk before the next handler starts" {
+    driver sweep order {file,folder}+sync{,+archive,+archive+far,+dead} \
+        file+batch+sync{,+archive,+archive+far}
 }

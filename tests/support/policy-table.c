@@ -12,6 +12,8 @@ static const struct settings plain = {DEFAULTS};
 static const struct settings retrying = {.retries = 2, DEFAULTS};
 static const struct settings forever = {.retries = UNLIMITED, DEFAULTS};
 static const struct settings dead = {.retries = 2, .dead_letter = "dead", DEFAULTS};
+static const struct settings patient = {
+    .retries = 1, .tempfail_retries = 3, .dead_letter = "dead", .dead_letter_limit = 3};
 
 #define ROW(settings, decision, ...)                                                               \
     {                                                                                              \
@@ -62,6 +64,24 @@ static const struct {
     ROW(dead, DEAD_LETTER, AFTER(AMBIGUOUS, INTACT, 1)),
     ROW(dead, DEAD_LETTER, AFTER(MISMATCH, INTACT, 1)),
     ROW(dead, HALT_AT_LIMIT, AFTER(MISMATCH, INTACT, 1), .dead_letters_in_a_row = 3),
+
+    ROW(dead, REDELIVER, AFTER(UNREAD, UNCLEAR, 3)),
+    ROW(dead, RETRY, AFTER(FAILED, INTACT, 1), .is_blameless = true),
+    ROW(dead, HALT, AFTER(FAILED, INTACT, 3), .is_blameless = true),
+
+    ROW(patient, RETRY, AFTER(TEMPFAIL, INTACT, 4), .earlier_tempfails = 2),
+    ROW(patient, HALT, AFTER(TEMPFAIL, INTACT, 4), .earlier_tempfails = 3),
+    ROW(patient, RETRY, AFTER(FAILED, INTACT, 4), .earlier_tempfails = 3),
+    ROW(patient, DEAD_LETTER, AFTER(FAILED, INTACT, 5), .earlier_tempfails = 3),
+
+    ROW(retrying, HALT, AFTER(FAILED, INTACT, 3), .has_several = true),
+    ROW(dead, RETRY, AFTER(FAILED, INTACT, 2), .has_several = true),
+    ROW(dead, HALVE, AFTER(FAILED, INTACT, 3), .has_several = true),
+    ROW(dead, HALVE, AFTER(FAILED, INTACT, 1), .has_several = true, .is_half = true),
+    ROW(dead, RETRY, AFTER(FAILED, INTACT, 1), .is_half = true),
+    ROW(dead, RETRY, AFTER(TEMPFAIL, INTACT, 1), .has_several = true, .is_half = true),
+    ROW(dead, HALT, AFTER(TEMPFAIL, INTACT, 3), .has_several = true),
+    ROW(dead, HALT, AFTER(FAILED, GONE, 1), .has_several = true),
 
     ROW(dead, HALT, AFTER(BAD_HANDLER, INTACT, 1)),
     ROW(dead, HALT, AFTER(UNSUPPORTED, INTACT, 1)),

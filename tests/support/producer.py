@@ -19,6 +19,10 @@ def id_of(name):
     return name.partition(".")[0]
 
 
+def digest_of(data):
+    return base64.b64encode(hashlib.sha256(data).digest()).decode()
+
+
 def files_of(name, data):
     """The entry, as a map of relative paths to bytes. A name without a dot is a folder."""
     if "." in name:
@@ -29,7 +33,7 @@ def files_of(name, data):
         "payloadFile": "payload.json",
         "bytesCount": len(data),
         "contentHashAlgorithm": "sha256",
-        "contentHash": base64.b64encode(hashlib.sha256(data).digest()).decode(),
+        "contentHash": digest_of(data),
     }
     return {"payload.json": data, "metadata.json": json.dumps(metadata).encode()}
 

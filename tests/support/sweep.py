@@ -16,7 +16,7 @@ from itertools import count, groupby
 from pathlib import Path
 
 from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
-from producer import debris, entries, files_of, id_of, put
+from producer import debris, digest_of, entries, files_of, id_of, put
 
 WRITING = ["EIO", "ENOSPC", "EACCES"]
 READING = ["EIO", "EACCES", "ENOMEM"]
@@ -32,8 +32,9 @@ CHANGES = {
 }
 ERRORS = {
     **CHANGES,
-    **dict.fromkeys(["open", "stat", "fstatat", "access", "faccessat", "realpath"], READING),
-    **dict.fromkeys(["read", "pread", "readdir", "fstat", "fstatvfs", "dup2"], ["EIO"]),
+    **dict.fromkeys(["open", "stat", "lstat", "statx", "fstatat", "faccessat"], READING),
+    **dict.fromkeys(["access", "realpath"], READING),
+    **dict.fromkeys(["read", "pread", "readdir", "fstat", "fstatvfs", "dup2", "ioctl"], ["EIO"]),
     **dict.fromkeys(["pipe", "poll", "inotify_init1"], ["ENOMEM"]),
     "inotify_add_watch": ["ENOSPC", "ENOMEM"],
     "pthread_create": ["EAGAIN"],
@@ -44,7 +45,19 @@ HANDLER = """
 echo "start $HM_PAYLOAD_ID" >>log
 cmp -s - "$HM_PAYLOAD_ID" && echo "end $HM_PAYLOAD_ID" >>log
 echo "$HM_PAYLOAD_ID"
-[ "$HM_PAYLOAD_ID" != "$REJECT" ]
+[ "$HM_PAYLOAD_ID" != "$REJECT" ] || ! echo rejected >&2
+"""
+
+# The same for each path of a batch. It rejects the whole batch, before it has done anything.
+BATCH_HANDLER = """
+case "$*" in */"${REJECT:-nothing}"[./]*)
+    printf 'start %s\\nend %s\\n' "$REJECT" "$REJECT" >>log
+    exit 1
+esac
+for path; do
+    id=${path#*/in/}
+    HM_PAYLOAD_ID=${id%%[./]*} sh -c "$HANDLER" <"$path" || exit
+done
 """
 
 # The first payload spans more than one write of a copy.
@@ -64,6 +77,7 @@ class Trial:
         self.dest = (self.far if "far" in traits else self.home) / "dest"
         self.log = self.home / "log"
         self.log.touch()
+        self.lost_record = False
 
         self.sent = {}
         for id, data in PAYLOADS.items():
@@ -75,6 +89,14 @@ class Trial:
         self.older = self.older_namesake()
         if self.older:
             put(self.dest, self.first, self.older)
+        if "remembered" in traits:
+            self.remember_first()
+
+    def remember_first(self):
+        """As a run leaves it whose handler succeeded and whose commit failed."""
+        records = self.dir / ".hm-consume/handled"
+        records.mkdir(parents=True)
+        (records / self.first).write_text(digest_of(PAYLOADS["p_1"]))
 
     def older_namesake(self):
         if "same" in self.traits:
@@ -92,19 +114,29 @@ class Trial:
             "skip": ["--skip-archived"],
             "sync": ["--sync"],
             "jobs": ["--jobs", "2"],
+            "ordered": ["--ordered"],
             "worker": ["--worker"],
+            "batch": ["--batch", "2"],
+            "capture": ["--capture-stderr"],
         }
         chosen = [word for trait in sorted(self.traits) for word in options.get(trait, [])]
         relay = [shutil.which("relay")] if "worker" in self.traits else []
-        return ["hm-consume", "--once", *chosen, self.dir, *relay, "/bin/sh", "-c", HANDLER]
+        script = [BATCH_HANDLER, "sh", "{}"] if "batch" in self.traits else [HANDLER]
+        return ["hm-consume", "--once", *chosen, self.dir, *relay, "/bin/sh", "-c", *script]
 
     def run(self, **variables):
         reject = "p_1" if "dead" in self.traits else ""
-        environment = {**os.environ, "T": str(self.home), "REJECT": reject, **variables}
+        environment = {**os.environ, "T": str(self.home), "REJECT": reject, "HANDLER": HANDLER,
+                       **variables}
         # Files, not pipes: we must not wait for an orphaned handler, which is the successor's job.
         with open(self.home / "out", "ab") as out, open(self.home / "err", "w+") as err:
+            if "pipe" in self.traits:
+                reader = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=out)
+                out = reader.stdin
             status = subprocess.call(self.command(), cwd=self.home, env=environment, stdout=out,
                                      stderr=err, timeout=PATIENCE)
+            if "pipe" in self.traits:
+                reader.communicate(timeout=PATIENCE)
             err.seek(0)
             return status, err.read()
 
@@ -117,7 +149,7 @@ class Trial:
         return "archive" in self.traits or ("dead" in self.traits and name == self.first)
 
     def must_be_handled(self, name):
-        return not ("skip" in self.traits and name == self.first)
+        return not (self.traits & {"skip", "remembered"} and name == self.first)
 
     def check_nothing_lost(self):
         log = self.log.read_text().splitlines()
@@ -131,6 +163,8 @@ class Trial:
             assert kept.get(name) == self.sent[name] or not self.must_be_kept(name), "not in DEST"
             if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
                 assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
+        if "jobs" not in self.traits or "ordered" in self.traits:
+            assert self.first not in waiting or len(waiting) == len(self.sent), "a hole in DIR"
         if "taken" in self.traits:
             assert self.older in kept.values(), "the older payload is lost"
         if "dead" in self.traits and self.first not in waiting:
@@ -140,20 +174,28 @@ class Trial:
         log = [line.split() for line in self.log.read_text().splitlines()]
         starts = [id for event, id in log if event == "start"]
         due = [id_of(name) for name in self.sent if self.must_be_handled(name)]
-        tries = {id: 2 if "retry" in self.traits and id == "p_1" else 1 for id in due}
+        twice = "retry" in self.traits or {"batch", "dead"} <= self.traits
+        tries = {id: 2 if twice and id == "p_1" else 1 for id in due}
         repeated = [id for id in due if starts.count(id) > tries[id]]
         assert all(starts.count(id) <= 2 * tries[id] for id in due), f"too many repeats: {log}"
+        if "remembered" in self.traits and self.lost_record:
+            starts = [id for id in starts if id != "p_1"]
         assert set(starts) == set(due), f"the wrong payloads were handled: {log}"
         for id in due if "jobs" in self.traits else [None]:
             events = [event for event, whose in log if id in (None, whose)]
             assert events == ["start", "end"] * (len(events) // 2), f"overlap or bad bytes: {log}"
-        if "jobs" not in self.traits:
+        if "batch" in self.traits and "jobs" not in self.traits:
+            assert list(dict.fromkeys(starts)) == due and starts[-1] == due[-1], f"out of order: {log}"
+        elif "jobs" not in self.traits:
             assert [id for id, _ in groupby(starts)] == due, f"out of order: {log}"
             assert len(repeated) <= 1, f"more than the one in flight was repeated: {log}"
 
-    def check_recovery(self):
+    def check_recovery(self, first_messages=""):
         self.check_nothing_lost()
+        log = self.log.read_text()
         status, messages = self.run()
+        for id in re.findall(r"(p_\d)\S*(?: to .*?)?: .*will not be run again", first_messages):
+            assert f"start {id}" not in self.log.read_text()[len(log):], "a success was forgotten"
         assert status in ((0, 6) if "dead" in self.traits else (0,)), f"the next run: {messages}"
         self.check_nothing_lost()
         self.check_log()
@@ -170,12 +212,15 @@ class Trial:
         if status in (0, 6):
             assert not entries(self.dir), "success, with entries left"
             return
+        removing = struck[0] in ("rename", "unlinkat") and struck[1].startswith(f"{self.dir}/p_")
+        if removing and not self.traits & {"dead", "skip", "remembered"}:
+            assert "will not be run again" in messages, "a failed commit will repeat its handler"
         cause = os.strerror(error)
         line = next((line for line in messages.splitlines() if cause in line), None)
         assert line, "the message lacks the cause"
         if struck[1].startswith((str(HOME), str(FAR))) and not struck[1].endswith("/out"):
             assert str(self.home) in line or str(self.far) in line, "the message lacks the path"
-        assert re.search(r"[Rr]un again", messages.splitlines()[-1]), "no next step"
+        assert re.search(r"[Rr]un again", "".join(messages.splitlines()[-2:])), "no next step"
 
 
 def strike(scenario, call, number, error):
@@ -183,6 +228,7 @@ def strike(scenario, call, number, error):
     trial = Trial(scenario)
     status, messages, trace = trial.traced_run(INJECT=f"{call}:{number}:{error}")
     struck = next((line for line in trace if line[0].startswith("!")), None)
+    trial.lost_record = bool(error and struck and "/handled/" in struck[1])
     try:
         if not struck:
             assert status in (0, 6), f"status {status} without a strike"
@@ -190,7 +236,7 @@ def strike(scenario, call, number, error):
             trial.check_report(status, messages, error, struck)
         else:
             assert status == -signal.SIGKILL, f"status {status}"
-        trial.check_recovery()
+        trial.check_recovery(messages)
     except AssertionError as failure:
         return struck, f"{scenario} {call}:{number}:{error} at {struck}: {failure}\n{messages}"
     return struck, None
@@ -237,7 +283,13 @@ def check_order(scenario):
         assert ["fsync", str(path), ""] in trace[after:before], f"{scenario}: {path} is not synced"
 
     starts = [i for i, line in enumerate(trace) if line[0] == "execve"] + [len(trace)]
-    for (name, files), start, next_start in zip(trial.sent.items(), starts, starts[1:]):
+    if "batch" in trial.traits:
+        starts = [starts[0], starts[0]]
+        for directory in trial.dir, trial.dest:
+            count = trace[starts[0]:].count(["fsync", str(directory), ""])
+            assert count <= 1, f"{scenario}: {directory} is synced {count} times"
+    ends = [len(trace)] * 2 if "batch" in trial.traits else starts[1:]
+    for (name, files), start, next_start in zip(trial.sent.items(), starts, ends):
         source = trial.dir / name
         gone = max(i for i, line in enumerate(trace)
                    if line[0] in ("rename", "unlinkat") and line[1] == str(source))
@@ -257,6 +309,8 @@ def check_order(scenario):
             synced(trial.dest, gone, next_start)
         if "sync" in trial.traits:
             synced(trial.dir, gone, next_start)
+        if "sync" in trial.traits and not ("dead" in trial.traits and name == trial.first):
+            synced(trial.home / "out", start, gone)
     trial.check_recovery()
 
 

@@ -1,0 +1,22 @@
+# A scenario is a list of traits; support/sweep.py gives each its meaning.
+load ../support/helpers
+
+@test "any failing call in a deletion is reported, and loses nothing" {
+    driver sweep error file+remembered folder+sync
+}
+
+@test "any failing call in archiving is reported, and loses nothing" {
+    driver sweep error {file,folder}+archive{,+far}
+}
+
+@test "any failing call in archiving onto a taken name is reported, and loses nothing" {
+    driver sweep error file+archive+far+taken folder+archive+{taken,bare} file+archive+same+skip
+}
+
+@test "any failing call in a dead letter is reported, and loses nothing" {
+    driver sweep error file+dead+retry+taken+capture folder+dead+far
+}
+
+@test "any failing call under --jobs, --ordered, --worker or --batch is reported, and loses nothing" {
+    driver sweep error file+{jobs,jobs+ordered+pipe,worker,batch+archive+far}
+}
