@@ -5,9 +5,10 @@
 set -u
 dest=${1:?usage: worker.sh DEST}
 
-# After "ok" the entry is deleted, so the work must be saved by then.
+# After "ok" the entry is deleted, so the work must be saved by then. A sync that takes no file
+# syncs everything.
 handle() {
-    cp -- "$path" "$dest/$name" && sync -- "$dest/$name"
+    cp -- "$path" "$dest/$name" && sync "$dest/$name"
 }
 
 # No path that a worker is sent holds a newline.
