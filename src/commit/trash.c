@@ -15,8 +15,13 @@
 #include "util/text.h"
 
 /* Waking a thread costs about as much as freeing a small file, so it is done for several. */
-#define WAKE_COUNT 8
-#define WAKE_DELAY (10 * MILLISECOND)
+#define FEW 8
+#define LONGEST_HOLD (10 * MILLISECOND)
+
+/* With a batch's worth of descriptors, a child that has just started needs time to close its own.
+ */
+#define MANY 64
+#define TIME_TO_CLOSE_ONE (MILLISECOND / 1000)
 
 /* FUSE hides a file that is unlinked while open, and learns of our close a moment after it. */
 #define REMOVAL_TRIES 10
@@ -25,6 +30,7 @@
 #define IN_DIR_PREFIX HIDDEN_DIRECTORY "-trash."
 
 struct disposal {
+    struct disposal *next;
     struct trash *trash;
     int fds[2];
     struct remains remains;
@@ -34,7 +40,7 @@ struct disposal {
 void trash_init(struct trash *trash, const struct spool *spool)
 {
     *trash = (struct trash){
-        .spool = spool, .dir = DIR_CLOSED, .wake_at = NEVER, .next_name = clock_wall()};
+        .spool = spool, .dir = DIR_CLOSED, .free_at = NEVER, .next_name = clock_wall()};
     /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
     thread_pool_init(&trash->pool, THREAD_POOL_MOST_THREADS);
 }
@@ -80,22 +86,23 @@ static void dispose(void *argument)
     free(disposal);
 }
 
-static void post(struct trash *trash, struct disposal disposal)
+static void hold(struct trash *trash, struct disposal disposal)
 {
     struct disposal *copy = memory_alloc(sizeof *copy);
     *copy = disposal;
     copy->trash = trash;
     trash->descriptors += (size_t)(disposal.fds[0] >= 0) + (disposal.fds[1] >= 0);
-    trash->unannounced++;
-    thread_pool_post(&trash->pool, dispose, copy);
+    copy->next = trash->held;
+    trash->held = copy;
+    trash->held_count++;
 }
 
-static bool post_old(void *trash, const char *name, struct outcome *outcome)
+static bool hold_old(void *trash, const char *name, struct outcome *outcome)
 {
     (void)outcome;
     struct disposal disposal = {.fds = {-1, -1}, .remains.is_in_dir = true, .is_old = true};
     text_copy(disposal.remains.name.text, sizeof disposal.remains.name.text, name);
-    post(trash, disposal);
+    hold(trash, disposal);
     return true;
 }
 
@@ -103,7 +110,7 @@ bool trash_open(struct trash *trash, struct outcome *outcome)
 {
     return create_directory(&trash->dir, &trash->spool->hidden, "trash", outcome) &&
            dir_check_writable(&trash->dir, outcome) &&
-           dir_each(&trash->dir, post_old, trash, outcome);
+           dir_each(&trash->dir, hold_old, trash, outcome);
 }
 
 /*
@@ -142,26 +149,43 @@ void trash_release(struct trash *trash, struct payload *payload, const struct re
         disposal.remains = *remains;
     payload_hand_over(payload, disposal.fds);
     payload_close(payload);
-    post(trash, disposal);
+    hold(trash, disposal);
 }
 
 void trash_release_file(struct trash *trash, int *fd)
 {
     if (*fd >= 0)
-        post(trash, (struct disposal){.fds = {*fd, -1}});
+        hold(trash, (struct disposal){.fds = {*fd, -1}});
     *fd = -1;
+}
+
+void trash_flush(struct trash *trash)
+{
+    if (!trash->held)
+        return;
+    while (trash->held) {
+        struct disposal *disposal = trash->held;
+        trash->held = disposal->next;
+        thread_pool_post(&trash->pool, dispose, disposal);
+    }
+    thread_pool_wake(&trash->pool);
+    trash->held_count = 0;
+    trash->free_at = NEVER;
 }
 
 void trash_tend(struct trash *trash, struct waitset *waitset)
 {
-    if (trash->unannounced > 0 && trash->wake_at == NEVER)
-        trash->wake_at = clock_now() + WAKE_DELAY;
-    if (trash->unannounced >= WAKE_COUNT || clock_now() >= trash->wake_at) {
-        thread_pool_wake(&trash->pool);
-        trash->unannounced = 0;
-        trash->wake_at = NEVER;
-    }
-    waitset_until(waitset, trash->wake_at);
+    if (!trash->held)
+        return;
+    nanos now = clock_now();
+    nanos delay = trash->held_count < FEW ? LONGEST_HOLD : 0;
+    if (trash->held_count >= MANY)
+        delay = (nanos)trash->held_count * TIME_TO_CLOSE_ONE;
+    if (now + delay < trash->free_at)
+        trash->free_at = now + delay;
+    if (now >= trash->free_at)
+        trash_flush(trash);
+    waitset_until(waitset, trash->free_at);
 }
 
 void trash_close(struct trash *trash)

@@ -18,8 +18,9 @@ struct trash {
     const struct spool *spool;
     struct dir dir;
     struct thread_pool pool;
-    size_t unannounced; /* tasks that no thread has been woken for */
-    nanos wake_at;
+    struct disposal *held; /* not yet given to the threads */
+    size_t held_count;
+    nanos free_at;
     atomic_size_t descriptors; /* that wait to be closed */
     _Atomic int64_t next_name;
 };
@@ -48,8 +49,15 @@ void trash_release(struct trash *trash, struct payload *payload, const struct re
 /* Takes over the descriptor of an unnamed file, unless it is -1, and sets it to -1. */
 void trash_release_file(struct trash *trash, int *fd);
 
-/* Call on every pass, once the next handler has been started. */
+/*
+ * Starts to free what was released, when the time is right. Call on every pass, but not just before
+ * a handler starts. Until its exec, a child shares our descriptors, and if ours were closed first
+ * it would have to do all the freeing itself.
+ */
 void trash_tend(struct trash *trash, struct waitset *waitset);
+
+/* Starts on it now. */
+void trash_flush(struct trash *trash);
 
 /* Waits until all is freed. */
 void trash_close(struct trash *trash);

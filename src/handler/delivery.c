@@ -120,7 +120,7 @@ static cJSON *make_field(size_t variable, const char *text)
     return text && text_is_utf8(text) ? cJSON_CreateStringReference(text) : text_to_json(text);
 }
 
-size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST])
+static void compose(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST])
 {
     struct values values;
     gather(&values, delivery);
@@ -132,6 +132,22 @@ size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONG
                                                                                          : NULL);
     cJSON_Delete(request);
     release(&values);
+}
+
+void delivery_prepare(struct payload *payload)
+{
+    /* Not on the stack, whose size we inherit. Only the loop's thread comes here. */
+    static char line[DELIVERY_LONGEST_REQUEST];
+    compose(&(struct delivery){.payload = payload, .attempt = 1}, line);
+    payload->request = memory_string(line);
+}
+
+size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST])
+{
+    if (delivery->payload->request && delivery->attempt == 1 && !delivery->redelivered)
+        stpcpy(line, delivery->payload->request);
+    else
+        compose(delivery, line);
     size_t length = strlen(line);
     line[length] = '\n';
     return length + 1;

@@ -21,6 +21,9 @@ void delivery_environment(const struct delivery *delivery, char *settings[DELIVE
 /* Does this NAME=value set one of those variables? */
 bool delivery_owns_setting(const char *setting);
 
+/* Makes the request ahead of time, for the usual case of a first delivery. */
+void delivery_prepare(struct payload *payload);
+
 /* Writes one line of JSON, with its newline and no terminator, and returns its length. */
 size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST]);
 

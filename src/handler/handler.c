@@ -310,11 +310,17 @@ bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome
     if (!held_output_pull(&handler->output, child->reaped, &handler->failure))
         stop(handler);
     if (is_worker(handler) && handler->state != HANDLER_STOPPING && converse(handler))
-        return child_record(child, "", outcome);
+        return true;
     /* An exit outranks a deadline: we may have been suspended while both came. */
     if (!child->reaped)
         check_deadlines(handler, now);
     return !child_is_over(child) || finish(handler, outcome);
+}
+
+bool handler_record_rest(struct handler *handler, struct outcome *outcome)
+{
+    return handler->result || !*handler->child.record.id ||
+           child_record(&handler->child, "", outcome);
 }
 
 void handler_watch(struct handler *handler, struct waitset *waitset)

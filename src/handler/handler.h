@@ -75,6 +75,9 @@ void handler_start(struct handler *handler, const struct delivery *deliveries, s
 
 /* Deadlines are compared with `now`. A failure here is the run's, and no payload's. */
 bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome);
+
+/* Call just before the wait. A worker that got its next payload at once is spared this write. */
+bool handler_record_rest(struct handler *handler, struct outcome *outcome);
 void handler_watch(struct handler *handler, struct waitset *waitset);
 
 /* We may have been suspended that long. A handler that writes to us does not pay for it. */

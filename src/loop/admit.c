@@ -106,7 +106,7 @@ static enum step verify_next(struct run *run, struct batch *batch)
 
     bool lacks_room = !has_room(run) && !prefetch_holds(&run->prefetch, name);
     if (lacks_room && run->trash.descriptors > 0) {
-        thread_pool_wake(&run->trash.pool);
+        trash_flush(&run->trash);
         waitset_until(&run->waitset, clock_now() + TRASH_PAUSE);
         return STEP_LATER;
     }
@@ -216,11 +216,10 @@ bool admit_advance(struct run *run, struct batch *batch)
     return true;
 }
 
-void admit_look_ahead(struct run *run)
+static void open_ahead(struct run *run, nanos end)
 {
     const char *next = admit_next_name(run);
     int64_t allowed = run->settings->count - run->taken;
-    nanos end = clock_now() + SLICE;
     while (next && run->prefetch.count < run->batch_size &&
            (int64_t)run->prefetch.count < allowed) {
         const char *name =
@@ -236,7 +235,26 @@ void admit_look_ahead(struct run *run)
             waitset_hurry(&run->waitset);
             return;
         }
-        if (!prefetch_ahead(&run->prefetch, name, &run->waitset))
+        struct payload *payload = prefetch_ahead(&run->prefetch, name, &run->waitset);
+        if (!payload)
             return;
+        if (run->handler_setup.command->mode != COMMAND_PER_PAYLOAD)
+            delivery_prepare(payload);
     }
+}
+
+void admit_look_ahead(struct run *run)
+{
+    nanos end = clock_now() + SLICE;
+    /* While the mover commits a lone batch, the next one's last check costs no time. */
+    if (run->batch_size > 1 && run->window.length == 1 &&
+        run->window.first->state == ENTRY_COMMITTING) {
+        while (prefetch_recheck(&run->prefetch)) {
+            if (clock_now() >= end) {
+                waitset_hurry(&run->waitset);
+                return;
+            }
+        }
+    }
+    open_ahead(run, end);
 }

@@ -156,8 +156,13 @@ static void await_news(struct run *run)
 {
     struct outcome outcome;
     waitset_add(&run->waitset, signals_fd(), POLLIN, NULL);
-    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++)
+    for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        if (!handler_record_rest(handler, &outcome)) {
+            run_halt(run, &outcome);
+            waitset_hurry(&run->waitset);
+        }
         handler_watch(handler, &run->waitset);
+    }
     if (!waitset_wait(&run->waitset, &outcome))
         run_halt(run, &outcome);
 }
@@ -174,7 +179,8 @@ static void run_loop(struct loop *loop)
             dispatch(run);
         if (run->stopping && wind_down(loop))
             return;
-        trash_tend(&run->trash, &run->waitset);
+        if (!window_has_state(&run->window, ENTRY_VERIFYING))
+            trash_tend(&run->trash, &run->waitset);
         phase_publish(run, loop->takeover.stage != TAKEOVER_DONE);
         show_progress(loop);
         await_news(run);
@@ -202,6 +208,7 @@ static void close_run(struct loop *loop)
     if (run->window.first)
         return;
     nanos began = clock_now();
+    trash_flush(&run->trash);
     while (!thread_pool_wait(&run->trash.pool, CLOSING_PAUSE) ||
            !thread_pool_wait(&run->mover, CLOSING_PAUSE)) {
         if (!may_wait_on(loop, clock_now() - began))

@@ -35,6 +35,7 @@ static size_t make_descriptor_room(const struct run *run)
     size_t wanted =
         DESCRIPTORS_PER_PAYLOAD * (run->batch_size * (run->window_size + 2) + TRASH_BACKLOG);
     size_t granted = inherit_raise_limit(fixed + wanted + TREE_DESCRIPTORS);
+    inherit_reserve_descriptors(granted < fixed + wanted ? granted : fixed + wanted);
     size_t spare = granted > fixed ? granted - fixed : 0;
     spare -= spare / 4 < TREE_DESCRIPTORS ? spare / 4 : TREE_DESCRIPTORS;
     return spare < wanted ? spare : wanted;

@@ -82,6 +82,14 @@ bool window_has_id(const struct window *window, const char *name)
     return next && text_starts_with(next, id);
 }
 
+bool window_has_state(const struct window *window, enum entry_state state)
+{
+    const struct batch *batch = window->first;
+    while (batch && batch->state != state)
+        batch = batch->next;
+    return batch != NULL;
+}
+
 void batch_set_state(struct batch *batch, enum entry_state state)
 {
     batch->state = state;

@@ -87,6 +87,7 @@ void window_remove(struct window *window, struct batch *batch, size_t count);
 
 /* Is an entry under way that has the id of this name? */
 bool window_has_id(const struct window *window, const char *name);
+bool window_has_state(const struct window *window, enum entry_state state);
 
 void batch_set_state(struct batch *batch, enum entry_state state);
 

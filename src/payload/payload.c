@@ -221,6 +221,7 @@ void payload_close(struct payload *payload)
     free(payload->file);
     free(payload->path);
     free(payload->stray);
+    free(payload->request);
     free(payload);
 }
 

@@ -15,10 +15,11 @@ struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
     char *name;             /* of the entry */
     char *id;
-    char *file;  /* the payload file's own name, or NULL if the folder does not tell */
-    char *path;  /* of that file, or NULL likewise */
-    char *stray; /* a further payload.* file in the folder, or NULL */
-    int fd;      /* the payload file, or -1 if the entry is damaged */
+    char *file;    /* the payload file's own name, or NULL if the folder does not tell */
+    char *path;    /* of that file, or NULL likewise */
+    char *stray;   /* a further payload.* file in the folder, or NULL */
+    int fd;        /* the payload file, or -1 if the entry is damaged */
+    char *request; /* for whoever delivers it to keep; freed with the payload */
     bool is_folder;
     struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */

@@ -13,9 +13,13 @@
  */
 #define MOST_STARTS 3
 
+/* About as long as checking a whole batch takes, during which its first entry could change too. */
+#define RECHECK_HOLDS (20 * MILLISECOND)
+
 struct prefetched {
     struct prefetched *next;
     struct payload *payload;
+    nanos trusted_until;
 };
 
 void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify)
@@ -29,6 +33,8 @@ static void push(struct prefetch *prefetch, struct payload *payload)
     *item = (struct prefetched){.payload = payload};
     *(prefetch->first ? &prefetch->last->next : &prefetch->first) = item;
     prefetch->last = item;
+    if (!prefetch->unchecked)
+        prefetch->unchecked = item;
     prefetch->count++;
 }
 
@@ -37,6 +43,8 @@ static struct payload *pop(struct prefetch *prefetch)
     struct prefetched *item = prefetch->first;
     struct payload *payload = item->payload;
     prefetch->first = item->next;
+    if (prefetch->unchecked == item)
+        prefetch->unchecked = item->next;
     prefetch->count--;
     free(item);
     return payload;
@@ -91,7 +99,7 @@ static struct payload *release_current(struct prefetch *prefetch)
     return payload;
 }
 
-bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
+struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
 {
     if (!is_current(prefetch, name)) {
         begin(prefetch, name);
@@ -103,14 +111,25 @@ bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset 
     prefetch->is_early = true;
     waitset_until(waitset, prefetch->reopen_at);
     if (!prefetch->payload->is_stable)
-        return false;
+        return NULL;
     verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
     if (prefetch->verify.pending)
         waitset_hurry(waitset);
     if (prefetch->verify.pending || prefetch->outcome.kind != OUTCOME_OK)
-        return false;
+        return NULL;
     push(prefetch, release_current(prefetch));
-    return true;
+    return prefetch->last->payload;
+}
+
+bool prefetch_recheck(struct prefetch *prefetch)
+{
+    struct prefetched *item = prefetch->unchecked;
+    if (!item)
+        return false;
+    if (payload_is_untouched(item->payload))
+        item->trusted_until = clock_now() + RECHECK_HOLDS;
+    prefetch->unchecked = item->next;
+    return item->next != NULL;
 }
 
 static bool still_counts(const struct prefetch *prefetch, const char *name)
@@ -128,8 +147,9 @@ struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struc
     outcome_clear(outcome);
     (void)prefetch_reach(prefetch, name);
     if (is_first(prefetch, name)) {
+        bool is_trusted = clock_now() < prefetch->first->trusted_until;
         struct payload *ready = pop(prefetch);
-        if (payload_is_untouched(ready))
+        if (is_trusted || payload_is_untouched(ready))
             return ready;
         payload_close(ready);
     }

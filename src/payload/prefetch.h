@@ -16,6 +16,7 @@ struct prefetch {
 
     /* Verified ahead, in name order. */
     struct prefetched *first, *last;
+    struct prefetched *unchecked; /* the first that is not yet rechecked */
     size_t count;
 
     /* The one that is being worked on. Naming another drops it. */
@@ -36,8 +37,15 @@ const char *prefetch_reach(struct prefetch *prefetch, const char *next_name);
 /* Is this the name that is ready next, or being worked on? */
 bool prefetch_holds(const struct prefetch *prefetch, const char *name);
 
-/* Does one slice of work on the entry after the reach. Returns whether it is now ready. */
-bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset);
+/* Does one slice of work on the entry after the reach. Returns its payload if that is now ready. */
+struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name,
+                               struct waitset *waitset);
+
+/*
+ * Does for the next ready payload the check that its turn would bring, which then holds for a few
+ * milliseconds. Call it only once the handler before has ended. Returns whether more remain.
+ */
+bool prefetch_recheck(struct prefetch *prefetch);
 
 /*
  * Does one slice of work on the entry whose turn it is. Returns NULL while more remains. Otherwise

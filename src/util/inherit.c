@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "util/fd.h"
+
 static struct rlimit inherited;
 static bool raised;
 
@@ -33,6 +35,12 @@ size_t inherit_raise_limit(size_t wanted)
             return (size_t)higher.rlim_cur;
     }
     return inherited.rlim_cur < wanted ? (size_t)inherited.rlim_cur : wanted;
+}
+
+void inherit_reserve_descriptors(size_t count)
+{
+    int highest = count > 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, (int)count - 1) : -1;
+    fd_close(&highest);
 }
 
 bool inherit_restore_limit(void)

@@ -12,6 +12,12 @@ bool inherit_standard_streams(struct outcome *outcome);
 /* Raises the soft limit if `wanted` descriptors would not fit, and returns how many of them do. */
 size_t inherit_raise_limit(size_t wanted);
 
+/*
+ * Has the kernel size its table for that many now. Once there are threads, Linux stalls for tens of
+ * milliseconds each time that it has to grow it.
+ */
+void inherit_reserve_descriptors(size_t count);
+
 /* Gives a child the limit that we were started with. Safe after vfork. */
 bool inherit_restore_limit(void);
 

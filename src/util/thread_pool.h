@@ -15,7 +15,7 @@
 
 #include "util/clock.h"
 
-#define THREAD_POOL_MOST_THREADS 4
+#define THREAD_POOL_MOST_THREADS 12
 
 struct thread_pool {
     pthread_mutex_t mutex;
