@@ -11,7 +11,14 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+TRUE = "/bin/true"
+PYTHON = "/usr/bin/python3"
+OURS = "hm-consume"
 
 # The same small environment for every contender: its size is part of an exec's cost.
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LC_ALL": "C"}
@@ -48,7 +55,7 @@ def fill(directory: Path, count: int, size: int, folders: bool = False) -> None:
     """Makes DIR afresh, and flushes it so that no write-back runs while we time."""
     shutil.rmtree(directory, ignore_errors=True)
     (directory / ".hypermass").mkdir(parents=True)
-    data = os.urandom(size)
+    data = b'{"text":"%s"}\n' % os.urandom(size // 2 - 6).hex().encode() if size else b""
     digest = base64.b64encode(hashlib.sha256(data).digest()).decode()
     for number in range(count):
         if folders:
@@ -76,6 +83,50 @@ def timed(command: list[str], home: Path) -> Run:
     return Run(time.perf_counter() - start, int(report.read_text()) / 1024)
 
 
+class Rig:
+    """The programs under test, and a directory on each kind of filesystem."""
+
+    def __init__(self, binary: Path, limit: Path, disk: Path, memory: Path, rounds: int,
+                 baseline: Path | None) -> None:
+        self.binary, self.limit, self.rounds, self.baseline = binary, limit, rounds, baseline
+        self.homes = {"disk": disk, "tmpfs": memory}
+        self.peak_mib = 0.0
+        self.use("disk")
+
+    def use(self, kind: str) -> None:
+        self.home = self.homes[kind]
+        self.dir = self.home / "stream"
+
+    def ours(self, *words: str) -> list[str]:
+        return [str(self.binary), "--once", str(self.dir), *words]
+
+    def shell(self, script: str) -> list[str]:
+        """$1 is DIR."""
+        return ["dash", "-c", script, "dash", str(self.dir)]
+
+    def drain(self, command: list[str], count: int, size: int = KIB,
+              folders: bool = False) -> float:
+        """Payloads per second, from start to exit."""
+        fill(self.dir, count, size, folders)
+        run = timed(command, self.home)
+        if entries(self.dir):
+            sys.exit(f"{command} left entries behind")
+        self.peak_mib = run.peak_mib
+        return count / run.seconds
+
+    def compare(self, contenders: Mapping[str, "partial[float]"]) -> None:
+        """Prints the first one's ratio to each of the others, and to the baseline's."""
+        name, first = next(iter(contenders.items()))
+        if self.baseline and not {"--batch", "--ordered"} & set(first.args[0]):
+            command = [str(self.baseline), *first.args[0][1:]]
+            contenders = {**contenders,
+                          "baseline": partial(first.func, command, *first.args[1:],
+                                              **first.keywords)}
+        figures = medians(self.rounds, contenders)
+        for other in list(figures)[1:]:
+            show(f"{name} / {other}", figures[name] / figures[other])
+
+
 def medians(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
     """Interleaves the contenders, so that a drift in the machine hits all alike."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
@@ -91,7 +142,5 @@ def medians(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def judge(what: str, value: float, least: float = 0, most: float = float("inf")) -> None:
-    target = f"at least {least:g}" if least else f"at most {most:g}"
-    verdict = "met" if least <= value <= most else "MISSED"
-    print(f"  => {what}: {value:.2f} ({target}: {verdict})", flush=True)
+def show(what: str, value: float) -> None:
+    print(f"  => {what}: {value:.2f}", flush=True)

@@ -1,0 +1,110 @@
+"""The cases for a backlog that unchanged programs must get through."""
+
+import glob
+import os
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+
+from rig import HERE, OURS, PYTHON, Rig, medians, show
+
+XARGS = """cd "$1" && ls | xargs -n1000 sh -c 'cat "$@" && rm "$@"' sh"""
+HANDLERS = HERE.parent / "handlers"
+
+
+def batched(rig: Rig, *words: str, size: int = 1000) -> list[str]:
+    return rig.ours("--batch", str(size), *words, "{}")
+
+
+def batch(rig: Rig) -> None:
+    """1 KiB files, cat in batches of 1000 (payloads/s)"""
+    for kind, count in ("disk", 10000), ("tmpfs", 20000):
+        print(f"  on {kind}")
+        rig.use(kind)
+        rig.compare({"--batch": partial(rig.drain, batched(rig, "cat"), count),
+                     "xargs": partial(rig.drain, rig.shell(XARGS), count)})
+
+
+def jq(rig: Rig) -> None:
+    """1 KiB files, jq -c . (payloads/s)"""
+    rig.compare({"--batch": partial(rig.drain, batched(rig, "jq", "-c", "."), 10000),
+                 "a process each": partial(rig.drain, rig.ours("jq", "-c", "."), 60)})
+
+
+def batch_folders(rig: Rig) -> None:
+    """1 KiB payloads on tmpfs, cat in batches of 1000 (payloads/s)"""
+    rig.use("tmpfs")
+    drain = partial(rig.drain, batched(rig, "cat"), 20000)
+    rig.compare({"verified folders": partial(drain, folders=True), "files": drain})
+
+
+def big_batches(rig: Rig) -> None:
+    """1 KiB files on tmpfs, cat in batches of 10,000 (microseconds per entry)"""
+    rig.use("tmpfs")
+    command = batched(rig, "cat", size=10000)
+    peaks: dict[int, float] = {}
+
+    def cost(count: int) -> float:
+        rate = rig.drain(command, count)
+        peaks[count] = max(rig.peak_mib, peaks.get(count, 0))
+        return 1e6 / rate
+
+    costs = medians(3, {f"{count} entries": partial(cost, count) for count in (20000, 200000)})
+    show("200,000 / 20,000", costs["200000 entries"] / costs["20000 entries"])
+    show("peak MiB at 200,000", peaks[200000])
+    rig.drain(command, 30000, folders=True)
+    show("peak MiB for 30,000 folders", rig.peak_mib)
+
+
+def postgres(rig: Rig) -> None:
+    """1 KiB files, the PostgreSQL recipe and a local server (payloads/s)"""
+    programs = max(glob.glob("/usr/lib/postgresql/*/bin"), default=None)
+    if not programs:
+        sys.exit("bench: install postgresql first")
+    home = rig.home / "postgres"
+    home.mkdir()
+    # The server refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    if user:
+        rig.home.chmod(0o755)
+        shutil.chown(home, user)
+    subprocess.run([f"{programs}/initdb", "-D", home, "-U", "bench", "-A", "trust", "--no-sync"],
+                   user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
+    login = ["-h", str(home), "-U", "bench", "-d", "postgres"]
+    fresh_table = ["psql", "-Xq", *login, "-c", "DROP TABLE IF EXISTS payloads",
+                   "-c", "CREATE TABLE payloads (id text PRIMARY KEY, body bytea NOT NULL)"]
+
+    def load(command: list[str], count: int) -> float:
+        while subprocess.run(fresh_table, capture_output=True).returncode:
+            assert server.poll() is None, "the server has ended"
+            time.sleep(0.1)
+        return rig.drain(command, count)
+
+    handler = [str(HANDLERS / "postgres"), *login]
+    with subprocess.Popen([f"{programs}/postgres", "-D", home, "-k", home, "-h", ""], user=user,
+                          cwd=home, stderr=subprocess.DEVNULL) as server:
+        try:
+            rig.compare({"--batch": partial(load, batched(rig, *handler), 10000),
+                         "a process each": partial(load, rig.ours(*handler), 40)})
+        finally:
+            server.terminate()
+
+
+def preload(rig: Rig) -> None:
+    """1 KiB files, a script that imports json, sqlite3, logging and argparse (payloads/s)"""
+    script = str(HERE / "importer.py")
+    preloaded = rig.ours("--worker", PYTHON, str(HANDLERS / "preload.py"), script)
+    rig.compare({"preload.py": partial(rig.drain, preloaded, 1000),
+                 "a process each": partial(rig.drain, rig.ours(PYTHON, script), 60)})
+
+
+def ordered(rig: Rig) -> None:
+    """1 KiB files, 16 jobs whose handler sleeps 50 ms and prints its payload (payloads/s)"""
+    handler = ["--jobs", "16", "dash", "-c", "sleep 0.05; exec cat"]
+    rig.compare({"--ordered": partial(rig.drain, rig.ours("--ordered", *handler), 800),
+                 OURS: partial(rig.drain, rig.ours(*handler), 800)})
+
+
+CASES = [batch, jq, batch_folders, big_batches, postgres, preload, ordered]
