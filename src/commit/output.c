@@ -98,7 +98,7 @@ static bool file_is_full(void)
 {
     struct statvfs space;
     return fstatvfs(STDOUT_FILENO, &space) == 0 && space.f_blocks > 0 &&
-           (geteuid() == 0 ? space.f_bfree : space.f_bavail) < NEARLY_FULL_BLOCKS;
+           space.f_bavail < NEARLY_FULL_BLOCKS;
 }
 
 static void blame(struct handler_result *result, const char *cause)

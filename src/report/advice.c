@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "payload/name.h"
 #include "util/memory.h"
@@ -156,7 +155,7 @@ static void advise_on_room(const struct spool *spool, size_t jobs)
     size_t needed = WORKING_ROOM_KIB + jobs;
     if (fstatvfs(spool->dir.fd, &space) != 0)
         return;
-    uint64_t room = (uint64_t)(geteuid() == 0 ? space.f_bfree : space.f_bavail) * space.f_frsize;
+    uint64_t room = (uint64_t)space.f_bavail * space.f_frsize;
     if (room < (uint64_t)needed * 1024 || (space.f_files > 0 && space.f_favail == 0))
         message_error(
             "the filesystem of %s is full; free %zu KiB and 8 inodes there for the state, as by "
