@@ -228,6 +228,38 @@ unprivileged() {
     user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 }
 
+# isolated FUNCTION [ARG]...: runs it as root, with mounts, processes and a network of its own. All
+# that it has mounted or started ends with it. It may use these helpers and the test file's.
+isolated() {
+    need_root
+    local functions
+    functions=$(sed -n '/^[a-z0-9_]*() {$/,/^}$/p' "$BATS_TEST_FILENAME")
+    unshare --mount --pid --net --fork --kill-child --mount-proc bash -Eec \
+        'source "$0"; eval "$1"; started=(); trap "echo failed: \$BASH_COMMAND >&2" ERR; "${@:2}"' \
+        "$SUPPORT/helpers.bash" "$functions" "$@" 3>&-
+}
+
+# Lets an isolated test change these directories for itself alone.
+overlay() {
+    local path layers
+    for path; do
+        layers=$(mktemp -d "$T/layers.XXXXXX")
+        mount -t tmpfs none "$layers"
+        mkdir "$layers"/{upper,work}
+        mount -t overlay -o "lowerdir=$path,upperdir=$layers/upper,workdir=$layers/work" none "$path"
+    done
+}
+
+# Adds the user `tester`, whose home is $T. Needs an overlay on /etc.
+add_tester() {
+    echo "tester:x:54321:54321::$T:/bin/sh" >>/etc/passwd
+    echo "tester:*:20000:0:99999:7:::" >>/etc/shadow
+    echo "tester:x:54321:" >>/etc/group
+    cp "$HM_BUILD/hm-consume" "$SUPPORT"/bin/* bin/
+    find "$T" -xdev ! -name 'layers.*' -exec chown -h tester: {} +
+    user=(setpriv --reuid=tester --regid=tester --clear-groups)
+}
+
 # driver NAME ARG...: runs one of the Python drivers, and shows the figures that it prints.
 driver() {
     python3 "$SUPPORT/$1.py" "${@:2}" >"$T/figures" 3>&- || fail "$(<"$T/figures")"

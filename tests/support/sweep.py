@@ -185,7 +185,8 @@ class Trial:
             events = [event for event, whose in log if id in (None, whose)]
             assert events == ["start", "end"] * (len(events) // 2), f"overlap or bad bytes: {log}"
         if "batch" in self.traits and "jobs" not in self.traits:
-            assert list(dict.fromkeys(starts)) == due and starts[-1] == due[-1], f"out of order: {log}"
+            firsts = list(dict.fromkeys(starts))
+            assert firsts == due and starts[-1] == due[-1], f"out of order: {log}"
         elif "jobs" not in self.traits:
             assert [id for id, _ in groupby(starts)] == due, f"out of order: {log}"
             assert len(repeated) <= 1, f"more than the one in flight was repeated: {log}"

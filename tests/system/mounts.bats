@@ -1,0 +1,192 @@
+# DIR and DEST on the mounts that people really have.
+load ../support/helpers
+
+# main_job DEST: both layouts, deleted, archived, replayed and dead-lettered, with `in` as DIR.
+main_job() {
+    mkdir -p in/.hypermass
+    for options in --delete "-a $1/store" "-a $1/store --sync" "-a $1/store -b 3" "-j 2 --ordered"; do
+        put p_1.json p_3.json
+        put_folder p_2 p_4
+        # shellcheck disable=SC2086
+        exits 0 "${user[@]}" hm-consume --once $options in cat '{}'
+        printed p_1 p_2 p_3 p_4
+        same "$err" ""
+        holds in
+    done
+    holds "$1/store" p_1.json p_2 p_3.json p_4
+    put_folder p_5
+    exits 6 "${user[@]}" hm-consume --once --dead-letter "$1/dead" in false
+    exits 0 hm-consume --keep "$1/dead" cat
+    printed p_5
+    same "$(ls -A in/.hm-consume/trash)$(compgen -G 'in/.hm-consume-*')" ""
+}
+
+on_views() {
+    mkdir -p disk/{a,b,c,d} near
+    rm -r in
+    mkdir in
+    user=(env)
+    case $1 in
+    bindfs) bindfs disk/a in && bindfs disk/b near ;;
+    mergerfs)
+        mergerfs -o minfreespace=1M "$T/disk/a:$T/disk/b" in
+        mergerfs -o minfreespace=1M "$T/disk/c:$T/disk/d" near
+        ;;
+    bind) mount --bind disk/a in && mount --bind disk/b near ;;
+    esac
+    main_job near
+}
+
+@test "the main job works with DIR and DEST on bindfs" {
+    need bindfs
+    isolated on_views bindfs
+}
+
+@test "it works on mergerfs" {
+    need mergerfs
+    isolated on_views mergerfs
+}
+
+@test "it works on two bind mounts of one disk" {
+    isolated on_views bind
+}
+
+on_other_branch() {
+    mkdir -p disk/{a,b} pool
+    mount -t tmpfs none disk/a
+    mount -t tmpfs none disk/b
+    mkdir -p disk/a/{.hypermass,.hm-consume/trash}
+    put_folder p_1
+    mv in/p_1 disk/b
+    mergerfs -o minfreespace=1M,category.create=epmfs "$T/disk/a:$T/disk/b" pool
+    once 0 pool cat
+    printed p_1
+    same "$err$(find disk -name 'p_*' -o -name 'payload*' -o -name '*-trash*')" ""
+}
+
+@test "a folder is deleted though a union has it on another disk than our trash" {
+    need mergerfs
+    isolated on_other_branch
+}
+
+on_share_of_root() {
+    overlay /etc
+    add_tester
+    mkdir disk share
+    bindfs --force-user=root --perms=a+rwX disk share
+    umask 0
+    # The producer is that user too.
+    script hm-feed <<<"'$ROOT/contrib/hm-feed' \"\$@\" && chown -R tester in"
+    main_job share
+}
+
+@test "a user archives to a share that shows every file as root's" {
+    need bindfs
+    isolated on_share_of_root
+}
+
+seen_twice() {
+    mkdir disk view
+    mv in disk
+    ln -s disk/in in
+    put p_1.json
+    put_folder p_2
+    "$@" "$T/disk" view
+    for pair in "view/in disk/in" "disk/in view/in"; do
+        for option in --archive --dead-letter; do
+            # shellcheck disable=SC2086
+            once 2 $option $pair note
+            has "$err" "is DIR"
+        done
+    done
+    holds disk/in p_1.json p_2
+    [[ ! -e log && ! -e in/.hm-consume/archive ]]
+
+    # The same, when the view appears only after the start.
+    mkdir store
+    once 4 -a store disk/in -c "$* '$T/disk/in' store"
+    holds disk/in p_1.json p_2
+}
+
+@test "an archive that is DIR through another mount is refused, and all is kept" {
+    need bindfs mergerfs
+    for view in "mergerfs -o minfreespace=1M,nonempty" "bindfs -o nonempty" "mount --bind"; do
+        # shellcheck disable=SC2086
+        isolated seen_twice $view
+        rm -rf in disk view store
+        mkdir -p in/.hypermass
+    done
+}
+
+unmounted() {
+    mkdir -p nas elsewhere
+    mount "$@" nas
+    start -i 20ms -a nas/x/store in note
+    put p_1.json
+    await holds nas/x/store p_1.json
+    await umount nas
+    put p_2.json
+    ends 4
+    has "$(<run.err)" "$T/nas/x/store" unmounted
+    same "$(ls -A nas)" ""
+    holds in p_2.json
+    rm in/p_2.json
+}
+
+@test "an archive that is unmounted halts the run, and is not made again underneath" {
+    isolated unmounted -t tmpfs none
+    isolated unmounted --bind elsewhere
+}
+
+on_one_small_disk() {
+    mkdir disk store
+    mount -t tmpfs -o size=8m none disk
+    mkdir -p disk/in/.hypermass disk/store
+    mount --bind disk/in in
+    mount --bind disk/store store
+    head -c 5000000 /dev/zero >in/p_1.json
+    for _ in 1 2 3; do
+        once 4 -a store in note
+        has "$err" "No space left"
+    done
+    mount -o remount,size=16m disk
+    once 0 -a store in note
+    logged p_1
+    holds store p_1.json
+}
+
+@test "a copy that cannot fit beside its source runs the handler once, however often we try" {
+    isolated on_one_small_disk
+}
+
+on_full_ext4() {
+    mkfs.ext4 -q -m 0 "$FAR/disk.img" 8M
+    mount -o loop "$FAR/disk.img" in
+    mkdir in/.hypermass
+    put p_1.json p_3.json
+    put_folder p_2
+    for size in 64k 1k; do dd if=/dev/zero of=in/filler bs=$size oflag=append,sync conv=notrunc 2>/dev/null || true; done
+    once 4 -j 4 --ordered in cat
+    truncate -s "-$(sed -n 's/.* free \([0-9]*\) KiB.*/\1/p' <<<"$err")K" in/filler
+    once 0 -j 4 --ordered -a store in cat
+    printed p_1 p_2 p_3
+}
+
+@test "a full ext4 disk drains once what the message asks for has been freed" {
+    need mkfs.ext4
+    isolated on_full_ext4
+}
+
+mounted_inside() {
+    put_folder p_1
+    mkdir precious in/p_1/mounted
+    touch precious/file
+    mount --bind precious in/p_1/mounted
+    once 0 in true
+    has "$err" "mount point"
+    [[ -e precious/file ]]
+}
+
+@test "a bind mount from the same disk, inside a handled folder, is not emptied" {
+    isolated mounted_inside
+}
