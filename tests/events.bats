@@ -86,3 +86,7 @@ END
         holds in
     done
 }
+
+@test "random histories keep the promises of --batch and --ordered, and remember successes" {
+    driver window_model batch jobs retries dead archive
+}

@@ -9,8 +9,8 @@ play() {
     play archive
 }
 
-@test "they do with retries, dead letters, timeouts and --skip-archived" {
-    play archive retries dead skip timeout
+@test "they do with retries of both kinds, dead letters, timeouts and --skip-archived" {
+    play archive retries dead skip timeout tempfail
 }
 
 @test "they do with --jobs and --worker" {

@@ -1,7 +1,7 @@
 """Plays seeded random histories against hm-consume, and checks them against the promises.
 
-Usage: model.py [OPTION]...   where each of retries, dead, archive, skip, jobs, worker, timeout
-                              is tried in about half of the histories
+Usage: model.py [OPTION]...   where each of retries, dead, archive, skip, jobs, worker, timeout,
+                              tempfail is tried in about half of the histories
 
 Every handler reports to us over a socket and waits for our verdict. So we know at each instant
 what is in flight, and choose what happens meanwhile: an arrival, a replay, a signal or a kill.
@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from producer import BUILD, FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
@@ -44,6 +45,8 @@ def expect_end(connection):
 
 
 class History:
+    NOTABLE = "kill", TIMED_OUT
+
     def __init__(self, seed, features):
         self.random = random.Random(seed)
         self.features = {feature for feature in features if self.random.random() < 0.5}
@@ -98,12 +101,14 @@ class History:
             "jobs": ["--jobs", "3"],
             "worker": ["--worker"],
             "timeout": ["--timeout", "1h"],
+            "tempfail": ["--tempfail-status", "7", "--tempfail-retries", "1", "--retry-delay=1ms"],
         }
         words = [word for feature in sorted(self.features) for word in options.get(feature, [])]
         words += ["--poll", "--interval", "5ms"] if self.polls else ["--interval", "1h"]
         words += [self.dir, *["relay"] * ("worker" in self.features), "bash", "-c", HANDLER]
         self.tell(f"start, {'polling' if self.polls else 'watching'}")
         self.flights, self.attempts, self.ending, self.late = {}, {}, None, set()
+        self.tempfails = Counter()
         CLOCK.touch()
         warp = [f"LD_PRELOAD={INJECTOR}", "INJECT_TRACE=/dev/null", f"INJECT_CLOCK={CLOCK}"]
         launcher = ["env", "--default-signal", *(warp if "timeout" in self.features else [])]
@@ -160,7 +165,7 @@ class History:
 
     def leaves(self, name, destination):
         self.owed.remove(name)
-        del self.attempts[name]
+        del self.attempts[name], self.tempfails[name]
         wait_for(lambda: name not in self.present(), f"{name} to leave DIR")
         destination.add(name)
 
@@ -171,7 +176,12 @@ class History:
             self.leaves(name, self.archived if "archive" in self.features else set())
             return
         self.answer(name, status)
-        if not self.ending and self.attempts[name] <= self.retries:
+        if "tempfail" in self.features and status in (7, 75):
+            self.tempfails[name] += 1
+            status, may_retry = 75, self.tempfails[name] <= 1
+        else:
+            may_retry = self.attempts[name] - self.tempfails[name] <= self.retries
+        if may_retry and not self.ending:
             return
         may_bury = "dead" in self.features and status != 75 and self.row < DEAD_LETTER_LIMIT
         if may_bury and not self.ending:
@@ -239,7 +249,7 @@ class History:
         elif self.flights:
             # Several handlers would all time out, in an order that we could not foretell.
             may_time_out = "timeout" in self.features and len(self.flights) == 1
-            failures = [1, 1, 1, 75] + [TIMED_OUT] * 4 * may_time_out
+            failures = [1, 1, 7, 75] + [TIMED_OUT] * 4 * may_time_out
             status = 0 if action == "succeed" else self.random.choice(failures)
             self.finish(self.random.choice(sorted(self.flights)), status)
         if self.ending:
@@ -270,11 +280,11 @@ class History:
         self.server.close()
 
 
-def main():
+def main(kind=History):
     os.chdir(HOME)
     story = []
     for seed in range(SEED, SEED + HISTORIES):
-        history = History(seed, sys.argv[1:])
+        history = kind(seed, sys.argv[1:])
         try:
             history.play()
         except Exception:
@@ -283,9 +293,8 @@ def main():
         finally:
             history.close()
         story += history.story
-    timeouts = sum(TIMED_OUT in event for event in story)
-    print(f"{HISTORIES} histories of {len(story)} events in all, with {story.count('kill')} kills "
-          f"and {timeouts} timeouts")
+    print(f"{HISTORIES} histories of {len(story)} events in all, with",
+          ", ".join(f"{sum(word in event for event in story)} {word}" for word in kind.NOTABLE))
 
 
 if __name__ == "__main__":
