@@ -89,11 +89,12 @@ fishdir = $(datadir)/fish/vendor_completions.d
 dist_fish_DATA = contrib/completions/hm-consume.fish
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = contrib/crontab contrib/handlers/Worker.cs contrib/handlers/Worker.java
+dist_examples_DATA = \
+	contrib/alerts.yml contrib/crontab contrib/handlers/Worker.cs contrib/handlers/Worker.java
 dist_examples_SCRIPTS = \
 	contrib/hm-feed contrib/hm-metrics \
 	contrib/handlers/http-post contrib/handlers/postgres contrib/handlers/redis-stream \
-	contrib/handlers/worker.py contrib/handlers/worker.sh
+	contrib/handlers/preload.py contrib/handlers/worker.py contrib/handlers/worker.sh
 
 # Written at install time, because the unit holds a path that `make install prefix=...` can change.
 # systemd looks for user units in DATADIR under /usr, /usr/local and ~/.local alike.
@@ -111,8 +112,8 @@ uninstall-local:
 EXTRA_DIST = \
 	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in \
 	contrib/bench/README contrib/bench/bench.py contrib/bench/poller.py \
-	contrib/bench/reader.py contrib/bench/rig.py \
-	tests/run tests/project tests/recipes tests/slow
+	contrib/bench/importer.py contrib/bench/catching_up.py contrib/bench/reader.py contrib/bench/rig.py \
+	tests/run tests/project tests/recipes tests/slow tests/system
 
 # By pattern, since a build in the source tree leaves objects among these.
 dist-hook:

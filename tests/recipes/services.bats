@@ -26,6 +26,7 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
 @test "the unit's command lets a handler finish on stop, and only a system error restarts" {
     make_home
     install_unit
+    export HM_CONSUME_DIR=$T/hypermass/subscriptions/$STREAM
     command=$(setting ExecStart | sed "s|%h|$T|g; s|%E|$T/.config|g; s|%i|$STREAM|g")
     stays_down=" $(setting RestartPreventExitStatus) "
     same "$(setting KillMode) $(setting Restart)" "mixed on-failure"
@@ -85,7 +86,70 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
     await_file at.p_1
     hm-metrics hm.prom in
     has "$(<hm.prom)" 'running{stream="in"} 1'
-    not hm-metrics hm.prom nowhere
+    script hm-consume <<<'exit 2'
+    not hm-metrics hm.prom in
     has "$(<hm.prom)" 'running{stream="in"} 1'
     same "$(echo hm.prom*)" hm.prom
+}
+
+@test "hm-metrics makes one call, survives a bad DIR, and tells equal names apart" {
+    need promtool
+    mkdir -p a/orders b/orders
+    put p_{1..3}.json
+    echo 1 | tee fail.p_{2,3}
+    once 1 --dead-letter dead --dead-letter-limit 1 in note
+    touch in/aside-p_0.json
+    script hm-consume <<<'echo call >>calls; exec "$HM_BUILD/hm-consume" "$@"'
+    exits 0 hm-metrics hm.prom nowhere in/ {a,b}/orders
+    same "$(<calls)$out$err" call
+    promtool check metrics <hm.prom
+    has "$(<hm.prom)" 'readable{stream="nowhere"} 0' 'readable{stream="in"} 1' \
+        'state{stream="in",state="halted"} 1' 'state{stream="in",state="idle"} 0' \
+        'dead_letters{stream="in"} 1' 'set_aside_entries{stream="in"} 1' \
+        "running{stream=\"$T/a/orders\"} 0" "running{stream=\"$T/b/orders\"} 0"
+    success=$(sed -n 's/.*last_success_timestamp_seconds{stream="in"} //p' hm.prom)
+    ((success <= EPOCHSECONDS && success > EPOCHSECONDS - 600))
+    hm-metrics hm.prom nowhere
+    has "$(<hm.prom)" 'readable{stream="nowhere"} 0'
+}
+
+@test "the cron line of hm-metrics finds both programs" {
+    make_home
+    cp "$ROOT/contrib/hm-metrics" bin
+    command=$(sed -n 's/^# *\* \* \* \* \* //p' bin/hm-metrics)
+    search=$(sed -n 's/^# *PATH=//p' bin/hm-metrics)
+    exits 0 env -i HOME="$T" PATH="${search/\/usr\/local\/bin/$HM_BUILD}" sh -c \
+        "${command/\/var\/lib\/prometheus\/node-exporter/$T}"
+    has "$(<hm.prom)" "readable{stream=\"$STREAM\"} 1"
+}
+
+@test "each alert rule fires on its own trouble, and uses metrics that exist" {
+    need promtool
+    cp "$ROOT/contrib/alerts.yml" .
+    promtool check rules alerts.yml
+    hm-metrics hm.prom in
+    while read -r metric; do grep "^$metric{" hm.prom; done < <(grep -o 'hm_consume_[a-z_]*' alerts.yml)
+    cat >test.yml <<'END'
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'hm_consume_readable{stream="well"}', values: 1x30}
+      - {series: 'hm_consume_state{stream="well",state="halted"}', values: 0x30}
+      - {series: 'hm_consume_oldest_age_seconds{stream="well"}', values: 5x30}
+      - {series: 'hm_consume_state{stream="a",state="halted"}', values: 1x30}
+      - {series: 'hm_consume_oldest_age_seconds{stream="b"}', values: 2000x30}
+      - {series: 'hm_consume_dead_letters{stream="c"}', values: 1x30}
+      - {series: 'hm_consume_set_aside_entries{stream="c"}', values: 0x30}
+      - {series: 'node_textfile_mtime_seconds{file="/x/hm.prom"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, stream) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="HmConsumeHalted",stream="a"}', value: 1}
+          - {labels: '{alertname="HmConsumeBehind",stream="b"}', value: 1}
+          - {labels: '{alertname="HmConsumeEntriesPutAside",stream="c"}', value: 1}
+          - {labels: '{alertname="HmConsumeMetricsStale"}', value: 1}
+END
+    promtool test rules test.yml
 }
