@@ -4,8 +4,10 @@
 function __hm_consume_operands
     set -l words (commandline -opc)[2..]
     set -l operands
+    # After --status, every operand is a directory.
+    contains -- --status $words; and return
     while set -q words[1]; and not set -q operands[2]
-        if string match -qr -- '^-[1dknwvq]*[catrji]$|^--(shell|archive|count|after|timeout|kill-after|retries|retry-delay|dead-letter|dead-letter-limit|jobs|interval|if-locked)$' $words[1]
+        if string match -qr -- '^-[1dknwvq]*[catrjib]$|^--(shell|archive|count|after|timeout|kill-after|retries|retry-delay|dead-letter|dead-letter-limit|jobs|interval|if-locked|batch|tempfail-status|tempfail-retries)$' $words[1]
             set -e words[1]
         else if not string match -q -- '-*' $words[1]
             set -a operands $words[1]
@@ -45,6 +47,11 @@ __hm_consume_option -s t -l timeout -x -d 'Fail a handler that runs longer'
 __hm_consume_option -l kill-after -x -d 'Time from TERM to KILL'
 __hm_consume_option -s r -l retries -xa forever -d 'Run a failed handler again'
 __hm_consume_option -l retry-delay -x -d 'First wait before a retry'
+__hm_consume_option -l tempfail-status -x -d 'Exit statuses that mean an outage'
+__hm_consume_option -l tempfail-retries -xa forever -d 'Give outages retries of their own'
+__hm_consume_option -l capture-stderr -d 'Keep the errors of a failed handler'
+__hm_consume_option -s b -l batch -x -d 'Give a handler up to that many paths'
+__hm_consume_option -l ordered -d 'Keep the output and commits of jobs in order'
 __hm_consume_option -l dead-letter -xa '(__fish_complete_directories)' -d 'Move a bad entry there and go on'
 __hm_consume_option -l dead-letter-limit -x -d 'Most dead letters in a row'
 __hm_consume_option -s j -l jobs -x -d 'Handlers to run at once'

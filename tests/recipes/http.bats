@@ -14,7 +14,7 @@ post() { once "$1" in "$ROOT/contrib/handlers/http-post" "${@:2}"; }
     serve
     head -c 100000 /dev/urandom >random.bin
     hm-feed --folder --id p_1 in random.bin
-    post 0 "$url/201"
+    post 0 "$url/201/"
     cmp random.bin posted/p_1
     same "$(<content-type)$out$err" application/octet-stream
     put p_2.json
@@ -22,26 +22,49 @@ post() { once "$1" in "$ROOT/contrib/handlers/http-post" "${@:2}"; }
     same "$(<content-type)" application/json
 }
 
-@test "429, 5xx and a broken or refused connection are temporary" {
+@test "an outage, a refused login or a wrong URL is temporary, and so no dead letter" {
     serve
     put p_1.json
-    for path in 429 500 503 drop; do
+    for path in 301 401 404 408 429 500 503 drop; do
         post 1 "$url/$path"
         has "$err" "status 75"
     done
+    post 1
+    has "$err" "status 75" "no URL"
     kill "$pid"
     ends 143
     post 1 "$url/200"
     has "$err" "status 75"
 }
 
-@test "other errors, and redirects, are failures that are not temporary" {
+@test "a payload that the server rejects is a failure, with the server's text" {
     serve
     put p_1.json
-    for target in "$url/301" "$url/400" "$url/404" nonsense://; do
-        post 1 "$target"
-        has "$err" "exited with status 1"
+    for code in 400 413 422; do
+        post 1 "$url/$code"
+        has "$err" "exited with status 1" "answered $code: the server's [2Jexplanation"
     done
+}
+
+@test "under -L, or location in .curlrc, the body follows every kind of redirect" {
+    serve
+    echo location >.curlrc
+    for code in 301 302 303 307; do
+        put "p_$code.json"
+        post 0 -L "$url/$code"
+        put "p_rc$code.json"
+        CURL_HOME=$T post 0 "$url/$code"
+        same "$(cat posted/p_{,rc}$code | words)" "p_$code p_rc$code"
+    done
+}
+
+@test "a large payload is not held in memory" {
+    need /usr/bin/time
+    serve
+    truncate -s 100M in/p_1.json
+    once 0 in /usr/bin/time -f %M -o peak "$ROOT/contrib/handlers/http-post" "$url/200"
+    same "$(stat -c %s posted/p_1)" $((100 << 20))
+    (($(<peak) < 40000))
 }
 
 @test "an id cannot add a header" {

@@ -52,7 +52,7 @@ stop_server() {
     stop_server
 }
 
-@test "an unreachable server gives status 75, and retries outlast it; an SQL error gives 1" {
+@test "an unreachable server gives status 75, and retries outlast it" {
     make_database
     stop_server
     put p_1.json
@@ -63,10 +63,43 @@ stop_server() {
     await grep "trying again" run.err
     serve
     ends 0 "$consumer"
-    same "$(sql 'SELECT id FROM payloads; DROP TABLE payloads')" p_1
-    put p_2.json
-    once 1 in "$HANDLER"
-    has "$err" "status 1"
+    same "$(sql 'SELECT id FROM payloads')" p_1
+    stop_server
+}
+
+@test "a read-only server or a missing table makes no dead letter; a row that is refused does" {
+    make_database
+    put p_{1..4}.json
+    PGOPTIONS='-c default_transaction_read_only=on' once 1 --dead-letter dead in "$HANDLER"
+    has "$err" read-only "status 75"
+    PGOPTIONS='-c search_path=nowhere' once 1 --dead-letter dead in "$HANDLER"
+    has "$err" "does not exist" "status 75"
+    sql "ALTER TABLE payloads ADD CHECK (id <> 'p_3')"
+    once 6 --batch 4 --dead-letter dead in "$HANDLER" '{}'
+    holds dead p_3.json
+    same "$(sql 'SELECT id FROM payloads ORDER BY id' | words)" "p_1 p_2 p_4"
+    stop_server
+}
+
+@test "in batches, killed at random, it leaves one row per payload, and one transaction a batch" {
+    make_database
+    for number in {1000..1599}; do printf '%s\\.\n\0\xff' "$number" >"in/p_$number.json"; done
+    head -c 300000 /dev/urandom >in/p_1600.json
+    : >in/p_1601.json
+    expected=$(cd in && md5sum p_* | sed -E 's/(.*)  (.*)\.json/\2|\1/')
+    RANDOM=$HM_TEST_SEED
+    for number in {1000..1399..50}; do
+        start --batch 20 in "$HANDLER" --dbname=postgres '{}'
+        await test ! -e "in/p_$number.json"
+        # This chooses the instant of the kill; nothing waits on it.
+        sleep "0.0$((RANDOM % 10))"
+        kill -KILL "$pid"
+        ends 137
+    done
+    once 137 --batch 20 in -c "'$HANDLER' \"\$@\"; kill -KILL \$PPID"
+    once 0 --batch 1000 in "$HANDLER" '{}'
+    same "$(sql 'SELECT id, md5(body) FROM payloads ORDER BY id')" "$expected"
+    same "$(sql "SELECT count(DISTINCT xmin::text) FROM payloads WHERE id >= 'p_1580'")" 1
     stop_server
 }
 

@@ -61,3 +61,11 @@ END
     same "$(redis EVAL 'return redis.sha1hex(redis.call("XRANGE", "orders", "-", "+")[1][2][4])' 0)" \
         "$(sha1sum <random.bin | cut -c1-40)"
 }
+
+@test "a payload that is too large for the server fails, and says so" {
+    serve
+    redis CONFIG SET proto-max-bulk-len 1mb
+    truncate -s 2M in/p_1.json
+    once 6 --dead-letter dead in "$HANDLER" orders -s redis.sock
+    has "$err" "over the server's proto-max-bulk-len"
+}
