@@ -1,4 +1,4 @@
-AC_PREREQ([2.71])
+AC_PREREQ([2.69])
 AC_INIT([hm-consume], [1.0.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([.aux])
@@ -10,13 +10,26 @@ AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
 
+# Where glibc has 32-bit offsets by default, it has 32-bit times too, and no file may date from 2038.
+AH_BOTTOM([#if defined _FILE_OFFSET_BITS && !defined _TIME_BITS
+#define _TIME_BITS 64
+#endif])
+
+AC_CHECK_MEMBER([struct stat.st_mtim], [],
+  [AC_DEFINE([st_atim], [st_atimespec], [Define to the name that macOS has for it.])
+   AC_DEFINE([st_ctim], [st_ctimespec], [Define to the name that macOS has for it.])
+   AC_DEFINE([st_mtim], [st_mtimespec], [Define to the name that macOS has for it.])],
+  [[#include <sys/stat.h>]])
+
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; contrib/bootstrap installs it])])
-PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.13])
-PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
+PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.14])
+PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
 AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are required])])
 
 # Each of these has a portable path beside it.
-AC_CHECK_FUNCS([renameat2 vfork])
+AC_CHECK_FUNCS([renameat2 renameatx_np])
+# A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
+AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
 AC_CHECK_MEMBERS([struct statx.stx_mnt_id], [], [], [[#include <sys/stat.h>]])
 
 AC_ARG_ENABLE([inotify],

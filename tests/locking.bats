@@ -177,3 +177,17 @@ orphaned() {
     once 4 current -c 'ln -sfn next current'
     holds in p_2.json
 }
+
+@test "a recorded pid that now leads someone else's process group blocks nothing for long" {
+    put p_1.json
+    # The record is months old. A session leader could pass for a handler where there is no /proc.
+    for leading in os.setpgrp os.setsid; do
+        spawn stranger python3 -c "import os; $leading(); os.execlp('linger', 'linger', 'stranger')"
+        await_file stranger
+        python3 "$SUPPORT/state_v1.py" in --flight "$(<stranger)"
+        once 0 in true
+        same "$err" ""
+        rm stranger
+        ends 0
+    done
+}

@@ -202,6 +202,11 @@ static int rename_exclusive(int from, const char *name, int to, const char *new_
     /* Network filesystems refuse the flag, and take the portable path. */
     if (errno != EINVAL && errno != ENOSYS)
         return -1;
+#elif defined HAVE_RENAMEATX_NP
+    if (renameatx_np(from, name, to, new_name, RENAME_EXCL) == 0)
+        return 0;
+    if (errno != ENOTSUP && errno != EINVAL)
+        return -1;
 #endif
     struct stat taken;
     if (fstatat(to, new_name, &taken, AT_SYMLINK_NOFOLLOW) == 0)

@@ -68,6 +68,13 @@ bool io_is_prefix(int first, int second, bool *is_prefix)
 
 bool io_sync(int fd)
 {
+#ifdef F_FULLFSYNC
+    /* On macOS, fsync leaves the data in the drive's cache. Not every filesystem has this. */
+    if (fcntl(fd, F_FULLFSYNC) == 0)
+        return true;
+    if (errno != ENOTSUP && errno != ENOTTY && errno != EINVAL)
+        return false;
+#endif
     /* EINVAL means that this filesystem cannot sync such a file at all. */
     return fsync(fd) == 0 || errno == EINVAL;
 }

@@ -82,7 +82,15 @@ static bool copy_link(const struct walk *walk, const char *name, const char *new
 
 static bool make_node(const struct dir *dir, const char *name, const struct stat *model)
 {
+#ifdef HAVE_MKNODAT
     return mknodat(dir->fd, name, model->st_mode, model->st_rdev) == 0;
+#else
+    char *path = memory_format("%s/%s", dir->path, name);
+    bool ok = S_ISFIFO(model->st_mode) ? mkfifo(path, model->st_mode & 0777) == 0
+                                       : mknod(path, model->st_mode, model->st_rdev) == 0;
+    free(path);
+    return ok;
+#endif
 }
 
 static bool copy_special(const struct walk *walk, const char *name, const char *new_name,

@@ -12,7 +12,7 @@
 #define TREE_DEEPEST 500
 
 /* The most that a walk of that depth holds open. */
-#define TREE_DESCRIPTORS (3 * TREE_DEEPEST)
+#define TREE_DESCRIPTORS ((size_t)3 * TREE_DEEPEST)
 
 /* Keeps owners, modes and times where allowed. The copy's contents are durable on return. */
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,

@@ -126,10 +126,10 @@ bool command_fits(const struct command *command, const char *path, size_t *used)
 /* The word, with its closing braces replaced if there is a path. The caller frees it. */
 static char *substitute(const char *word, const char *path)
 {
-    size_t kept = strlen(word) - (path ? strlen(BRACES) : 0);
-    char *result = memory_alloc(kept + (path ? strlen(path) : 0) + 1);
-    memcpy(result, word, kept);
-    stpcpy(result + kept, path ? path : "");
+    char *result = memory_alloc(strlen(word) + (path ? strlen(path) : 0) + 1);
+    char *end = stpcpy(result, word);
+    if (path)
+        stpcpy(end - strlen(BRACES), path);
     return result;
 }
 

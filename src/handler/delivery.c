@@ -114,7 +114,7 @@ bool delivery_owns_setting(const char *setting)
 static cJSON *make_field(size_t variable, const char *text)
 {
     if (variables[variable].type == REPEAT_FLAG)
-        return cJSON_CreateBool(*text == '1');
+        return cJSON_CreateBool(text && *text == '1');
     if (variables[variable].type == NUMBER)
         return cJSON_CreateRaw(text);
     return text && text_is_utf8(text) ? cJSON_CreateStringReference(text) : text_to_json(text);

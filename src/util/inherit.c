@@ -26,15 +26,16 @@ size_t inherit_raise_limit(size_t wanted)
 {
     if (getrlimit(RLIMIT_NOFILE, &inherited) != 0)
         return 0;
+    const rlim_t count = (rlim_t)wanted;
     struct rlimit higher = inherited;
     /* macOS refuses values that its hard limit seems to allow, so a refusal is tried at half. */
-    for (higher.rlim_cur = inherited.rlim_max < wanted ? inherited.rlim_max : wanted;
+    for (higher.rlim_cur = inherited.rlim_max < count ? inherited.rlim_max : count;
          higher.rlim_cur > inherited.rlim_cur; higher.rlim_cur /= 2) {
         raised = setrlimit(RLIMIT_NOFILE, &higher) == 0;
         if (raised)
             return (size_t)higher.rlim_cur;
     }
-    return inherited.rlim_cur < wanted ? (size_t)inherited.rlim_cur : wanted;
+    return inherited.rlim_cur < count ? (size_t)inherited.rlim_cur : wanted;
 }
 
 void inherit_reserve_descriptors(size_t count)

@@ -9,8 +9,6 @@
 
 #include "util/memory.h"
 
-#define UTF8_LONGEST 4
-
 void text_copy(char *out, size_t size, const char *text)
 {
     size_t length = strnlen(text, size - 1);
@@ -30,15 +28,31 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+static bool is_valid_character(const char *text, size_t length)
+{
+    ASN1_STRING *string = memory_check(ASN1_STRING_type_new(V_ASN1_UTF8STRING));
+    memory_check(ASN1_STRING_set(string, text, (int)length) ? string : NULL);
+    unsigned char *copy = NULL;
+    bool is_valid = ASN1_STRING_to_UTF8(&copy, string) == (int)length;
+    OPENSSL_free(copy);
+    ASN1_STRING_free(string);
+    return is_valid;
+}
+
 /* The length of the first character, or 0 if it is not one that we may pass on. */
 static size_t character_length(const char *text, bool allow_control)
 {
-    unsigned long code = (unsigned char)*text;
-    int length = 1;
-    if (code >= 0x80)
-        length = UTF8_getc((const unsigned char *)text, (int)strnlen(text, UTF8_LONGEST), &code);
-    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-    return length <= 0 || code > 0x10ffff || (control && !allow_control) ? 0 : (size_t)length;
+    const unsigned char *bytes = (const unsigned char *)text;
+    bool is_control = bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    if (is_control && !allow_control)
+        return 0;
+    if (bytes[0] < 0x80)
+        return 1;
+    /* OpenSSL 1.1.1 lets surrogates through, and what lies beyond Unicode. */
+    if ((bytes[0] == 0xed && bytes[1] >= 0xa0) || (bytes[0] << 8 | bytes[1]) >= 0xf490)
+        return 0;
+    size_t length = 2 + (size_t)(bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    return strnlen(text, length) == length && is_valid_character(text, length) ? length : 0;
 }
 
 static bool is_utf8(const char *text, bool allow_control)
