@@ -16,18 +16,39 @@ does_the_main_job() {
     for tool in git autoreconf autoconf autoheader {automake,aclocal}{,-1.16,-1.17,-1.18}; do
         script "$tool" <<<'touch "$T/used"; exit 1'
     done
-    (cd "${version/ /-}" && ./configure -q --prefix=/opt/hm && make -s -j2 install DESTDIR="$T/stage")
+    PATIENCE=600 exits 0 "${version/ /-}/contrib/bootstrap" demo
+    build=${version/ /-}/.build/main
+    make -s -C "$build" install prefix=/opt/hm DESTDIR="$T/stage"
     [[ ! -e used ]]
     does_the_main_job stage/opt/hm/bin/hm-consume
-    (cd stage/opt/hm/share && ls man/man1/hm-consume.1 man/man7/hm-consume-worker.7 \
+    (cd stage/opt/hm/share && ls man/man1/hm-consume.1 man/man7/hm-consume{,-recipes,-worker}.7 \
         bash-completion/completions/hm-consume zsh/site-functions/_hm-consume \
         fish/vendor_completions.d/hm-consume.fish)
     grep '^ExecStart=/opt/hm/bin/hm-consume ' stage/opt/hm/share/systemd/user/*.service
-    make -s -C "${version/ /-}" uninstall DESTDIR="$T/stage"
+    make -s -C "$build" uninstall prefix=/opt/hm DESTDIR="$T/stage"
     same "$(find stage -type f)" ""
 }
 
-@test "the Debian package is hardened, has no lintian errors, and does the main job" {
+# The scratch root is this machine's own, under an overlay that takes every change.
+install_package() {
+    mkdir layers root
+    mount -t tmpfs none layers
+    mkdir layers/{upper,work}
+    mount -t overlay -o lowerdir=/,upperdir=layers/upper,workdir=layers/work none root
+    mount --bind /dev root/dev
+    mount -t proc none root/proc
+    cp "$HM_BUILD"/*.deb root/package.deb
+    chroot root env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin sh -ec 'dpkg --install /package.deb >&2
+        echo hello >/hello.txt
+        /usr/share/doc/hm-consume/examples/hm-feed --folder /stream /hello.txt >&2
+        hm-consume --once /stream cat
+        ls /usr/share/man/man7/hm-consume-recipes.7.gz /usr/lib/systemd/user/hm-consume@.service \
+            /usr/share/systemd/user/hm-consume@.service 2>/dev/null | wc -l
+        dpkg --purge hm-consume >&2
+        ! test -e /usr/bin/hm-consume' >installed
+}
+
+@test "the Debian package is hardened, has no lintian errors, installs and does the main job" {
     need dh lintian
     rm -f "$HM_BUILD"/*.deb
     make -s -C "$HM_BUILD" deb
@@ -36,7 +57,8 @@ does_the_main_job() {
     dpkg-deb --extract "$HM_BUILD"/*.deb unpacked
     has "$(readelf -dW --dyn-syms unpacked/usr/bin/hm-consume)" BIND_NOW PIE __stack_chk_fail printf_chk
     [[ -f unpacked/usr/share/zsh/vendor-completions/_hm-consume ]]
-    does_the_main_job unpacked/usr/bin/hm-consume
+    isolated install_package
+    same "$(words installed)" "hello 2"
 }
 
 @test "a fresh clone runs the demo, does the main job, and stays clean" {
@@ -58,4 +80,15 @@ does_the_main_job() {
     has "$err" "installing absent"
     has "$(<log)" "install -y --no-install-recommends absent"
     lacks "$(<log)" present
+}
+
+@test "elsewhere, bootstrap names the packages for that system" {
+    for pair in dnf:cjson-devel apk:cjson-dev pacman:cjson brew:openssl@3; do
+        rm -rf bare
+        mkdir bare
+        ln -s "$(command -v bash)" "$(command -v dirname)" bare
+        ln -s /bin/false "bare/${pair%:*}"
+        exits 0 env PATH="$T/bare" "$ROOT/contrib/bootstrap" packages gcc
+        has "$err" "${pair%:*} " "${pair#*:}"
+    done
 }

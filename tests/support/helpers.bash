@@ -92,6 +92,9 @@ logged() { same "$(words log)" "$*"; }
 # Everything about a tree that a change would show in.
 snapshot() { find "$1" -printf '%p %y %s %m %T@ %C@\n' | sort; }
 
+# The examples in a piece of a manual page.
+literals() { sed -n '/^\.Bd -literal/,/^\.Ed/{/^\./d; s/\\e/\\/g; s/^\\&//; p}'; }
+
 # Entries
 
 # put NAME...: files that arrive as the producer's do. Each holds its id and a newline.
@@ -119,6 +122,8 @@ edit_metadata() {
 
 # script NAME: makes a command of stdin.
 script() {
+    # A link of that name must not be written through.
+    rm -f "bin/$1"
     { echo '#!/bin/bash' && cat; } >"bin/$1"
     chmod +x "bin/$1"
 }
