@@ -79,7 +79,7 @@ hm_consume_SOURCES = \
 
 # What is installed beside the program.
 
-dist_man_MANS = man/hm-consume.1 man/hm-consume-worker.7
+dist_man_MANS = man/hm-consume.1 man/hm-consume.7 man/hm-consume-recipes.7 man/hm-consume-worker.7
 dist_doc_DATA = README
 
 bashdir = $(datadir)/bash-completion/completions

@@ -17,6 +17,18 @@ load support/helpers
     has "$err" by-product
 }
 
+@test "so do the activity, the kept stderr and a remembered success of version 1" {
+    mkdir dead
+    touch dead/p_1.json
+    python3 "$SUPPORT/state_v1.py" in --activity "$T/dead"
+    put p_3.json.gz p_5.json
+    status_is '.state == "halted" and .deadLetters == 1 and .lastFailure.stderr == "no such table\n"'
+    status_is '.lastSuccess == {payloadId: "p_4", time: "2026-10-08T14:02:10.000Z"}'
+    once 0 in cat
+    same "$out$err" p_3
+    holds in
+}
+
 @test "an archive of version 1 is still known as one" {
     mkdir in/.hm-consume
     echo "hm-consume archive 1" >in/.hm-consume/archive
@@ -28,8 +40,9 @@ load support/helpers
     for damage in "truncate -s 0 $state" "truncate -s 500 $state" "truncate -s 1030 $state" \
         "truncate -s 1T $state" "sed -i s/p_5/p_9/ $state" "yes | head -c 9000 >$state" \
         "rm $state; mkfifo $state" "rm $state; mkdir -p $state/x" "rm $state; ln -s /dev/zero $state"; do
-        python3 "$SUPPORT/state_v1.py" in
-        bash -c "$damage"
+        rm -rf in/.hm-consume
+        python3 "$SUPPORT/state_v1.py" in --activity nowhere
+        bash -ec "$damage; ${damage//"$state"/in/.hm-consume/activity}"
         put p_7.json
         status_is '.pending == 1'
         exits 0 hm-consume --keep in true

@@ -119,10 +119,14 @@ static void start_work(struct run *run)
     text_copy(run->last_started, sizeof run->last_started,
               settings->keep ? "" : run->state.history.last_file);
     run_create_handlers(run);
+    bool is_archive;
+    struct outcome unused;
+    (void)dest_was_archive(&run->spool->dir, &is_archive, &unused);
     arrivals_start(&run->arrivals, run->spool,
                    (struct arrivals_setup){.after = settings->after,
                                            .use_events = !settings->poll,
                                            .entries_stay = settings->keep,
+                                           .is_archive = is_archive,
                                            .interval = settings->interval});
     waitset_hurry(&run->waitset);
 }

@@ -20,8 +20,10 @@
 void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
                     struct arrivals_setup setup)
 {
-    *arrivals = (struct arrivals){
-        .spool = spool, .setup = setup, .events = setup.use_events ? events_open(spool) : -1};
+    *arrivals = (struct arrivals){.spool = spool,
+                                  .setup = setup,
+                                  .looks_like_spool = setup.is_archive,
+                                  .events = setup.use_events ? events_open(spool) : -1};
 }
 
 void arrivals_free(struct arrivals *arrivals)

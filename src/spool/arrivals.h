@@ -17,6 +17,7 @@ struct arrivals_setup {
     const char *after; /* ignore ids up to this one; may be NULL */
     bool use_events;
     bool entries_stay; /* so remember which have been taken */
+    bool is_archive;   /* so it is the right directory, even when empty */
     nanos interval;
 };
 

@@ -47,11 +47,36 @@ sources() {
     mypy --strict --cache-dir="$T/cache" "${files[@]}"
 }
 
-@test "includes point only downwards" {
-    cd "$ROOT/src"
-    above='[a-z]+\.h'
-    for layer in report spool handler payload util; do
-        same "$(grep -rE "#include \"($above)" $layer | grep -v config.h)" ""
-        above+="|$layer/"
-    done
+# upward_includes SRC: src/README lists the modules, and each may include only those after it.
+upward_includes() (
+    cd "$1" || return
+    sed -n '/^The layers/,/^An entry/p' README | awk '
+        /^[a-z]+\/ / { folder = $1 }
+        folder && /^    [a-z_]+  / { print folder $1 }' >"$T/order"
+    diff <(sort "$T/order") <(find . -name '*.[ch]' | sed 's|^\./||; s/\..$//' | sort -u)
+    grep -r --include='*.[ch]' '#include "' . | grep -v '"config.h"' |
+        sed -E 's|^\./(.*)\..:.*"(.*)\.h".*|\1 \2|' |
+        awk 'NR == FNR { rank[$1] = NR; next } !($2 in rank) || rank[$2] < rank[$1]' "$T/order" -
+)
+
+@test "src/README lists every module, and includes point only down that list" {
+    same "$(upward_includes "$ROOT/src")" ""
+    cp -r "$ROOT/src" .
+    echo '#include "loop/consume.h"' >>src/loop/policy.c
+    same "$(upward_includes src)" "loop/policy loop/consume"
+}
+
+@test "the scripts that users run keep to bash 3.2, and to flags that BSD has too" {
+    sources contrib
+    mapfile -t files < <(grep -lE '^#!/.*[/ ](ba)?sh$' "${files[@]}" | grep -v debian/)
+    not grep -nE 'EPOCH(REAL|SECONDS)|mapfile|readarray|(declare|local) -[Ang]|\$\{[^}]*(,,|\^\^|@[A-Z])|&>>|\|&|;;&|coproc' "${files[@]}"
+    not grep -nE 'base64 -w|sha256sum|%[0-9]?N|date -d|(readlink|stat) -[fc]|sed -i|grep -P|\<(cp|mv|rm|sort|head|sync) --[a-z]' "${files[@]}"
+}
+
+@test "hm-consume(1) has at most 330 lines, and its examples come in the first 50" {
+    need mandoc
+    mandoc -Tascii -Owidth=80 "$ROOT/man/hm-consume.1" | sed 's/.\x08//g' >page
+    (($(wc -l <page) <= 330))
+    (($(head -n 50 page | grep -c 'hm-consume .*"$dir"') >= 4))
+    same "$(hm-consume --help | awk 'length > 80')" ""
 }

@@ -28,23 +28,28 @@ run_each() {
     done
 }
 
-literals() { sed -n '/^\.Bd -literal/,/^\.Ed/{/^\./d; s/\\e/\\/g; p}' "$ROOT/man/$1"; }
-
 @test "the README's quick start runs" {
     make_home
-    run_each < <(sed -n '/^Quick start/,/^Promises/s/^    //p' "$ROOT/README")
+    run_each < <(sed -n '/^Quick start/,/^Which mode/s/^    //p' "$ROOT/README")
     logged load
     [[ -n $(names ~/done) ]]
 }
 
 @test "the manual's examples run" {
     make_home
-    run_each < <(literals hm-consume.1)
-    logged insert import import load load load load load load
+    run_each < <(literals <"$ROOT/man/hm-consume.1")
+    logged insert import
+}
+
+@test "the examples for operating a stream run" {
+    make_home
+    mkdir 'done'
+    run_each < <(literals <"$ROOT/man/hm-consume.7")
+    logged load load load
 }
 
 @test "the protocol page's worker runs" {
-    literals hm-consume-worker.7 >worker.py
+    literals <"$ROOT/man/hm-consume-worker.7" >worker.py
     put p_1.json p_22.json
     once 0 --worker in python3 worker.py
     printed 4 bytes 5 bytes
@@ -65,4 +70,21 @@ literals() { sed -n '/^\.Bd -literal/,/^\.Ed/{/^\./d; s/\\e/\\/g; p}' "$ROOT/man
     not hm-feed new absent
     same "$(find new/.hypermass -mindepth 2)" ""
     exits 2 hm-feed --id ../x new plain
+}
+
+@test "hm-feed's ids sort by time among real ones, with BusyBox's tools and a clock of seconds" {
+    need busybox
+    script date <<<'[[ $1 == +%s ]] && echo "$NOW" || busybox date "$@"'
+    for tool in base64 cat mkdir mktemp mv rm wc; do ln -s "$(command -v busybox)" "bin/$tool"; done
+    echo 1 >a.txt
+    # The time in this real id is 2026-10-08T10:34:11.857Z.
+    real=p_001m4dh7t0hh8xpngcphahtex2g
+    NOW=1791455651 hm-feed in a.txt a.txt >fed
+    NOW=1791455651 hm-feed --folder in a.txt >>fed
+    echo $real >>fed
+    NOW=1791455652 hm-feed in a.txt >>fed
+    sort -c fed
+    same "$(grep -cE '^p_0[0-9a-hjkmnp-tv-z]{26}(\.txt)?$' fed)" 5
+    once 0 in cat
+    printed 1 1 1 1
 }
