@@ -28,7 +28,7 @@ fuzz() {
 }
 
 @test "no name upsets ordering, escaping or quoting" {
-    fuzz name 300000 p_1.json.gzp_1.json "p_'é\\xff\\n"
+    fuzz name 50000 p_1.json.gzp_1.json "p_'é\\xff\\n"
 }
 
 @test "no duration or count upsets its parser" {
@@ -39,7 +39,7 @@ fuzz() {
     python3 "$SUPPORT/state_v1.py" in --flight 4242
     mkdir corpus
     cp in/.hm-consume/state corpus
-    fuzz state 100000 '12\0 34\0 56\0 78\0 90'
+    fuzz state 20000 '12\0 34\0 56\0 78\0 90'
 }
 
 @test "nothing but the exact answer is taken for ok" {

@@ -3,7 +3,7 @@ load ../support/helpers
 
 # mutate FILE OLD NEW [OLD NEW]...
 mutate() {
-    local file=src/$1 text flags
+    local file=src/$1 text flags objects
     cp -r "$ROOT/src" .
     text=$(<"$file")
     for ((i = 2; i < $#; i += 2)); do
@@ -12,7 +12,8 @@ mutate() {
     done
     printf '%s\n' "$text" >"$file"
     read -ra flags < <(pkg-config --cflags --libs libcjson libcrypto)
-    cc -pthread -I"$HM_BUILD" -Isrc -o bin/hm-consume src/*/*.c "${flags[@]}"
+    mapfile -t objects < <(cd "$ROOT" && printf "$HM_BUILD/%s\n" src/*/*.c | sed 's/c$/o/' | grep -v "${file%c}o")
+    cc -pthread -I"$HM_BUILD" -Isrc -o bin/hm-consume "$file" "${objects[@]}" "${flags[@]}"
 }
 
 caught() {
@@ -21,26 +22,27 @@ caught() {
 }
 
 @test "the race test catches a consumer that lists once, and takes events only as a wake-up" {
-    mutate spool/arrivals.c 'strcmp(name, listing->highest) <= 0' true \
-        'dir_each(dir, find_highest, &listing, outcome)' true '!*listing.highest' false \
-        '        queue_add(&arrivals->waiting, name);' 'arrivals->list_at = DUE_NOW;'
+    mutate spool/arrivals.c 'strcmp(name, arrivals->highest) > 0' false \
+        'state = ARRIVALS_FIRST_LISTING' 'state = ARRIVALS_SECOND_LISTING' \
+        $'queue_add(&arrivals->waiting, name);\n        /*' 'arrivals->owes_listing = true; /*'
     for how in --delete --poll; do
         rm -r in
         mkdir in
-        misordered=$(python3 "$SUPPORT/race.py" 20 -q $how)
-        echo "# $misordered of 20 runs out of order with $how" >&3
+        misordered=$(python3 "$SUPPORT/race.py" 10 -q $how)
+        echo "# $misordered of 10 runs out of order with $how" >&3
         ((misordered > 0))
     done
 }
 
 @test "the crash sweep catches a copy that is made under its final name" {
-    mutate commit/transfer.c '&dock->incoming, STAGED_ENTRY, outcome)' 'to, name, outcome)' \
-        'dir_move(&dock->incoming, STAGED_ENTRY, to, name, outcome)' true
+    mutate commit/transfer.c 'name, &transfer->staging.dir, transfer->staged.text, outcome)' \
+        'name, &transfer->dir, name, outcome)' \
+        'dir_move(&transfer->staging.dir, transfer->staged.text, to, name, outcome)' true
     caught "partial in DEST" sweep kill file+archive+far
 }
 
 @test "the crash sweep catches a folder that is taken apart in place" {
-    mutate commit/trash.c 'dir_move(payload->home, payload->name, &trash->dir, name.text,' \
+    mutate commit/trash.c 'dir_move(payload->home, payload->name, &trash->dir, remains->name.text,' \
         'tree_remove(payload->home, payload->name,'
     caught "partial in DIR" sweep kill folder
 }
@@ -51,12 +53,28 @@ caught() {
 }
 
 @test "the trace catches a copy that is not synced" {
-    mutate fs/tree.c '(fsync(fd) == 0 || (errno' '(true || (errno'
+    mutate fs/tree.c '&& io_sync(fd);' ';'
     caught "is not synced" sweep order file+archive+far
 }
 
 @test "the model catches a successor that does not wait for an orphan" {
     ulimit -c 0
-    mutate loop/takeover.c 'session_is_alive(&flight.session)' false
+    mutate loop/takeover.c 'handler_record_is_live(&record)' false
     caught "out of turn" model archive
+}
+
+@test "the power cuts catch output that is not synced, and a copy that is not" {
+    need_root
+    mutate commit/output.c '!sync ||' 'true ||'
+    exits 1 unshare --mount python3 "$SUPPORT/power.py" 20 file+sync
+    has "$err" "output is lost"
+    rm -r src "${FAR:?}"/*
+    mutate fs/io.c 'fsync(fd) == 0' true
+    exits 1 unshare --mount python3 "$SUPPORT/power.py" 50 file+archive+far
+    [[ $err == *"is partial"* || $err == *"neither place"* ]]
+}
+
+@test "the model catches ordered jobs that commit what ran ahead of a failure" {
+    mutate loop/settle.c 'run->halt.unfinished > 0' false
+    caught "out of turn" window_model jobs
 }

@@ -11,7 +11,7 @@
 #include "handler/answer.h"
 #include "payload/metadata.h"
 #include "payload/name.h"
-#include "spool/state.h"
+#include "spool/activity.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -54,6 +54,9 @@ static void fuzz_name(char *text, size_t size)
     char *word = text_quote(name);
     assert(text_is_printable(word));
     free(word);
+    char *lines = text_escape_lines(text, size);
+    assert(text_is_utf8(lines) && !strchr(lines, '\033'));
+    free(lines);
 }
 
 static void fuzz_duration(char *text, size_t size)
@@ -67,43 +70,52 @@ static void fuzz_duration(char *text, size_t size)
         assert(strcmp(units_count(count).text, text + strspn(text, "0")) == 0);
 }
 
-static void load_state(const char *bytes, size_t size)
+static void check_state(const struct spool *spool)
 {
-    struct spool spool;
     struct state state;
     struct outcome outcome;
-    struct flight flight;
-    assert(spool_open(&spool, ".", &outcome) && spool_lock(&spool, &outcome));
-    int fd = create_file(&spool.hidden, "state", &outcome);
-    assert(io_write_at(fd, bytes, size, 0) && ftruncate(fd, (off_t)size) == 0);
-    fd_close(&fd);
-
-    state_init(&state, &spool);
-    assert(state_open(&state, &spool, &outcome));
-    for (size_t slot = 0; slot < state.flight_records; slot++)
-        assert(state_read_flight(&state, slot, &flight, &outcome) && flight.session.leader >= 0);
+    struct handler_record handler;
+    struct activity activity;
+    state_init(&state, spool);
+    activity_init(&activity, spool);
+    assert(state_open(&state, spool, &outcome));
+    activity_open(&activity, &state);
+    assert(activity.phase < PHASE_HALTED && !strchr(activity.halt.name, '/'));
+    activity_close(&activity);
+    for (size_t slot = 0; slot < state.handler_count; slot++)
+        assert(state_read_handler(&state, slot, &handler, &outcome) && handler.session.leader >= 0);
     assert(state.history.dead_letters_in_a_row >= 0 && !strchr(state.failure.name, '/'));
     (void)clock_format(state.failure.time);
     assert(state_reset(&state, &outcome));
     state_close(&state);
-    spool_close(&spool);
 }
 
 /* As they are, the bytes test the checks. Packed as fields, they reach what lies behind them. */
 static void fuzz_state(char *text, size_t size)
 {
-    static const size_t field_counts[] = {4, 3, 5};
-    char records[COUNT_OF(field_counts)][RECORD_SIZE];
+    static const struct {
+        const char *name;
+        size_t field_counts[3];
+    } files[] = {{"state", {4, 3, 5}}, {"activity", {5, 4, 3}}};
     char padded[RECORD_ROOM] = "";
-    const char *fields[5] = {padded};
-    load_state(text, size);
+    const char *fields[RECORD_MOST_FIELDS] = {padded};
     size_t room = sizeof padded - COUNT_OF(fields);
     memcpy(padded, text, size < room ? size : room);
     for (size_t i = 1; i < COUNT_OF(fields); i++)
         fields[i] = strchr(fields[i - 1], '\0') + 1;
-    for (size_t i = 0; i < COUNT_OF(records); i++)
-        record_pack(records[i], fields, field_counts[i]);
-    load_state((const char *)records, sizeof records);
+
+    struct spool spool;
+    struct outcome outcome;
+    assert(spool_open(&spool, ".", &outcome) && spool_lock(&spool, &outcome));
+    for (size_t i = 0; i < 2 * COUNT_OF(files); i++) {
+        int fd = create_file(&spool.hidden, files[i / 2].name, &outcome);
+        assert(io_write_at(fd, text, size, 0) && ftruncate(fd, (off_t)size) == 0);
+        for (size_t j = 0; i % 2 && j < COUNT_OF(files->field_counts); j++)
+            assert(record_write(fd, j, fields, files[i / 2].field_counts[j]));
+        fd_close(&fd);
+        check_state(&spool);
+    }
+    spool_close(&spool);
 }
 
 static void fuzz_answer(char *text, size_t size)

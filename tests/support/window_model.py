@@ -151,6 +151,7 @@ class WindowHistory(History):
         self.settle()
         status = self.consumer.wait(PATIENCE)
         assert status == self.ending, f"it ended with {status}, not {self.ending}"
+        assert self.owed == self.present(), "an entry left DIR out of turn"
 
     def kill(self):
         self.tell("kill")
