@@ -85,3 +85,15 @@ load support/helpers
     once 2 -j 2 --ordered --worker in relay cat
     has "$err" --ordered --worker
 }
+
+@test "a signal that leaves a later half waiting still commits the earlier one" {
+    put p_1.json p_2.json
+    start -j 2 --ordered -b 2 --dead-letter dead in -c 'cat "$@"; (($# == 1)); HM_PAYLOAD_ID=half gate'
+    await_file at.half
+    kill "$pid"
+    await state_is stopping
+    touch go
+    ends 143
+    same "$(<run.out)" p_1
+    holds in p_2.json
+}

@@ -43,6 +43,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
         if (queue_remove(&run->listed_again, name) && is_done)
             arrivals_offer(&run->arrivals, name);
     }
+    batch->is_after_gap |= !is_done;
     if (count == batch->count)
         batch_end_attempt(batch, &run->trash);
     window_remove(&run->window, batch, count);
@@ -322,7 +323,7 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
         return false;
     enum presence presence = judge_result(run, batch);
     /* What ran ahead of an entry that stays must stay too, unless its handler took it away. */
-    if (run->is_ordered && run->halt.unfinished > 0 && batch->result.outcome.kind == OUTCOME_OK &&
+    if (run->is_ordered && batch->is_after_gap && batch->result.outcome.kind == OUTCOME_OK &&
         !judge_has_taken_any(batch)) {
         log_batch(run, batch, "stopped");
         retire(run, batch, batch->count, false);

@@ -62,8 +62,10 @@ void window_remove(struct window *window, struct batch *batch, size_t count)
         batch->verified -= count;
         return;
     }
-    if (batch->next)
+    if (batch->next) {
         batch->next->follows &= batch->follows;
+        batch->next->is_after_gap |= batch->is_after_gap;
+    }
     *(batch->previous ? &batch->previous->next : &window->first) = batch->next;
     *(batch->next ? &batch->next->previous : &window->last) = batch->previous;
     window->length--;

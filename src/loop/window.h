@@ -47,6 +47,7 @@ struct batch {
     size_t argument_size; /* of their paths */
     bool may_grow;        /* it has had no attempt yet, and was split from no other */
     bool follows;         /* it may not start while the batch before it is in the window */
+    bool is_after_gap;    /* an earlier entry has been left in DIR */
     bool is_half;         /* of a batch that failed */
     enum precedent precedent;
 

@@ -143,8 +143,6 @@ class WindowHistory(History):
 
     def wind_down(self):
         wait_for(lambda: self.status()["state"] in ("stopping", "stopped", "halted"), "the stop")
-        # What has yet to start is given up at once, and nothing later is committed after that.
-        self.has_gap |= any(not b.connection and b.status is None for b in self.window)
         while self.running():
             self.answer(self.random.choice(self.running()), self.random.choice([0, 0, 1]))
             self.settle()
