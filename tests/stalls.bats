@@ -82,18 +82,18 @@ END
 }
 
 @test "a wait for DEST's lock says so, a signal ends it, and the handler is not run again" {
-    put p_1.json
+    put p_{100..199}.json
     hold_lock "$FAR"
-    start -a "$FAR" in note
+    start -j 100 -a "$FAR" in note
     await grep "holds $FAR/.hm-consume/incoming.lock; waiting" run.err
     await state_is waiting
+    await eval '(($(wc -l <log) == 100))'
     kill "$pid"
     ends 143
-    holds in p_1.json
+    holds in p_{100..199}.json
     rm busy
-    once 0 -a "$FAR" in note
-    logged p_1
-    holds "$FAR" p_1.json
+    once 0 -a "$FAR" in false
+    holds "$FAR" p_{100..199}.json
 }
 
 @test "a payload whose mode keeps changing is delivered all the same" {

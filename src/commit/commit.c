@@ -156,7 +156,7 @@ static void finish_move(struct move *move)
 static void move_all(struct commit *commit)
 {
     struct move move = {.commit = commit};
-    bool ok = transfer_begin(&move.transfer, commit->dest, &commit->lock_wait, &commit->outcome);
+    bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
     for (size_t i = 0; ok && i < commit->count; i++)
         ok = place_with_retries(&move, i, &commit->outcome);
     finish_move(&move);

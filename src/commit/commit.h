@@ -25,7 +25,7 @@ struct commit {
     bool keep; /* only look, and remove nothing */
     struct commit_item *items;
     size_t count;
-    struct lock_wait lock_wait;
+    struct lock_wait *lock_wait;
 
     size_t done;            /* so many have left */
     enum presence presence; /* of the entry that was looked at last */

@@ -10,7 +10,7 @@
 #include "commit/dest.h"
 #include "util/thread_pool.h"
 
-/* Shared between the loop and a commit that may have to wait for the lock. */
+/* Shared between the loop and all commits, so that those in a queue need not each wait anew. */
 struct lock_wait {
     atomic_bool is_long; /* it has waited for over a second, and has said so */
     atomic_bool give_up; /* a long wait is to end with OUTCOME_STOPPED */

@@ -71,6 +71,7 @@ static void act_on_signals(struct loop *loop)
     if (!loop->signal)
         return;
     run->stopping = true;
+    run->lock_wait.give_up = true;
     run->give_up_at = loop->aborting ? 0 : loop->signal_time + run->settings->kill_after;
 }
 

@@ -12,15 +12,10 @@ static bool needs_reader(const struct run *run, const struct batch *batch)
     return batch->state == ENTRY_UNREAD || (batch->state == ENTRY_PASSING && !run->output.is_file);
 }
 
-static bool needs_lock(const struct batch *batch)
-{
-    return batch->state == ENTRY_COMMITTING && batch->commit.lock_wait.is_long;
-}
-
-static bool is_waiting(struct run *run, const struct batch *batch)
+static bool waits_for_reader(struct run *run, const struct batch *batch)
 {
     if (!needs_reader(run, batch))
-        return needs_lock(batch);
+        return false;
     if (clock_now() >= batch->since + NOTICEABLE_WAIT)
         return true;
     waitset_until(&run->waitset, batch->since + NOTICEABLE_WAIT);
@@ -29,10 +24,10 @@ static bool is_waiting(struct run *run, const struct batch *batch)
 
 void phase_publish(struct run *run, bool is_taking_over)
 {
-    bool waits = is_taking_over || message_is_backed_up();
+    bool waits = is_taking_over || run->lock_wait.is_long || message_is_backed_up();
     struct retry retry = {0};
     for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
-        waits |= is_waiting(run, batch);
+        waits |= waits_for_reader(run, batch);
         if (batch->retry_at && (!retry.attempt || batch->retry_time < retry.time))
             retry = (struct retry){.attempt = batch->attempt, .time = batch->retry_time};
     }

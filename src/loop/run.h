@@ -40,6 +40,7 @@ struct run {
     struct braces braces;
     struct output output;
     struct dest archive, dead_letters;
+    struct lock_wait lock_wait;
     struct trash trash;
     struct thread_pool mover;  /* compares and commits */
     struct thread_pool writer; /* passes output on, which can block for good */

@@ -147,6 +147,7 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
         (struct commit){.trash = &run->trash,
                         .dest = letter ? &run->dead_letters : archive,
                         .letter = letter,
+                        .lock_wait = &run->lock_wait,
                         .sync = run->settings->sync,
                         .keep = run->settings->keep,
                         .items = memory_zeroed(batch->count, sizeof(struct commit_item)),
@@ -352,7 +353,6 @@ static bool step(struct run *run, struct batch *batch)
     case ENTRY_UNREAD:
         return check_reader(run, batch);
     case ENTRY_COMMITTING:
-        batch->commit.lock_wait.give_up = run->give_up_at != NEVER;
         return batch->task_is_done && collect_commit(run, batch);
     default:
         if (run->stopping && (batch->state != ENTRY_COMPARING || batch->task_is_done))
