@@ -255,3 +255,12 @@ END
     has "$err" "standard output is full"
     holds in p_1.json
 }
+
+@test "a link that replaces our trash during a run gets no file of ours" {
+    mkdir outside
+    put p_1.json p_2.json
+    once 1 --batch 1 in -c 'ls outside; cat "$@" "$HM_BATCH_PATH" >/dev/null
+        mv in/.hm-consume/trash{,.old}; ln -s "$T/outside" in/.hm-consume/trash'
+    same "$out$(ls outside)" ""
+    holds in p_2.json
+}

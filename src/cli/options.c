@@ -245,6 +245,20 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
+static bool is_option_of_status(const char *word)
+{
+    return strcmp(word, "--json") == 0 || strcmp(word, "--quiet") == 0 || strcmp(word, "-q") == 0;
+}
+
+/* After --, every word is a DIR. A lone one may still be followed by options. */
+static void read_status_dirs(struct settings *settings, int argc, char **argv, bool is_fenced)
+{
+    bool takes_rest = is_fenced && optind + 1 < argc && !is_option_of_status(argv[optind + 1]);
+    do
+        settings->dirs[settings->dir_count++] = argv[optind++];
+    while (takes_rest && optind < argc);
+}
+
 static bool read_words(struct parser *parser, int argc, char **argv, struct outcome *outcome)
 {
     struct settings *settings = parser->settings;
@@ -259,11 +273,7 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         if (is_fence && ++optind == argc)
             break;
         if (settings->status) {
-            /* After --, every word is a DIR. A lone one may still be followed by options. */
-            bool takes_rest = is_fence && (optind + 1 == argc || argv[optind + 1][0] != '-');
-            do
-                settings->dirs[settings->dir_count++] = argv[optind++];
-            while (takes_rest && optind < argc);
+            read_status_dirs(settings, argc, argv, is_fence);
         } else if (settings->dir_count > 0) {
             settings->command = argv + optind;
             settings->command_is_fenced = is_fence;

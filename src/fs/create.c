@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "fs/io.h"
+#include "util/clock.h"
 #include "util/memory.h"
 
 #define FILE_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -19,7 +20,7 @@ bool create_is_refusal(int error)
            error == ENOSYS;
 }
 
-bool create_take_likeness(int fd, const struct stat *model)
+static bool take_likeness(int fd, const struct stat *model)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
@@ -49,7 +50,7 @@ static bool make_directory(struct dir *dir, const struct dir *parent, const char
     bool is_foreign = is_new && geteuid() != model->st_uid;
     if (dir_open(dir, parent, name, outcome) &&
         (!is_foreign || dir_is_empty(dir, &is_new, outcome)) &&
-        (!is_new || create_take_likeness(dir->fd, model) ||
+        (!is_new || take_likeness(dir->fd, model) ||
          dir_fail(dir, NULL, "set the owner and mode of", outcome)))
         return true;
     dir_close(dir);
@@ -87,7 +88,7 @@ static int make_file(const struct dir *parent, const char *name, const struct st
     if (!model && fstat(parent->fd, &parent_status) != 0)
         return -1;
     int fd = openat(parent->fd, name, FILE_FLAGS | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && !create_take_likeness(fd, model ? model : &parent_status))
+    if (fd >= 0 && !take_likeness(fd, model ? model : &parent_status))
         fd_close(&fd);
     return fd;
 }
@@ -110,6 +111,19 @@ int create_file(const struct dir *parent, const char *name, struct outcome *outc
         return fd;
     fd_close(&fd);
     return -1;
+}
+
+int create_temporary(const struct dir *parent, const struct stat *model, char **path)
+{
+    int fd;
+    *path = NULL;
+    do {
+        free(*path);
+        *path = memory_format("%s/hm-consume.%ld.%lld", parent->path, (long)getpid(),
+                              (long long)clock_wall());
+        fd = make_file(parent, parent->fd == AT_FDCWD ? *path : strrchr(*path, '/') + 1, model);
+    } while (fd < 0 && errno == EEXIST);
+    return fd;
 }
 
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,

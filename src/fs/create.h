@@ -31,8 +31,11 @@ struct contents {
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome);
 
-/* For a file that was just made in some other way. Fails with errno set. */
-bool create_take_likeness(int fd, const struct stat *model);
+/*
+ * Makes a file under a new name, or returns -1 with errno set. A directory whose fd is AT_FDCWD is
+ * reached by its path. The caller frees *path, also on failure.
+ */
+int create_temporary(const struct dir *parent, const struct stat *model, char **path);
 
 /* Did setting an owner, mode or time fail only because this user or filesystem cannot do that? */
 bool create_is_refusal(int error);

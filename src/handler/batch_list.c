@@ -28,18 +28,18 @@ static bool write_lines(int fd, const struct delivery *deliveries, size_t count)
     return ok;
 }
 
-char *batch_list_write(const char *directory, const struct delivery *deliveries, size_t count,
+char *batch_list_write(const struct dir *directory, const struct delivery *deliveries, size_t count,
                        struct outcome *outcome)
 {
     struct stat readers = {0};
     for (size_t i = 0; i < count; i++)
         payload_limit_readers(deliveries[i].payload, &readers);
-    char *path = memory_format("%s/hm-consume-batch.XXXXXX", directory);
-    int fd = mkstemp(path);
-    bool ok = fd >= 0 && write_lines(fd, deliveries, count) && create_take_likeness(fd, &readers);
+    char *path;
+    int fd = create_temporary(directory, &readers, &path);
+    bool ok = fd >= 0 && write_lines(fd, deliveries, count);
     if ((fd < 0 || close(fd) == 0) && ok)
         return path;
-    outcome_errno(outcome, "cannot write the batch's list in %s", directory);
+    outcome_errno(outcome, "cannot write the batch's list in %s", directory->path);
     if (fd >= 0)
         batch_list_remove(&path);
     free(path);

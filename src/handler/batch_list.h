@@ -5,7 +5,7 @@
 #include "handler/delivery.h"
 
 /* Returns the path of a new file in `directory`, as private as the payloads are, or NULL. */
-char *batch_list_write(const char *directory, const struct delivery *deliveries, size_t count,
+char *batch_list_write(const struct dir *directory, const struct delivery *deliveries, size_t count,
                        struct outcome *outcome);
 
 /* Removes the file unless *path is NULL, frees the path and sets it to NULL. */

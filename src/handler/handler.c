@@ -63,8 +63,8 @@ static bool start_process(struct handler *handler, const struct delivery *delive
 {
     const struct handler_setup *setup = handler->setup;
     struct child_streams streams = {.input = input, .output = -1, .reply = -1};
-    if (setup->holds_output && (streams.output = held_output_start(
-                                    &handler->output, setup->scratch_directory, outcome)) < 0)
+    if (setup->holds_output &&
+        (streams.output = held_output_start(&handler->output, &setup->scratch, outcome)) < 0)
         return false;
     bool ok = spawn(handler, deliveries, count, streams, outcome);
     fd_close(&streams.output);
@@ -85,7 +85,7 @@ static bool start_on_batch(struct handler *handler, const struct delivery *deliv
 {
     struct handler_setup *setup = handler->setup;
     bool *opened = &handler->result->opened_last;
-    handler->batch_path = batch_list_write(setup->scratch_directory, deliveries, count, outcome);
+    handler->batch_path = batch_list_write(&setup->scratch, deliveries, count, outcome);
     if (!handler->batch_path)
         return false;
     *opened = false;

@@ -21,7 +21,7 @@
 /* Shared by all handlers of a run. */
 struct handler_setup {
     struct command *command;
-    const char *scratch_directory; /* for held output and the lists of batches */
+    struct dir scratch; /* for held output and the lists of batches; not owned */
     bool holds_output, captures_stderr;
     nanos timeout; /* 0 for none */
     nanos kill_after;

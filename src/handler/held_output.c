@@ -3,12 +3,11 @@
 #include "handler/held_output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "fs/io.h"
-#include "util/memory.h"
+#include "fs/create.h"
+#include "util/fd.h"
 
 #define READ_SIZE (64 * 1024)
 
@@ -20,7 +19,8 @@ void held_output_init(struct held_output *output)
     *output = (struct held_output){.pipe = -1, .file = -1};
 }
 
-int held_output_start(struct held_output *output, const char *directory, struct outcome *outcome)
+int held_output_start(struct held_output *output, const struct dir *directory,
+                      struct outcome *outcome)
 {
     int ends[2];
     output->directory = directory;
@@ -37,10 +37,10 @@ void held_output_watch(struct held_output *output, struct waitset *waitset)
 
 static bool open_file(struct held_output *output)
 {
-    char *path = memory_format("%s/hm-consume-output.XXXXXX", output->directory);
-    output->file = mkstemp(path);
-    bool ok =
-        output->file >= 0 && unlink(path) == 0 && fcntl(output->file, F_SETFD, FD_CLOEXEC) == 0;
+    const struct stat ours_alone = {.st_uid = geteuid(), .st_gid = getegid()};
+    char *path;
+    output->file = create_temporary(output->directory, &ours_alone, &path);
+    bool ok = output->file >= 0 && unlink(path) == 0;
     free(path);
     return ok;
 }
@@ -74,7 +74,7 @@ bool held_output_pull(struct held_output *output, bool last, struct outcome *out
            outcome_errno(
                outcome,
                "cannot keep the handler's output in %s, where --jobs needs room for all of it",
-               output->directory);
+               output->directory->path);
 }
 
 int held_output_take(struct held_output *output)

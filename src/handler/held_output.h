@@ -7,10 +7,11 @@
 #ifndef HM_HANDLER_HELD_OUTPUT_H
 #define HM_HANDLER_HELD_OUTPUT_H
 
+#include "fs/dir.h"
 #include "util/waitset.h"
 
 struct held_output {
-    const char *directory; /* for the unnamed file; not owned */
+    const struct dir *directory; /* for the unnamed file; not owned */
     int pipe, file;
     bool readable;
 };
@@ -18,7 +19,8 @@ struct held_output {
 void held_output_init(struct held_output *output);
 
 /* Returns the pipe's end for the handler, which the caller closes, or -1. */
-int held_output_start(struct held_output *output, const char *directory, struct outcome *outcome);
+int held_output_start(struct held_output *output, const struct dir *directory,
+                      struct outcome *outcome);
 void held_output_watch(struct held_output *output, struct waitset *waitset);
 
 /* Takes a slice of what has been written. With `last`, takes all of it and closes the pipe. */

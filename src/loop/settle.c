@@ -169,7 +169,7 @@ static bool must_sync_output(const struct run *run)
 static void pass_output_on(struct batch *batch)
 {
     const struct run *run = batch->run;
-    (void)output_pass_on(batch->result.output, run->handler_setup.scratch_directory,
+    (void)output_pass_on(batch->result.output, run->handler_setup.scratch.path,
                          must_sync_output(run), &batch->result.outcome);
 }
 

@@ -2,6 +2,7 @@
 
 #include "loop/takeover.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "util/message.h"
@@ -89,7 +90,7 @@ static bool clear_up(struct run *run, struct outcome *outcome)
         return false;
     if (run->dead_letters.path)
         activity_save_dead_letters(&run->activity, run->dead_letters.path);
-    run->handler_setup.scratch_directory = run->trash.dir.path;
+    run->handler_setup.scratch = run->trash.dir;
     return true;
 }
 
@@ -108,8 +109,9 @@ static enum step prepare_to_keep(struct run *run)
     if (!state_open(&run->state, run->spool, &reading))
         message_warn("%s; HM_REDELIVERED may be 0 for a repeat", reading.reason);
     activity_open(&run->activity, &run->state);
-    const char *chosen = getenv("TMPDIR");
-    run->handler_setup.scratch_directory = chosen && *chosen ? chosen : "/tmp";
+    char *chosen = getenv("TMPDIR");
+    run->handler_setup.scratch =
+        (struct dir){.fd = AT_FDCWD, .path = chosen && *chosen ? chosen : "/tmp"};
     return STEP_DONE;
 }
 

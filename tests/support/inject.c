@@ -123,7 +123,6 @@ WRAP(int, mknodat, (int d, const char *n, mode_t m, dev_t v), (d, n, m, v), d, n
 WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
 WRAP(int, unlinkat, (int d, const char *n, int f), (d, n, f), d, n)
 WRAP(int, unlink, (const char *n), (n), NONE, n)
-WRAP(int, mkstemp, (char *n), (n), NONE, n)
 WRAP(int, fsync, (int d), (d), d, NULL)
 WRAP(int, ftruncate, (int d, off_t s), (d, s), d, NULL)
 WRAP(int, fchmod, (int d, mode_t m), (d, m), d, NULL)

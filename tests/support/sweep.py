@@ -24,7 +24,7 @@ STARTING = ["EAGAIN", "ENOMEM"]
 
 # The errors that fit each call. The first table's calls change something that outlives a kill.
 CHANGES = {
-    **dict.fromkeys(["create", "mkstemp", "mkdirat", "mknodat", "symlinkat", "rename"], WRITING),
+    **dict.fromkeys(["create", "mkdirat", "mknodat", "symlinkat", "rename"], WRITING),
     **dict.fromkeys(["write", "pwrite", "fsync", "ftruncate"], ["EIO", "ENOSPC"]),
     **dict.fromkeys(["unlink", "unlinkat", "futimens", "utimensat"], ["EIO", "EACCES"]),
     **dict.fromkeys(["fchmod", "fchown", "lock"], ["EIO"]),
