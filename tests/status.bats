@@ -200,10 +200,10 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     put p_1.json
     echo text | tee "a$long"1/p_1.json >old/p_1.json
     touch -d '-3 days' old/p_1.json
-    once 1 --capture-stderr in -c 'echo "no table t" >&2; false'
+    once 1 --capture-stderr in -c 'printf "psql:a.sql:3: ERROR: no table t\nLINE 1\n" >&2; false'
     once 6 --dead-letter dead "a$long"1 false
     exits 4 hm-consume --status in quiet "a$long"1 old odd* nowhere
-    grep -E '^! in +halted +1 .* no table t$' <<<"$out"
+    grep -E '^! in +halted +1 .*  ERROR: no table t$' <<<"$out"
     grep -E '^  quiet +stopped +0 +- +-$' <<<"$out"
     grep -E '^! along.*\.\..*long1 stopped .* 1 dead letter$' <<<"$out"
     grep -E '^! old +stopped +1 +3d .* nothing consumes it$' <<<"$out"

@@ -2,10 +2,12 @@
 
 #include "report/table.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "util/memory.h"
 #include "util/text.h"
@@ -66,15 +68,38 @@ static struct short_text brief(nanos duration)
     return duration < SECOND ? (struct short_text){"0s"} : text;
 }
 
-/* A system error ends in its cause, and a handler usually says what is wrong last. */
-static char *gist(const char *reason, const char *stderr_text)
+/* The word that has "error" in it, as in KeyError, if this line has one. */
+static const char *find_error_word(const char *line)
+{
+    for (const char *at = line; *at && *at != '\n'; at++) {
+        if (strncasecmp(at, "error", strlen("error")) != 0)
+            continue;
+        while (at > line && isalpha((unsigned char)at[-1]))
+            at--;
+        return at;
+    }
+    return NULL;
+}
+
+/* The last line that speaks of an error, or else the last that is not indented. May be NULL. */
+static const char *telling_line(const char *text)
 {
     const char *last = NULL;
-    for (const char *line = stderr_text; line && *line; line += *line == '\n') {
+    const char *last_error = NULL;
+    for (const char *line = text; line && *line; line += *line == '\n') {
         if (!strchr(" \t\n", *line))
             last = line;
+        if (find_error_word(line))
+            last_error = find_error_word(line);
         line += strcspn(line, "\n");
     }
+    return last_error ? last_error : last;
+}
+
+/* There is room only for the handler's own words, or for the cause at a system error's end. */
+static char *gist(const char *reason, const char *stderr_text)
+{
+    const char *last = telling_line(stderr_text);
     if (last)
         return memory_format("%.*s", (int)strcspn(last, "\n"), last);
     if (!text_starts_with(reason, "cannot "))
