@@ -6,9 +6,9 @@
 SCRIPT runs in a fork for each payload, with the usual stdin, HM_* variables and exit statuses.
 --path adds the payload's path as its last argument. It is read once, so restart after an edit.
 
-Forking is unsafe if an import starts a thread, opens a connection or a GPU, or reads the HM_*
-variables, since all payloads would share that. It is also unsafe on macOS once an import has used a
-system framework. A random generator that an import seeded, such as NumPy's, repeats its numbers.
+Forking is unsafe if an import starts a thread, opens a connection or a GPU, or does part of the
+work itself, since that happens once for all payloads. It is also unsafe on macOS once an import has
+used a system framework. A random generator that an import seeded, such as NumPy's, repeats itself.
 """
 
 import ast
@@ -36,7 +36,7 @@ def import_ahead(tree: ast.Module, path: str) -> None:
     for statement in tree.body:
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             # The script meets the same error in its own run, and may expect it.
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception, SystemExit):
                 exec(compile(ast.Module([statement], []), path, "exec"), {})
         elif not isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
             # What follows a change to these may import differently.
@@ -165,9 +165,9 @@ def main() -> None:
         sys.exit(__doc__)
     replies = int(os.environ.pop("HM_REPLY_FD"))
 
-    # sys.stdin is to be a file in each fork, and no import may read the requests through it.
+    # An import that reads stdin must fail, and so run in each fork, not succeed once on nothing.
     requests = os.dup(0)
-    with open(os.devnull, "rb") as nothing:
+    with open(os.devnull, "wb") as nothing:
         os.dup2(nothing.fileno(), 0)
     sys.stdin = open(0, encoding=sys.stdin.encoding, errors=sys.stdin.errors, newline="\n",
                      closefd=False)

@@ -6,7 +6,7 @@ preload() { once "$1" --worker in python3 "$ROOT/contrib/handlers/preload.py" "$
     put p_1.json
     put_folder p_2
     mkdir code
-    echo 'open("log", "a").write("imported\n"); seen = []' >code/heavy.py
+    echo 'print("imported", file=open("log", "a")); seen = []' >code/heavy.py
     cat >code/load.py <<'END'
 """A docstring."""
 import os, sys
@@ -91,4 +91,12 @@ END
     printf 'import sys\nsys.path.insert(0, "lib")\nimport twin\n' >load.py
     preload 0 load.py
     printed right
+}
+
+@test "an import that reads the payload runs for each of them" {
+    put p_1.json p_2.json
+    echo 'import sys; print(sys.stdin.read().strip())' >worker_module.py
+    echo 'import worker_module' >load.py
+    preload 0 load.py
+    printed p_1 p_2
 }
