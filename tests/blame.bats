@@ -106,7 +106,10 @@ print(subprocess.call([*run, "note; cat >&2"], stderr=writer))'
     touch in/p_2/payload.json.gz
     exits 0 hm-consume --keep in cat
     printed p_1 p_1 p_2
-    exits 3 hm-consume --keep in -c 'cp "$1" "$1.bak"'
+    for how in --poll --interval=1h; do
+        exits 3 hm-consume --keep $how in -c 'cp "$1" "$1.bak"'
+        rm in/*.bak
+    done
 }
 
 @test "a payload whose time keeps moving halts with advice that covers an upload" {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "payload/name.h"
+#include "util/text.h"
 
 /* How long a slice of work may keep the loop from signals and handlers. */
 #define SLICE (MILLISECOND / 2)
@@ -57,13 +58,27 @@ static bool has_room(const struct run *run)
     return payload_descriptors() + run->trash.descriptors + 2 <= run->descriptor_room;
 }
 
+static bool extends_taken_name(const struct run *run, const char *name)
+{
+    char original[NAME_SIZE];
+    text_copy(original, sizeof original, name);
+    for (size_t length = strlen(original); length-- > 0;) {
+        original[length] = '\0';
+        if (queue_contains(&run->arrivals.taken, original) && name_extends(name, original))
+            return true;
+    }
+    return false;
+}
+
+/* --keep removes nothing. It has only to avoid chasing its own handler's products. */
 static void screen(const struct run *run, const struct payload *payload, struct outcome *outcome)
 {
-    /* --keep removes nothing, and has only to avoid following its own handler's products for ever.
-     */
-    if (run->settings->keep && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
+    bool keeps = run->settings->keep;
+    if (keeps && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
         return;
     history_screen(&run->state.history, payload, outcome);
+    if (keeps && outcome->kind == OUTCOME_OK && extends_taken_name(run, payload->name))
+        payload_report_stray(payload, payload->file, outcome);
 }
 
 /* An entry that cannot share a handler with those before it ends the batch, and is opened again. */
