@@ -9,8 +9,7 @@
 /* Other programs add and remove names in DEST while we look, and then we look again. */
 #define MOST_TRIES 8
 
-/* The work in DEST. The entries from commit->done up to `placed` are there, and still in DIR too.
- */
+/* The entries from commit->done up to `placed` are in DEST, and still in DIR too. */
 struct move {
     struct commit *commit;
     struct transfer transfer;
@@ -94,7 +93,7 @@ static bool move_by_rename(struct move *move, const struct payload *payload,
 }
 
 /* Gets the entry into DEST. It has left DIR if commit->done has passed it. */
-static bool place(struct move *move, struct commit_item *item, struct outcome *outcome)
+static bool put_in_dest(struct move *move, struct commit_item *item, struct outcome *outcome)
 {
     struct commit *commit = move->commit;
     struct transfer *transfer = &move->transfer;
@@ -120,12 +119,12 @@ static bool place(struct move *move, struct commit_item *item, struct outcome *o
            (item->was_taken || transfer_publish(transfer, outcome));
 }
 
-static bool place_with_retries(struct move *move, size_t index, struct outcome *outcome)
+static bool put_with_retries(struct move *move, size_t index, struct outcome *outcome)
 {
     struct commit *commit = move->commit;
     for (int tries = 1;; tries++) {
         outcome_clear(outcome);
-        if (place(move, &commit->items[index], outcome)) {
+        if (put_in_dest(move, &commit->items[index], outcome)) {
             outcome_clear(outcome);
             move->placed = index + 1;
             return true;
@@ -158,7 +157,7 @@ static void move_all(struct commit *commit)
     struct move move = {.commit = commit};
     bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
     for (size_t i = 0; ok && i < commit->count; i++)
-        ok = place_with_retries(&move, i, &commit->outcome);
+        ok = put_with_retries(&move, i, &commit->outcome);
     finish_move(&move);
     transfer_end(&move.transfer);
 }

@@ -72,8 +72,7 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
 {
     struct dir dir;
     const char *missing;
-    /* The proof may be impossible now, as on a full disk. It is required only to drop a duplicate.
-     */
+    /* A full disk allows no proof. One is required only when a duplicate is to be dropped. */
     bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
               create_path(&dir, missing, &dest->spool->status, outcome) &&
               dir_stat(&dir, NULL, &dest->status, outcome) &&

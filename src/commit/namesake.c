@@ -18,8 +18,7 @@ static bool check_sound(struct payload *payload, bool *is_sound, struct outcome 
     return finding.kind != OUTCOME_SYSTEM;
 }
 
-/* A second link to a file is as good as a copy. Anything else with our inode is our entry itself.
- */
+/* A second link to a file is as good as a copy. Anything else with our inode is our entry. */
 static bool check_other_file(const struct payload *payload, const struct payload *namesake,
                              struct outcome *outcome)
 {

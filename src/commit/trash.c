@@ -18,8 +18,7 @@
 #define FEW 8
 #define LONGEST_HOLD (10 * MILLISECOND)
 
-/* With a batch's worth of descriptors, a child that has just started needs time to close its own.
- */
+/* A child that has just started needs time to close its copies of this many descriptors. */
 #define MANY 64
 #define TIME_TO_CLOSE_ONE (MILLISECOND / 1000)
 

@@ -33,8 +33,7 @@ void dir_close(struct dir *dir);
 /* Sets "cannot VERB PATH/NAME: cause" from errno and returns false. name may be NULL. */
 bool dir_fail(const struct dir *dir, const char *name, const char *verb, struct outcome *outcome);
 
-/* A missing name is no failure: it gives an st_mode of 0. A NULL name means the directory itself.
- */
+/* A missing name is no failure, and gives an st_mode of 0. NULL means the directory itself. */
 bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
               struct outcome *outcome);
 bool dir_same_inode(const struct stat *first, const struct stat *second);

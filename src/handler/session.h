@@ -24,8 +24,7 @@ struct session {
 /* Call once, before the rest. */
 void session_init(void);
 
-/* /proc is listed once for any number of sessions. Call this on each pass, to have it listed anew.
- */
+/* One listing of /proc serves all sessions. Call this on each pass, to have it listed anew. */
 void session_forget_processes(void);
 
 /* Describes a leader that exists now. Makes no call that is unsafe after vfork. */

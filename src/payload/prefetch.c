@@ -161,8 +161,7 @@ struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struc
     }
     if (prefetch->verify.pending) {
         verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
-        /* After a long hash, the next call checks that neither the entry nor the order has changed.
-         */
+        /* After a long hash, the next call checks the entry and the order once more. */
         if (prefetch->verify.pending || !is_fresh)
             return NULL;
     }

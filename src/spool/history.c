@@ -32,12 +32,14 @@ bool history_note_start(struct history *history, const struct payload *payload)
               payload->file);
     if (history_may_have_seen(history, payload))
         return false;
-    name_id(payload->name, history->highest_id);
+    char id[NAME_SIZE];
+    name_id(payload->name, id);
+    text_copy(history->highest_id, NAME_SIZE, id);
     if (!name_is_compound(payload->file))
         return false;
     const char *extension = name_extension(payload->file);
     char *compound = history->compounds[find_compound(history, extension)];
-    return snprintf(compound, NAME_SIZE, "%s.%s", history->highest_id, extension) > 0;
+    return snprintf(compound, NAME_SIZE, "%s.%s", id, extension) > 0;
 }
 
 static bool has_genuine_extension(const struct history *history, const struct payload *payload)

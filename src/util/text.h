@@ -26,8 +26,7 @@ bool text_is_printable(const char *text);
 /* Like text_copy, but control characters and invalid UTF-8 become \xNN. */
 void text_escape(char *out, size_t size, const char *text);
 
-/* The same for bytes of any kind, except that newlines and tabs stay. The caller frees the result.
- */
+/* The same for any bytes, except that newlines and tabs stay. The caller frees the result. */
 char *text_escape_lines(const char *bytes, size_t length);
 
 /* One printable shell word that stands for text. The caller frees it. */

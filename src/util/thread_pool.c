@@ -87,14 +87,6 @@ void thread_pool_wake(struct thread_pool *pool)
     pthread_cond_broadcast(&pool->has_task);
 }
 
-size_t thread_pool_unfinished(struct thread_pool *pool)
-{
-    pthread_mutex_lock(&pool->mutex);
-    size_t count = pool->unfinished;
-    pthread_mutex_unlock(&pool->mutex);
-    return count;
-}
-
 bool thread_pool_wait(struct thread_pool *pool, nanos longest)
 {
     struct timespec deadline = clock_to_timespec(clock_wall() + longest);

@@ -23,16 +23,13 @@ struct thread_pool {
     pthread_t threads[THREAD_POOL_MOST_THREADS];
     size_t thread_count, thread_limit;
     struct task *first, *last;
-    size_t unfinished;
+    size_t unfinished; /* tasks that wait or run */
     bool closing;
 };
 
 void thread_pool_init(struct thread_pool *pool, size_t thread_limit);
 void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), void *argument);
 void thread_pool_wake(struct thread_pool *pool);
-
-/* How many tasks wait or run. */
-size_t thread_pool_unfinished(struct thread_pool *pool);
 
 /* Waits at most that long for every task to finish, and returns whether they have. */
 bool thread_pool_wait(struct thread_pool *pool, nanos longest);
