@@ -83,7 +83,7 @@ paused_between_attempts() {
         has "$err" "status $status (temporary failure)"
     done
     once 6 --tempfail-status 2,6 --dead-letter dead in -c 'exit 3'
-    for list in "" 0 256 2, ,2 2-3 x; do once 2 --tempfail-status "$list" in true; done
+    for list in "" 0 256 "2," ,2 2-3 x; do once 2 --tempfail-status "$list" in true; done
 }
 
 @test "--tempfail-retries is a budget of its own, and HM_ATTEMPT counts both kinds" {

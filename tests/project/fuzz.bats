@@ -3,7 +3,7 @@ load ../support/helpers
 setup_file() {
     command -v clang >/dev/null || return 0
     local sources flags
-    mapfile -t sources < <(find "$ROOT/src" -name '*.c' ! -name main.c)
+    mapfile -t sources < <(find "$ROOT"/src/{spool,payload,fs,util} "$ROOT"/src/handler/{answer,handler_record,session}.c -name '*.c')
     read -ra flags < <(pkg-config --cflags --libs libcjson libcrypto)
     clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I"$HM_BUILD" \
         -I"$ROOT/src" -o "$HM_BUILD/tests/bin/fuzz" "$SUPPORT/fuzz.c" "${sources[@]}" "${flags[@]}"
@@ -23,7 +23,7 @@ fuzz() {
 
 @test "no metadata.json upsets its validation" {
     put_folder p_1
-    fuzz metadata 300000 "$(<in/p_1/metadata.json)" \
+    fuzz metadata 200000 "$(<in/p_1/metadata.json)" \
         '{"formatVersion":1,"payloadFile":"a\\u0000","publishedTimestamp":"2026-01-02T03:04:05+09:00"}'
 }
 

@@ -1,6 +1,9 @@
 # The ways in which hm-consume reaches a user, each tried outside the checkout.
 load ../support/helpers
 
+# These builds are about what is in them, not about how fast it is.
+export CFLAGS=-O0
+
 does_the_main_job() {
     put p_2.json
     put_folder p_1
@@ -51,7 +54,7 @@ install_package() {
 @test "the Debian package is hardened, has no lintian errors, installs and does the main job" {
     need dh lintian
     rm -f "$HM_BUILD"/*.deb
-    make -s -C "$HM_BUILD" deb
+    env -u CFLAGS make -s -C "$HM_BUILD" deb
     lintian --allow-root --fail-on error "$HM_BUILD"/*.deb
     has "$(dpkg-deb --field "$HM_BUILD"/*.deb Depends)" libcjson1 libssl3
     dpkg-deb --extract "$HM_BUILD"/*.deb unpacked

@@ -79,10 +79,12 @@ run_each() {
     echo 1 >a.txt
     # The time in this real id is 2026-10-08T10:34:11.857Z.
     real=p_001m4dh7t0hh8xpngcphahtex2g
-    NOW=1791455651 hm-feed in a.txt a.txt >fed
-    NOW=1791455651 hm-feed --folder in a.txt >>fed
-    echo $real >>fed
-    NOW=1791455652 hm-feed in a.txt >>fed
+    {
+        NOW=1791455651 hm-feed in a.txt a.txt
+        NOW=1791455651 hm-feed --folder in a.txt
+        echo $real
+        NOW=1791455652 hm-feed in a.txt
+    } >fed
     sort -c fed
     same "$(grep -cE '^p_0[0-9a-hjkmnp-tv-z]{26}(\.txt)?$' fed)" 5
     once 0 in cat
