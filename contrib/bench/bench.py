@@ -189,7 +189,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the build directory")
     parser.add_argument("--place", type=Path, default=Path("/var/tmp"), help="on a real disk")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--baseline", type=Path, help="another hm-consume to run beside this one")
     parser.add_argument("cases", nargs="*", help=f"any of: {' '.join(CASES)} (default: all)")
     arguments = parser.parse_args()

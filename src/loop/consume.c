@@ -202,7 +202,7 @@ static void close_run(struct loop *loop)
 {
     struct run *run = &loop->run;
     activity_set_phase(&run->activity, PHASE_STOPPED, (struct retry){0});
-    activity_save(&run->activity);
+    (void)activity_save(&run->activity);
     for (const struct batch *batch = run->window.first; batch; batch = batch->next)
         message_warn("%s: stopped before its commit had ended; the entry is kept",
                      batch_label(batch).text);

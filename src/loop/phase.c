@@ -40,7 +40,7 @@ void phase_publish(struct run *run, bool is_taking_over)
     else if (retry.attempt)
         phase = PHASE_RETRYING;
     activity_set_phase(&run->activity, phase, retry);
-    activity_save(&run->activity);
+    waitset_until(&run->waitset, activity_save(&run->activity));
 }
 
 void phase_say_what_we_wait_for(const struct run *run)

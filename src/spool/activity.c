@@ -17,6 +17,9 @@
 #define STDERR_FILE "stderr"
 #define DEAD_LETTERS_FILE "dead-letters"
 
+/* A write for each success would cost a fast worker a few percent. */
+#define SUCCESS_DELAY (20 * MILLISECOND)
+
 enum {
     PHASE_RECORD,
     HALT_RECORD,
@@ -37,7 +40,7 @@ const char *activity_phase_name(enum phase phase)
 
 void activity_init(struct activity *activity, const struct spool *spool)
 {
-    *activity = (struct activity){.spool = spool, .fd = -1};
+    *activity = (struct activity){.spool = spool, .fd = -1, .save_at = NEVER};
 }
 
 void activity_close(struct activity *activity)
@@ -124,7 +127,8 @@ void activity_open(struct activity *activity, struct state *state)
 
 void activity_set_phase(struct activity *activity, enum phase phase, struct retry retry)
 {
-    activity->has_changed |= phase != activity->phase || retry.time != activity->retry.time;
+    if (phase != activity->phase || retry.time != activity->retry.time)
+        activity->save_at = 0;
     activity->phase = phase;
     activity->retry = retry;
 }
@@ -133,20 +137,22 @@ void activity_set_success(struct activity *activity, const char *id)
 {
     text_copy(activity->success_id, sizeof activity->success_id, id);
     activity->success_time = clock_wall();
-    activity->has_changed = true;
+    if (activity->save_at == NEVER)
+        activity->save_at = clock_now() + SUCCESS_DELAY;
 }
 
-void activity_save(struct activity *activity)
+nanos activity_save(struct activity *activity)
 {
-    if (!activity->has_changed)
-        return;
-    activity->has_changed = false;
+    if (clock_now() < activity->save_at)
+        return activity->save_at;
+    activity->save_at = NEVER;
     struct short_text attempt = units_count(activity->retry.attempt);
     struct short_text retry_time = units_count(activity->retry.time);
     struct short_text success_time = units_count(activity->success_time);
     const char *fields[] = {activity_phase_name(activity->phase), attempt.text, retry_time.text,
                             activity->success_id, success_time.text};
     write_record(activity, PHASE_RECORD, fields, COUNT_OF(fields));
+    return NEVER;
 }
 
 void activity_save_halt(struct activity *activity, const struct failure *halt, bool is_suspect)

@@ -33,7 +33,8 @@ struct retry {
 struct activity {
     const struct spool *spool;
     int fd;
-    bool has_warned, has_changed;
+    bool has_warned;
+    nanos save_at;
     enum phase phase;
     struct retry retry;
     char success_id[NAME_SIZE]; /* "" for none */
@@ -50,10 +51,12 @@ void activity_close(struct activity *activity);
 /* Also loads the compounds into the state, which must be open. */
 void activity_open(struct activity *activity, struct state *state);
 
-/* These two take effect with activity_save, which writes only if something has changed. */
+/* These two take effect with activity_save. */
 void activity_set_phase(struct activity *activity, enum phase phase, struct retry retry);
 void activity_set_success(struct activity *activity, const char *id);
-void activity_save(struct activity *activity);
+
+/* Writes if something has changed. A success alone may wait; this returns until when, or NEVER. */
+nanos activity_save(struct activity *activity);
 
 /* NULL erases. */
 void activity_save_halt(struct activity *activity, const struct failure *halt, bool is_suspect);

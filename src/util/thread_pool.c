@@ -11,7 +11,7 @@
 #define STACK_SIZE ((size_t)2 * 1024 * 1024)
 
 /* A further thread starts when each has this many tasks. */
-#define TASKS_PER_THREAD 8
+#define TASKS_PER_THREAD 24
 
 struct task {
     struct task *next;
