@@ -13,6 +13,9 @@
 /* The threads that free payloads do not wake us. */
 #define TRASH_PAUSE (MILLISECOND / 4)
 
+/* Beyond this, they would cost more in memory than they save in time. */
+#define MOST_REQUESTS_AHEAD 2000
+
 enum step {
     STEP_MORE,
     STEP_LATER,
@@ -253,7 +256,8 @@ static void open_ahead(struct run *run, nanos end)
         struct payload *payload = prefetch_ahead(&run->prefetch, name, &run->waitset);
         if (!payload)
             return;
-        if (run->handler_setup.command->mode != COMMAND_PER_PAYLOAD)
+        if (run->handler_setup.command->mode != COMMAND_PER_PAYLOAD &&
+            run->prefetch.count <= MOST_REQUESTS_AHEAD)
             delivery_prepare(payload);
     }
 }

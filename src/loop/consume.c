@@ -94,10 +94,13 @@ static void collect(struct loop *loop)
     /* Read before the signals, so that no deadline sees a pause whose SIGCONT is still unread. */
     nanos now = clock_now();
     session_forget_processes();
-    act_on_signals(loop);
+    /* A child that we inherited may have ended before we caught SIGCHLD. */
+    if (signals_are_pending() || loop->last_pass == 0) {
+        act_on_signals(loop);
+        if (!reap(run, &outcome))
+            run_halt(run, &outcome);
+    }
     loop->last_pass = now > loop->resumed_at ? now : loop->resumed_at;
-    if (!reap(run, &outcome))
-        run_halt(run, &outcome);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
         if (!handler_advance(handler, now, &outcome))
             run_halt(run, &outcome);

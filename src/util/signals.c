@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 
 static int ends[2] = {-1, -1};
 static pid_t owner;
+static atomic_bool are_pending;
 
 static void post(int number)
 {
@@ -25,6 +27,7 @@ static void post(int number)
     /* A full pipe already holds thousands of reasons to wake. */
     ssize_t written = write(ends[PIPE_WRITE], &event, sizeof event);
     (void)written;
+    are_pending = true;
     errno = saved;
 }
 
@@ -72,15 +75,25 @@ int signals_fd(void)
     return ends[PIPE_READ];
 }
 
+bool signals_are_pending(void)
+{
+    return are_pending;
+}
+
 bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,
                   struct outcome *outcome)
 {
     struct signal_event events[64];
     ssize_t got;
+    are_pending = false;
     do {
         got = read(ends[PIPE_READ], events, sizeof events);
-        if (got < 0)
-            return errno == EAGAIN || outcome_errno(outcome, "cannot read signals");
+        if (got < 0 && errno == EAGAIN)
+            return true;
+        if (got < 0) {
+            are_pending = true;
+            return outcome_errno(outcome, "cannot read signals");
+        }
         for (size_t i = 0; i < (size_t)got / sizeof *events; i++)
             receive(context, events[i]);
     } while (got == sizeof events);

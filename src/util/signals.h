@@ -23,6 +23,9 @@ bool signals_start(struct outcome *outcome);
 /* Readable while events wait. */
 int signals_fd(void);
 
+/* Do events wait? This costs no system call. */
+bool signals_are_pending(void);
+
 /* Hands each waiting event to `receive`. Never blocks. */
 bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,
                   struct outcome *outcome);
