@@ -33,7 +33,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
+#define REAL(name) (__extension__(__typeof__(&(name))) find_real(#name))
 #define NONE (-1)
 
 /* Above any descriptor that hm-consume hands to a child. */
@@ -47,8 +47,29 @@ static atomic_long *calls_seen; /* shared with children that have yet to exec */
 static int signal_pipe = NONE;
 static int clock_file = NONE;
 
+/*
+ * What a child calls before its exec is looked up beforehand. It shares our memory, in which a
+ * thread that we have killed may hold dlsym's lock for good.
+ */
+static struct {
+    const char *name;
+    void *function;
+} known[] = {{"dup2", NULL}, {"execve", NULL}, {"openat", NULL}, {"pwrite", NULL},
+             {"read", NULL}, {"setsid", NULL}, {"write", NULL}};
+
+static void *find_real(const char *name)
+{
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (known[i].function && strcmp(known[i].name, name) == 0)
+            return known[i].function;
+    }
+    return dlsym(RTLD_NEXT, name);
+}
+
 __attribute__((constructor)) static void arm(void)
 {
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        known[i].function = find_real(known[i].name);
     const char *trace = getenv("INJECT_TRACE");
     const char *plan = getenv("INJECT");
     int fd = trace ? REAL(open)(trace, O_WRONLY | O_CREAT | O_APPEND, 0644) : NONE;
@@ -98,7 +119,10 @@ __attribute__((noinline)) static bool strikes_pair(const char *call, int fd, con
     /* A child lives on, as it would if its parent were killed at this instant. */
     if (chosen && !chosen_error)
         kill(consumer, SIGKILL);
-    if (chosen && chosen_error < 0)
+    /* A stop for the whole process could let this thread run on for a while. */
+    if (chosen && chosen_error == -SIGSTOP)
+        raise(SIGSTOP);
+    else if (chosen && chosen_error < 0)
         kill(0, -chosen_error);
     errno = chosen && chosen_error > 0 ? chosen_error : saved;
     return chosen && chosen_error > 0;

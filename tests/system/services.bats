@@ -5,6 +5,8 @@ under_cron() {
     local stream=hypermass/subscriptions/_254gGE43g
     overlay /etc /usr/sbin /usr/local/bin
     mount -t tmpfs none /var/spool
+    # faketime leaves its semaphores there.
+    mount -t tmpfs none /dev/shm
     mount -t tmpfs none /run
     rm -rf /etc/crontab /etc/cron.d/* /usr/sbin/sendmail
     printf '#!/bin/sh\ncat >>"%s/mail"\n' "$T" >/usr/sbin/sendmail
