@@ -212,3 +212,11 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     lacks "$out" $'\e'
     (($(LC_ALL=C.UTF-8 wc -L <<<"$out") <= 80))
 }
+
+@test "options may still follow a lone DIR that comes after --" {
+    for word in --json --quiet --status -qq --; do
+        exits 0 hm-consume --status -- in "$word"
+        has "$out" "$T/in"
+        lacks "$out" STREAM
+    done
+}

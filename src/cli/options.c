@@ -245,9 +245,10 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
+/* Could this word follow `--status -- DIR` when that took only one DIR? */
 static bool is_option_of_status(const char *word)
 {
-    return strcmp(word, "--json") == 0 || strcmp(word, "--quiet") == 0 || strcmp(word, "-q") == 0;
+    return text_starts_with(word, "--") || (word[0] == '-' && word[1] && strchr("qhV", word[1]));
 }
 
 /* After --, every word is a DIR. A lone one may still be followed by options. */
