@@ -22,7 +22,7 @@ struct move {
 static bool look_at(struct commit *commit, struct commit_item *item, struct outcome *outcome)
 {
     commit->presence = payload_presence(item->payload, outcome);
-    item->was_taken = commit->presence == PRESENCE_GONE || commit->presence == PRESENCE_HOLLOW;
+    item->was_taken = presence_is_taken(commit->presence);
     /* Nothing is removed under --keep, so a rewrite can lose nothing. */
     return commit->presence != PRESENCE_UNCLEAR &&
            (commit->presence != PRESENCE_REWRITTEN || commit->keep);

@@ -61,6 +61,16 @@ static bool remove_remains(const struct trash *trash, const struct remains *rema
            tree_remove(&trash->dir, remains->name.text, outcome);
 }
 
+static bool remove_with_retries(const struct disposal *disposal, struct outcome *outcome)
+{
+    for (int tries = 1; !remove_remains(disposal->trash, &disposal->remains, outcome); tries++) {
+        if (outcome->error != ENOTEMPTY || tries == REMOVAL_TRIES)
+            return false;
+        clock_sleep(REMOVAL_PAUSE);
+    }
+    return true;
+}
+
 static void dispose(void *argument)
 {
     struct disposal *disposal = argument;
@@ -71,17 +81,9 @@ static void dispose(void *argument)
         disposal->trash->descriptors -= is_open;
     }
     struct outcome outcome;
-    for (int tries = 1; *disposal->remains.name.text &&
-                        !remove_remains(disposal->trash, &disposal->remains, &outcome);
-         tries++) {
-        if (outcome.error != ENOTEMPTY || tries == REMOVAL_TRIES) {
-            if (!disposal->is_old)
-                message_warn("%s; this is only trash, and the next run tries again",
-                             outcome.reason);
-            break;
-        }
-        clock_sleep(REMOVAL_PAUSE);
-    }
+    if (*disposal->remains.name.text && !remove_with_retries(disposal, &outcome) &&
+        !disposal->is_old)
+        message_warn("%s; this is only trash, and the next run tries again", outcome.reason);
     free(disposal);
 }
 

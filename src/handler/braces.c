@@ -65,7 +65,7 @@ void braces_find(struct braces *braces, const struct command *command)
     *braces = (struct braces){0};
     for (size_t i = 1; command->words[i]; i++) {
         const char *word = command->words[i];
-        if (i >= command->first_argument && command_is_placeholder(word))
+        if (command_takes_path(command, i))
             continue;
         consider(braces, word);
         consider_pieces(braces, word);

@@ -70,7 +70,7 @@ static void inherit_environment(struct command *command)
     }
 }
 
-static bool takes_path(const struct command *command, size_t index)
+bool command_takes_path(const struct command *command, size_t index)
 {
     return index >= command->first_argument && command_is_placeholder(command->words[index]);
 }
@@ -86,7 +86,7 @@ static void measure(struct command *command)
         used += size_of_word(*setting);
     for (size_t i = 0; command->words[i]; i++) {
         used += size_of_word(command->words[i]);
-        command->placeholder_count += takes_path(command, i);
+        command->placeholder_count += command_takes_path(command, i);
     }
     command->room = used < (size_t)limit ? (size_t)limit - used : 0;
 }
@@ -139,9 +139,9 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
     size_t most = count_words(command->words) + command->placeholder_count * count;
     char **next = command->argv = memory_zeroed(most + 1, sizeof(char *));
     for (size_t i = 0; command->words[i]; i++) {
-        if (!takes_path(command, i))
+        if (!command_takes_path(command, i))
             *next++ = substitute(command->words[i], NULL);
-        for (size_t j = 0; j < count && takes_path(command, i); j++)
+        for (size_t j = 0; j < count && command_takes_path(command, i); j++)
             *next++ = substitute(command->words[i], deliveries[j].payload->path);
     }
     command->shell_argv = memory_zeroed(most + 2, sizeof(char *));

@@ -47,4 +47,7 @@ bool command_fits(const struct command *command, const char *path, size_t *used)
 /* Is this an ARG whose closing {} becomes the payload's path? */
 bool command_is_placeholder(const char *word);
 
+/* The same for one of its words, none of which is an ARG before `first_argument`. */
+bool command_takes_path(const struct command *command, size_t index);
+
 #endif

@@ -4,17 +4,12 @@
 
 #include <inttypes.h>
 
-static bool is_taken(enum presence presence)
-{
-    return presence == PRESENCE_GONE || presence == PRESENCE_HOLLOW;
-}
-
 bool judge_has_taken_any(const struct batch *batch)
 {
     struct outcome unused;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, &unused);
-        if (is_taken(presence) || presence == PRESENCE_UNCLEAR)
+        if (presence_is_taken(presence) || presence == PRESENCE_UNCLEAR)
             return true;
     }
     return false;
@@ -26,14 +21,13 @@ static bool check_batch_was_read(const struct batch *batch, struct outcome *outc
     const struct payload *last = batch->entries[batch->count - 1].payload;
     struct outcome unused;
     struct stat now;
-    return batch->result.opened_last || is_taken(payload_presence(last, &unused)) ||
+    return batch->result.opened_last || presence_is_taken(payload_presence(last, &unused)) ||
            (fstat(last->fd, &now) == 0 && now.st_nlink != last->file_status.st_nlink) ||
            outcome_fail(outcome, OUTCOME_BAD_HANDLER,
                         "the handler succeeded without opening the batch's last payload or "
-                        "HM_BATCH_PATH, so "
-                        "nothing is committed. It must take every path that it is given. If it "
-                        "does, in a way "
-                        "that filesystem events do not show, add --poll to turn this check off");
+                        "HM_BATCH_PATH, so nothing is committed. It must take every path that it "
+                        "is given. If it does, in a way that filesystem events do not show, add "
+                        "--poll to turn this check off");
 }
 
 static enum presence worst_presence(const struct run *run, struct batch *batch)
@@ -43,7 +37,7 @@ static enum presence worst_presence(const struct run *run, struct batch *batch)
     enum presence worst = PRESENCE_INTACT;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, &finding);
-        if (is_taken(presence)) {
+        if (presence_is_taken(presence)) {
             outcome_append(outcome, ", and %s is no longer in its place",
                            batch->count > 1 ? batch->entries[i].name : "the payload");
             return presence;

@@ -134,12 +134,10 @@ void run_record_failure(struct run *run, struct batch *batch)
     struct failure *failure = &run->state.failure;
     struct outcome saving;
     text_copy(failure->name, sizeof failure->name, batch->entries->name);
-    text_copy(failure->reason, sizeof failure->reason,
-              batch->count > 1 ? batch_label(batch).text : "");
-    size_t used = strlen(failure->reason);
-    if (used > 0)
-        used = (size_t)(stpcpy(failure->reason + used, ": ") - failure->reason);
-    text_copy(failure->reason + used, sizeof failure->reason - used, batch->result.outcome.reason);
+    const char *reason = batch->result.outcome.reason;
+    char *labelled = memory_format("%s: %s", batch_label(batch).text, reason);
+    text_copy(failure->reason, sizeof failure->reason, batch->count > 1 ? labelled : reason);
+    free(labelled);
     failure->time = clock_wall();
     activity_save_stderr(&run->activity, batch_stderr(batch));
     if (!state_save_failure(&run->state, &saving))

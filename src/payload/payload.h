@@ -71,6 +71,12 @@ enum presence {
     PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
 };
 
+/* Was the payload moved or removed? */
+static inline bool presence_is_taken(enum presence presence)
+{
+    return presence == PRESENCE_GONE || presence == PRESENCE_HOLLOW;
+}
+
 /* After its handler: what has become of the entry? */
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
 
