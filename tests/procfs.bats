@@ -26,6 +26,20 @@ load support/helpers
     same "$out$err" p_1
 }
 
+@test "nor does it in a container, where that process's session has no number" {
+    need_namespaces
+    put p_1.json
+    script inside <<'END'
+set -em
+linger stranger &
+(($(ps -o sid= -p $!) == 0))
+python3 "$1/state_v1.py" in --flight $!
+hm-consume --once --if-locked skip in cat
+END
+    exits 0 unshare -rpf --mount-proc --kill-child inside "$SUPPORT"
+    same "$out$err" p_1
+}
+
 @test "a restarted container does not wait for a pid of its former life" {
     need_namespaces
     put p_1.json

@@ -52,6 +52,22 @@ END
     lacks "$(<log)" remaining
 }
 
+@test "a background job draws no line, also from a container that cannot see the foreground" {
+    need_namespaces
+    backlog
+    touch go.p_2
+    # timeout gives its command a process group inside the container.
+    on_terminal 80 'set -m
+        hm-consume --keep --after p_1 in gate >/dev/null &
+        unshare -rpf timeout 1h hm-consume --keep --after p_1 in gate >/dev/null &
+        until (($(grep -c p_2 log) == 2)); do sleep 0.01; done 2>/dev/null
+        hm-consume --keep in gate >/dev/null; wait'
+    await grep "2 done" screen
+    touch go
+    ends 0
+    lacks "$(<screen)" "1 done, 2 remaining"
+}
+
 @test "Ctrl-C does not reach the handler, and says what we wait for" {
     put p_1.json p_2.json
     on_terminal 80 'exec hm-consume in gate'

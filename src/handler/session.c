@@ -143,8 +143,9 @@ bool session_can_tell_reuse(void)
 static bool pid_is_reused(const struct session *session)
 {
     struct process_details details;
+    /* 0 is no error: it stands for a session that is led from outside our pid namespace. */
     pid_t current = getsid(session->leader);
-    return current > 0 &&
+    return current >= 0 &&
            (current != session->leader || (*pid_scope && read_details(session->leader, &details) &&
                                            details.started > session->born_by));
 }

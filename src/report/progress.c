@@ -36,8 +36,9 @@ static size_t terminal_width(void)
 /* After Ctrl-Z and bg, the line belongs to the user's prompt. */
 static bool in_background(void)
 {
+    /* A group outside our pid namespace reads as 0. */
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    return foreground > 0 && foreground != getpgrp();
+    return foreground >= 0 && foreground != getpgrp();
 }
 
 static void describe(char line[LINE_SIZE], int64_t done, int64_t remaining, nanos elapsed)
