@@ -189,6 +189,25 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     done
 }
 
+@test "a payload that was taken away and comes back during the commit is not deleted" {
+    mkdir -p store/.hm-consume
+    echo "hm-consume archive 1" >store/.hm-consume/archive
+    put p_1.json
+    put_folder p_2
+    for path in in/p_1.json in/p_2/payload.json; do
+        # The first fsync is of stdout. It stops at the second, of DEST, which has got nothing.
+        spawn run setsid env "${injected[@]}" INJECT="fsync:2:-$(kill -l STOP)" \
+            hm-consume --count 1 --sync -a store in -c '[[ -e once ]] || { touch once; mv "$1" away; }'
+        await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+        mv away "$path"
+        kill -CONT "$pid"
+        ends 0
+        [[ -s store/${path#in/} ]]
+        rm once
+    done
+    holds in
+}
+
 @test "an emptied, cut or damaged entry never takes the name from a sound one" {
     for dest in store "$FAR"; do
         put p_1.json p_2.json

@@ -22,6 +22,9 @@ struct move {
 static bool look_at(struct commit *commit, struct commit_item *item, struct outcome *outcome)
 {
     commit->presence = payload_presence(item->payload, outcome);
+    /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
+    if (item->was_taken && commit->presence == PRESENCE_INTACT)
+        commit->presence = PRESENCE_REWRITTEN;
     item->was_taken = presence_is_taken(commit->presence);
     /* Nothing is removed under --keep, so a rewrite can lose nothing. */
     return commit->presence != PRESENCE_UNCLEAR &&
