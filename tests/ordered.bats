@@ -53,6 +53,19 @@ load support/helpers
     holds in p_1.json p_2.json
 }
 
+@test "nor is it when a guard then halts the run" {
+    for order in --ordered --quiet; do
+        put p_1.json
+        once 1 -j 2 "$order" in -c 'cat; rm "$1"; touch {}'
+        printed p_1
+        has "$err" '{}'
+        put p_1.json
+        once 1 -j 2 "$order" in -c 'cat; touch {}'
+        printed ""
+        holds in p_1.json
+    done
+}
+
 @test "retries and dead letters keep the order" {
     put p_{1..6}.json
     once 6 -j 3 --ordered -r 1 --retry-delay 1ms --dead-letter dead in -c \

@@ -322,7 +322,15 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
 {
     if (run->is_ordered && batch != run->window.first)
         return false;
+    bool has_succeeded = batch->result.outcome.kind == OUTCOME_OK;
     enum presence presence = judge_result(run, batch);
+    bool has_hit_guard = has_succeeded && batch->result.outcome.kind != OUTCOME_OK;
+    /* No later run can make this output again, so the halt follows once it is passed on. */
+    if (has_hit_guard && batch->result.output >= 0 && judge_has_taken_any(batch)) {
+        run->stopping = true;
+        run_offload(run, batch, ENTRY_PASSING, pass_output_on);
+        return true;
+    }
     /* What ran ahead of an entry that stays must stay too, unless its handler took it away. */
     if (run->is_ordered && batch->is_after_gap && batch->result.outcome.kind == OUTCOME_OK &&
         !judge_has_taken_any(batch)) {
