@@ -26,6 +26,20 @@ END
     once 0 in jq -Rc '{a: {}}'
 }
 
+@test "an old file named {} halts only a command that may write to it" {
+    put p_1.json
+    is_old() { (($(date +%s) > $(stat -c %Z '{}') + 2)); }
+    touch '{}' 'x{}'
+    await is_old
+    once 0 in jq -Rc '{a: .} | .b={} // {}'
+    printed '{"a":"p_1","b":{}}'
+    put p_2.json
+    once 1 in cp -n '{}' 'x{}'
+    once 1 in -c 'cp -n "$1" {}'
+    once 1 in sh -c 'cat >{}'
+    holds in p_2.json
+}
+
 @test "an empty or blank executable is status 126, also if it becomes so later" {
     put p_1.json p_2.json
     install /dev/null bin/empty

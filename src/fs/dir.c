@@ -94,6 +94,12 @@ bool dir_same_inode(const struct stat *first, const struct stat *second)
            (first->st_mode & S_IFMT) == (second->st_mode & S_IFMT);
 }
 
+bool dir_is_old_enough(const struct stat *status, nanos now)
+{
+    nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;
+    return now - clock_from_timespec(status->st_ctim) >= tick;
+}
+
 bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome)
 {
 #ifdef HAVE_STRUCT_STATX_STX_MNT_ID

@@ -10,10 +10,15 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "util/clock.h"
 #include "util/outcome.h"
 
 /* A name in a directory, with its terminator. */
 #define NAME_SIZE 256
+
+/* The steps in which timestamps advance: where they are finer than seconds, and anywhere. */
+#define TIMESTAMP_TICK (20 * MILLISECOND)
+#define COARSEST_TIMESTAMP_TICK (2 * SECOND)
 
 struct dir {
     int fd;
@@ -37,6 +42,9 @@ bool dir_fail(const struct dir *dir, const char *name, const char *verb, struct 
 bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
               struct outcome *outcome);
 bool dir_same_inode(const struct stat *first, const struct stat *second);
+
+/* Will a change after `now` show in its ctime? A second change within one tick leaves no trace. */
+bool dir_is_old_enough(const struct stat *status, nanos now);
 
 /* A number for the mount that it lies on. Only Linux tells two mounts of one filesystem apart. */
 bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome);

@@ -60,9 +60,22 @@ static void consider_pieces(struct braces *braces, const char *word)
     free(piece);
 }
 
+/*
+ * Within an ARG, bare braces are often an empty object, as in jq '. // {}'. Then a file {} that
+ * some earlier slip has left is none of this command's doing. In SCRIPT, such braces are quoted.
+ */
+static nanos find_old_file(const struct command *command)
+{
+    struct stat status;
+    nanos now = clock_wall();
+    bool is_old = command->words != command->script_words && lstat("{}", &status) == 0 &&
+                  S_ISREG(status.st_mode) && dir_is_old_enough(&status, now);
+    return is_old ? clock_from_timespec(status.st_ctim) : NEVER;
+}
+
 void braces_find(struct braces *braces, const struct command *command)
 {
-    *braces = (struct braces){0};
+    *braces = (struct braces){.old_ctime = find_old_file(command)};
     for (size_t i = 1; command->words[i]; i++) {
         const char *word = command->words[i];
         if (command_takes_path(command, i))
@@ -83,7 +96,9 @@ bool braces_check(const struct braces *braces, struct outcome *outcome)
 {
     for (size_t i = 0; i < braces->count; i++) {
         struct stat status;
-        if (lstat(braces->paths[i], &status) == 0)
+        if (lstat(braces->paths[i], &status) == 0 &&
+            (strcmp(braces->paths[i], "{}") != 0 ||
+             clock_from_timespec(status.st_ctim) != braces->old_ctime))
             return outcome_fail(
                 outcome, OUTCOME_BAD_HANDLER,
                 "a file named %s exists: those braces are not replaced, so each payload "

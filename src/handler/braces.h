@@ -11,12 +11,13 @@
 struct braces {
     char **paths;
     size_t count;
+    nanos old_ctime; /* of a file {} that counts only once it changes, or NEVER */
 };
 
 void braces_find(struct braces *braces, const struct command *command);
 void braces_free(struct braces *braces);
 
-/* Fails if one of them exists. */
+/* Fails if one of them exists, but for an old file {} that the handler has left alone. */
 bool braces_check(const struct braces *braces, struct outcome *outcome);
 
 #endif

@@ -159,13 +159,6 @@ static bool open_file(struct payload *payload, struct outcome *outcome)
     return payload->fd >= 0;
 }
 
-/* Timestamps advance in ticks, so a second change within one tick leaves no trace. */
-static bool is_old_enough(const struct stat *status, nanos now)
-{
-    nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;
-    return now - clock_from_timespec(status->st_ctim) >= tick;
-}
-
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome)
 {
     struct payload *payload = memory_alloc(sizeof *payload);
@@ -185,9 +178,9 @@ struct payload *payload_open(const struct dir *home, const char *name, struct ou
     struct stat again;
     struct payload *payload = payload_examine(home, name, outcome);
     if (outcome->kind == OUTCOME_OK && open_file(payload, outcome))
-        payload->is_stable = is_old_enough(&payload->entry_status, now) &&
-                             is_old_enough(&payload->file_status, now) &&
-                             is_old_enough(&payload->metadata_status, now);
+        payload->is_stable = dir_is_old_enough(&payload->entry_status, now) &&
+                             dir_is_old_enough(&payload->file_status, now) &&
+                             dir_is_old_enough(&payload->metadata_status, now);
     else if (dir_stat(home, name, &again, outcome) && again.st_mode == 0)
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");
     return payload;

@@ -9,7 +9,6 @@
 
 #include "fs/dir.h"
 #include "payload/metadata.h"
-#include "util/clock.h"
 
 struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
@@ -32,10 +31,6 @@ struct payload {
         HASH_MATCHES
     } hash_check;
 };
-
-/* The steps in which timestamps advance: where they are finer than seconds, and anywhere. */
-#define TIMESTAMP_TICK (20 * MILLISECOND)
-#define COARSEST_TIMESTAMP_TICK (2 * SECOND)
 
 /*
  * Always returns a payload, since a damaged entry too may have to be moved. *outcome is always set:
