@@ -22,9 +22,16 @@ struct position {
 /* Where the name is, or would go: in the last block that does not start above it. */
 static bool find(const struct queue *queue, const char *name, struct position *at)
 {
+    /* Names mostly leave at the front and join at the back, and a batch waits for thousands. */
     *at = (struct position){0};
-    if (queue->length == 0)
+    int order = queue->length > 0 ? strcmp(name, queue_first(queue)) : -1;
+    if (order <= 0)
+        return order == 0;
+    const struct queue_block *last = queue->blocks[queue->block_count - 1];
+    if (strcmp(name, last->names[last->count - 1]) > 0) {
+        *at = (struct position){queue->block_count - 1, last->count};
         return false;
+    }
     for (size_t end = queue->block_count; at->block + 1 < end;) {
         size_t middle = (at->block + end) / 2;
         *(strcmp(queue->blocks[middle]->names[0], name) <= 0 ? &at->block : &end) = middle;
