@@ -69,20 +69,59 @@ on_other_branch() {
     isolated on_other_branch
 }
 
+# produce_as USER: folders then belong to that user, as if it ran the producer.
+produce_as() {
+    script hm-feed <<<"'$ROOT/contrib/hm-feed' \"\$@\" && chown -R $1 in"
+}
+
 on_share_of_root() {
     overlay /etc
     add_tester
     mkdir disk share
     bindfs --force-user=root --perms=a+rwX disk share
     umask 0
-    # The producer is that user too.
-    script hm-feed <<<"'$ROOT/contrib/hm-feed' \"\$@\" && chown -R tester in"
+    produce_as tester
     main_job share
 }
 
 @test "a user archives to a share that shows every file as root's" {
     need bindfs
     isolated on_share_of_root
+}
+
+# The server runs as the user, at the other end of a pipe.
+on_sshfs() {
+    overlay /etc
+    mkdir remote share
+    add_tester
+    script server <<<"exec ${user[*]} /usr/lib/openssh/sftp-server"
+    sshfs -o ssh_command=server,allow_other "host:$T/remote" share
+    [[ $1 == tester ]] || user=(env)
+    produce_as "$1"
+    main_job share
+}
+
+@test "root and a user archive to sshfs, which lets neither give a file away" {
+    need sshfs /usr/lib/openssh/sftp-server
+    isolated on_sshfs root
+    rm -rf in remote share
+    isolated on_sshfs tester
+}
+
+on_exfat() {
+    overlay /etc
+    add_tester
+    mkdir stick
+    truncate -s 16M "$FAR/disk.img"
+    mkfs.exfat "$FAR/disk.img" >/dev/null
+    mount -t exfat-fuse -o loop "$FAR/disk.img" stick
+    produce_as tester
+    main_job stick
+}
+
+@test "a user archives to exFAT" {
+    need mkfs.exfat mount.exfat-fuse
+    isolated on_exfat
 }
 
 seen_twice() {
