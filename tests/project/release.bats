@@ -74,15 +74,21 @@ install_package() {
 }
 
 @test "bootstrap installs only what is missing, and says which" {
-    script dpkg-query <<<'[[ $3 != absent ]] && printf "installed "'
+    need dpkg-query
+    ours=$(dpkg --print-architecture)
+    export DPKG_ADMINDIR=$T
+    printf 'Package: %s\nArchitecture: %s\nStatus: %s\nVersion: 1\n\n' \
+        native "$ours" "install ok installed" \
+        neutral all "install ok installed" \
+        foreign m68k "install ok installed" \
+        removed "$ours" "deinstall ok config-files" >status
     script apt-get <<<'echo "$*" >>"$T/log"'
     script sudo <<<'"$@"'
-    exits 0 bootstrap packages present
+    exits 0 bootstrap packages native neutral foreign:m68k
     [[ ! -e log ]]
-    exits 0 bootstrap packages present absent
-    has "$err" "installing absent"
-    has "$(<log)" "install -y --no-install-recommends absent"
-    lacks "$(<log)" present
+    exits 0 bootstrap packages native absent removed foreign native:m68k
+    has "$err" "installing absent removed foreign native:m68k"
+    has "$(<log)" "install -y --no-install-recommends absent removed foreign native:m68k"
 }
 
 @test "elsewhere, bootstrap names the packages for that system" {
