@@ -7,7 +7,8 @@ make_home() {
     echo '{"rows": [1, 2]}' >sample.json
     mkdir contrib
     ln -s "$ROOT/contrib/hm-feed" contrib
-    ln -s "$dir" stream
+    rm -r in
+    ln -s "$dir" in
     script load.py <<<'grep -q rows && echo load >>log'
     script insert <<<'grep -q 2 && echo insert >>log'
     script import <<<'grep -q rows "${1#--file=}" && echo import >>log'
