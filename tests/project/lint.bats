@@ -13,12 +13,22 @@ sources() {
     clang-format --dry-run --Werror "${files[@]}"
 }
 
-@test "clang-tidy finds nothing" {
+tidy() {
+    local flags
+    read -ra flags < <(pkg-config --cflags libcjson libcrypto)
+    printf '%s\n' "$@" | xargs -P "$(nproc)" -I{} \
+        clang-tidy --quiet {} -- -std=c11 -I"$HM_BUILD" -Isrc "${flags[@]}" 2>/dev/null
+}
+
+@test "clang-tidy finds nothing, and reads the headers too" {
     need clang-tidy
     sources '*.c'
-    read -ra flags < <(pkg-config --cflags libcjson libcrypto)
-    printf '%s\n' "${files[@]}" | xargs -P "$(nproc)" -I{} \
-        clang-tidy --quiet {} -- -std=c11 -I"$HM_BUILD" -Isrc "${flags[@]}" 2>/dev/null
+    tidy "${files[@]}"
+    cp -r src .clang-tidy "$T"
+    cd "$T"
+    echo '#define NEXT(n) n + 1' >>src/util/clock.h
+    not tidy src/util/clock.c >found
+    has "$(<found)" src/util/clock.h
 }
 
 @test "shellcheck finds nothing" {
