@@ -93,7 +93,7 @@ END
     tmux=(tmux -S "$T/tmux" -f /dev/null)
     spawn server "${tmux[@]}" -D
     await test -S tmux
-    "${tmux[@]}" new-session -d -x 60 -y 20 \
+    "${tmux[@]}" new-session -d -x 60 -y 20 bash -c \
         "PATH='$PATH' hm-consume --once in -c 'gate; echo oops >&2' >/dev/null; linger shell"
     await eval '"${tmux[@]}" capture-pane -p | grep remaining'
     touch go
