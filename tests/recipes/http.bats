@@ -22,6 +22,18 @@ post() { once "$1" in "$ROOT/contrib/handlers/http-post" "${@:2}"; }
     same "$(<content-type)" application/json
 }
 
+@test "it posts what is on its stdin, also after a filter or a read, and through a redirect" {
+    serve
+    export POST=$ROOT/contrib/handlers/http-post
+    for code in 200 302; do
+        put "p_a$code.json"
+        once 0 in -c "tr -d _ | \"\$POST\" -L $url/$code"
+        put "p_b$code.json"
+        once 0 in -c "read -r -N 2; \"\$POST\" -L $url/$code"
+        same "$(cat posted/p_{a,b}$code | words)" "pa$code b$code"
+    done
+}
+
 @test "an outage, a refused login or a wrong URL is temporary, and so no dead letter" {
     serve
     put p_1.json
