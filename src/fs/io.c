@@ -25,6 +25,16 @@ ssize_t io_read_at(int fd, void *buffer, size_t size, off_t offset)
     return (ssize_t)done;
 }
 
+size_t io_read_text(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : io_read_at(fd, text, size - 1, 0);
+    fd_close(&fd);
+    size_t length = got < 0 ? 0 : (size_t)got;
+    text[length] = '\0';
+    return length;
+}
+
 bool io_write_at(int fd, const void *data, size_t size, off_t offset)
 {
     for (size_t done = 0; done < size;) {

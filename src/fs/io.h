@@ -16,6 +16,9 @@
 /* Returns fewer bytes than asked only at the end of the file. */
 ssize_t io_read_at(int fd, void *buffer, size_t size, off_t offset);
 
+/* Reads the start of a file, and adds a terminator. Any failure gives 0. Safe after vfork. */
+size_t io_read_text(const char *path, char *text, size_t size);
+
 bool io_write_at(int fd, const void *data, size_t size, off_t offset);
 
 bool io_copy(int from, int to);

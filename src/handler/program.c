@@ -30,14 +30,11 @@ static int check_runnable(const char *path)
 bool program_is_shell_script(const char *path)
 {
     char start[FIRST_LINE_SIZE];
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : read(fd, start, sizeof start - 1);
-    fd_close(&fd);
-    if (got <= 0)
+    size_t got = io_read_text(path, start, sizeof start);
+    if (got == 0)
         return false;
-    start[got] = '\0';
     size_t length = strlen(start);
-    bool is_binary = length < (size_t)got && !strchr(start, '\n');
+    bool is_binary = length < got && !strchr(start, '\n');
     bool is_blank = length < sizeof start - 1 && strspn(start, " \t\r\n") == length;
     return !is_binary && !is_blank;
 }
@@ -108,10 +105,7 @@ char *program_find(const char *name, struct outcome *outcome)
 /* Empty if the file cannot be read: it only serves to improve a message. */
 static void read_first_line(const char *path, char line[FIRST_LINE_SIZE])
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : io_read_at(fd, line, FIRST_LINE_SIZE - 1, 0);
-    fd_close(&fd);
-    line[got < 0 ? 0 : got] = '\0';
+    (void)io_read_text(path, line, FIRST_LINE_SIZE);
     line[strcspn(line, "\n")] = '\0';
 }
 

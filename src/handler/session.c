@@ -3,7 +3,6 @@
 #include "handler/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,15 +40,6 @@ enum {
     COLUMN_START = 22,
 };
 
-static bool read_text(const char *path, char *text, size_t size)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : io_read_at(fd, text, size - 1, 0);
-    fd_close(&fd);
-    text[got < 0 ? 0 : got] = '\0';
-    return got > 0;
-}
-
 void session_init(void)
 {
     char self[32] = "";
@@ -59,7 +49,7 @@ void session_init(void)
     if (readlink("/proc/self", self, sizeof self - 1) > 0 &&
         strcmp(self, units_count(getpid()).text) == 0 &&
         readlink("/proc/self/ns/pid", space, sizeof space - 1) > 0 &&
-        read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot))
+        io_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) > 0)
         snprintf(pid_scope, sizeof pid_scope, "%.36s %s", boot, space);
 }
 
@@ -70,7 +60,7 @@ static bool read_details(pid_t pid, struct process_details *details)
     char text[1024];
     snprintf(path, sizeof path, "/proc/%ld/stat", (long)pid);
     /* The command's name comes before, in brackets, and may hold anything. */
-    char *rest = read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    char *rest = io_read_text(path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
     if (!rest || strlen(rest) < strlen(") S "))
         return false;
     char state = rest[2];

@@ -54,8 +54,8 @@ static int clock_file = NONE;
 static struct {
     const char *name;
     void *function;
-} known[] = {{"dup2", NULL}, {"execve", NULL}, {"openat", NULL}, {"pwrite", NULL},
-             {"read", NULL}, {"setsid", NULL}, {"write", NULL}};
+} known[] = {{"dup2", NULL},  {"execve", NULL}, {"openat", NULL}, {"pwrite", NULL},
+             {"pread", NULL}, {"setsid", NULL}, {"write", NULL}};
 
 static void *find_real(const char *name)
 {
