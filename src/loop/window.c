@@ -38,7 +38,7 @@ void window_admit(struct window *window, struct batch *batch, const char *name)
     batch->entries[batch->count++] = (struct entry){.name = queue_add(&window->names, name)};
 }
 
-struct batch *window_split(struct window *window, struct batch *batch, size_t index)
+void window_split(struct window *window, struct batch *batch, size_t index)
 {
     struct batch *rest = insert_after(window, batch, ENTRY_WAITING);
     rest->count = batch->count - index;
@@ -49,7 +49,6 @@ struct batch *window_split(struct window *window, struct batch *batch, size_t in
     rest->attempt = batch->attempt;
     rest->tempfails = batch->tempfails;
     batch->count = index;
-    return rest;
 }
 
 void window_remove(struct window *window, struct batch *batch, size_t count)

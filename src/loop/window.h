@@ -81,7 +81,7 @@ struct batch *window_open_batch(struct window *window);
 void window_admit(struct window *window, struct batch *batch, const char *name);
 
 /* Moves the entries from `index` on, which have no payload, to a waiting batch that follows. */
-struct batch *window_split(struct window *window, struct batch *batch, size_t index);
+void window_split(struct window *window, struct batch *batch, size_t index);
 
 /* Forgets the first `count` entries, which have no payload, and the batch too if none remains. */
 void window_remove(struct window *window, struct batch *batch, size_t count);

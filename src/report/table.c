@@ -89,8 +89,9 @@ static const char *telling_line(const char *text)
     for (const char *line = text; line && *line; line += *line == '\n') {
         if (!strchr(" \t\n", *line))
             last = line;
-        if (find_error_word(line))
-            last_error = find_error_word(line);
+        const char *error = find_error_word(line);
+        if (error)
+            last_error = error;
         line += strcspn(line, "\n");
     }
     return last_error ? last_error : last;
