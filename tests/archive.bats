@@ -170,15 +170,19 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     same "$(cat "$FAR"/p_1.json{.~1~,} | words)" "p_1 newer"
 }
 
+# start_paused CALL:N ARG...: like start, but returns once it has stopped just before that call.
+start_paused() {
+    spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume "${@:2}"
+    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+}
+
 @test "a payload that is replaced during a slow commit is delivered, and not archived unhandled" {
     for dest in store "$FAR/store"; do
         mkdir -p "$dest/.hm-consume"
         echo "hm-consume archive 1" >"$dest/.hm-consume/archive"
         put p_1.json
         # The first fsync is of stdout. It stops at the second, of the payload or of its copy.
-        spawn run setsid env "${injected[@]}" INJECT="fsync:2:-$(kill -l STOP)" \
-            hm-consume --once --sync --skip-archived -a "$dest" in note
-        await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+        start_paused fsync:2 --once --sync --skip-archived -a "$dest" in note
         echo newer >replacement
         mv replacement in/p_1.json
         kill -CONT "$pid"
@@ -196,9 +200,8 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     put_folder p_2
     for path in in/p_1.json in/p_2/payload.json; do
         # The first fsync is of stdout. It stops at the second, of DEST, which has got nothing.
-        spawn run setsid env "${injected[@]}" INJECT="fsync:2:-$(kill -l STOP)" \
-            hm-consume --count 1 --sync -a store in -c '[[ -e once ]] || { touch once; mv "$1" away; }'
-        await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+        start_paused fsync:2 --count 1 --sync -a store in \
+            -c '[[ -e once ]] || { touch once; mv "$1" away; }'
         mv away "$path"
         kill -CONT "$pid"
         ends 0
@@ -245,8 +248,7 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
 # paused_at CALL:N: archives p_1.json to $FAR, and stops itself just before that call there.
 paused_at() {
     put p_1.json
-    spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume --once -a "$FAR" in true
-    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+    start_paused "$1" --once -a "$FAR" in true
     has "$(grep '^!' trace | tail -n 1)" "$FAR/"
 }
 
