@@ -80,8 +80,9 @@ under_systemd() {
     printf 'T=%s\nOPTIONS=--archive %s/store\n' "$T" "$T" >.config/hm-consume/_1.env
     start_user_manager
 
-    # It starts before DIR exists.
-    ctl start hm-consume@_1
+    # It starts before DIR exists, and may exit before systemd has seen the start succeed.
+    ctl start --no-block hm-consume@_1
+    await unit_has _1 ExecMainStatus 4
     await not unit_has _1 NRestarts 0
     put p_1.json p_2.json
     ln -s "$T/in" hypermass/subscriptions/_1
