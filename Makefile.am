@@ -117,7 +117,7 @@ EXTRA_DIST = \
 
 # By pattern, since a build in the source tree leaves objects among these.
 dist-hook:
-	cd $(srcdir) && tar cf - tests/*.bats tests/support/*.bash tests/support/*.py \
+	cd $(srcdir) && tar cf - tests/*.bats tests/support/*.txt tests/support/*.bash tests/support/*.py \
 		tests/support/*.c tests/support/bin | (cd $(abs_builddir)/$(distdir) && tar xf -)
 
 deb: dist

@@ -3,188 +3,176 @@
 
     hm-consume --worker DIR python3 preload.py [--path] SCRIPT [ARG]...
 
-SCRIPT runs in a fork for each payload, with the usual stdin, HM_* variables and exit statuses.
---path adds the payload's path as its last argument. It is read once, so restart after an edit.
+SCRIPT runs in a fork for each payload, with the usual stdin, HM_* variables and exit statuses, and
+ends by Python's own shutdown. --path adds the payload's path as its last argument. SCRIPT is read
+once, so restart after an edit. This needs Python 3.9 or later.
 
-Forking is unsafe if an import starts a thread, opens a connection or a GPU, or does part of the
-work itself, since that happens once for all payloads. It is also unsafe on macOS once an import has
-used a system framework. A random generator that an import seeded, such as NumPy's, repeats itself.
+Only the imports at SCRIPT's top are done ahead, and only of the standard library and installed
+packages. Any other statement ends them, as does an import of your own module, so put those last.
+If a trial shows that they cannot be shared, there is a warning and nothing is imported ahead.
+
+What still differs from plain Python: a traceback starts in this file, and all payloads share one
+hash seed. Whatever else a library does on import, such as to read the clock or sys.argv, make a
+file or seed a generator of its own, is not done again for each payload. On macOS a fork can crash
+if an import has used a system framework.
 """
 
 import ast
-import atexit
-import contextlib
-import ctypes
-import gc
-import io
+import importlib.machinery
+import importlib.util
 import json
-import marshal
 import os
 import re
-import socket
+import signal
 import sys
-import types
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
-TEMPFAIL = 75
-FLUSH_C_STREAMS = ctypes.CDLL(None).fflush
+from types import CodeType
+from typing import Any, Optional
 
 
-def import_ahead(tree: ast.Module, path: str) -> None:
-    for statement in tree.body:
-        if isinstance(statement, (ast.Import, ast.ImportFrom)):
-            # The script meets the same error in its own run, and may expect it.
-            with contextlib.suppress(Exception, SystemExit):
-                exec(compile(ast.Module([statement], []), path, "exec"), {})
-        elif not isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
-            # What follows a change to these may import differently.
-            if re.search(r"\bsys\.path\b|\bsite\.|\benviron\b|\bchdir\b", ast.unparse(statement)):
-                return
+def is_installed(spec: Optional[importlib.machinery.ModuleSpec]) -> bool:
+    places = spec and (spec.submodule_search_locations or [spec.origin or "built-in"])
+    return all(place in ("built-in", "frozen") or place.startswith(os.path.dirname(os.__file__))
+               or re.search("/(site|dist)-packages/", place) for place in places or [""])
 
 
-def variables_of(request: dict[str, Any]) -> dict[str, str]:
-    return {"HM_" + re.sub("(?=[A-Z])", "_", key).upper():
-            "" if value is None else str(int(value) if isinstance(value, bool) else value)
-            for key, value in request.items()}
+def leading_imports(script: ast.Module) -> CodeType:
+    found: list[ast.stmt] = []
+    for statement in script.body:
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+            continue
+        names = [alias.name for alias in statement.names] if type(statement) is ast.Import else []
+        if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            names = [statement.module]
+        specs = [importlib.util.find_spec(name.partition(".")[0]) for name in names]
+        if not specs or not all(map(is_installed, specs)):
+            break
+        found.append(statement)
+    return compile(ast.Module(found, []), sys.argv[0], "exec")
 
 
-def become_handler(variables: dict[str, str]) -> None:
-    os.environ.update(variables)
-    payload = os.open(variables["HM_PAYLOAD_PATH"], os.O_RDONLY)
-    os.dup2(payload, 0)
-    os.close(payload)
+def try_out(imports: CodeType) -> None:
+    """Runs in a throwaway fork. Writes a NUL, then what is wrong with the imports, and exits."""
+    def report(trouble: str) -> None:
+        os.write(1, b"\0" + trouble.encode(errors="replace"))
+        os._exit(0)
 
+    def look_up(variables: Any, name: Any, real: Any = type(os.environ).__getitem__) -> Any:
+        if os.fsdecode(name).startswith("HM_"):
+            report(f"look up {os.fsdecode(name)}")
+        return real(variables, name)
 
-def run(code: types.CodeType, script: types.ModuleType) -> int:
+    # With one of them set, a copy of the whole environment is noticed too.
+    os.environ["HM_PAYLOAD_ID"] = ""
+    setattr(type(os.environ), "__getitem__", look_up)
+    modules, descriptors = set(sys.modules), os.listdir("/dev/fd")
     try:
-        exec(code, vars(script))
-    except SystemExit as end:
-        if end.code is None or isinstance(end.code, int):
-            return end.code or 0
-        print(end.code, file=sys.stderr)
-        return 1
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-        return 1
-    return 0
+        exec(imports, {})
+    except BaseException as error:
+        report(f"raise {error!r}")
+    for name in sys.modules.keys() - modules:
+        if (spec := getattr(sys.modules[name], "__spec__", None)) and not is_installed(spec):
+            report(f"import {name}, which is not installed")
+    if len(sys._current_frames()) > 1:
+        report("start a thread")
+    report("" if os.listdir("/dev/fd") == descriptors else "leave a descriptor open")
 
 
-def open_files() -> list[Any]:
-    """Those made since gc.freeze, newest first, so that a wrapper comes before what it wraps."""
-    return [thing for thing in reversed(gc.get_objects()) if issubclass(type(thing), io.IOBase)]
+def import_ahead(imports: CodeType) -> None:
+    reader, writer = os.pipe()
+    if (trial := os.fork()) == 0:
+        # Reading stdin now fails, and anything that is printed comes ahead of the report.
+        for descriptor in 0, 1, 2:
+            os.dup2(writer, descriptor)
+        try_out(imports)
+    os.close(writer)
+    report = os.read(reader, 500).decode(errors="replace")
+    os.close(reader)
+    os.kill(trial, signal.SIGKILL)
+    os.waitpid(trial, 0)
+    if report == "\0":
+        exec(imports, {})
+    else:
+        trouble = report[1:] if report.startswith("\0") else "print or exit"
+        print(f"preload.py: warning: the imports of {sys.argv[0]} {trouble}, so each payload gets "
+              "a fresh interpreter", file=sys.stderr)
 
 
-def finish(script: types.ModuleType, older_files: list[Any]) -> None:
-    """What the interpreter does at its exit, less taking every module apart, which is slow."""
-    if "threading" in sys.modules:
-        sys.modules["threading"]._shutdown()
-    atexit._run_exitfuncs()
-    for name in reversed(list(vars(script))):
-        if not name.startswith("__"):
-            delattr(script, name)
-    for file in sys.stdout, sys.stderr, *open_files(), *older_files:
-        # One that is closed or detached has nothing to write.
-        with contextlib.suppress(ValueError):
-            file.close()
-    gc.collect()
-    FLUSH_C_STREAMS(None)
+def answer(replies: int, payload_id: str, status: int) -> None:
+    if word := {0: "ok", 1: "fail", 75: "tempfail"}.get(status):
+        reason = f" exit status {status}" if status else ""
+        os.write(replies, f"{word} {payload_id}{reason}\n".encode())
+        return
+    # hm-consume has its own rules for any other end, so we end in the same way.
+    if status < 0:
+        if status != -signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status)
 
 
-def answer(replies: int, id: str, status: int) -> None:
-    # hm-consume has its own rules for the other statuses, so it must see them.
-    if status > 1 and status != TEMPFAIL:
-        sys.exit(status)
-    word = {0: "ok", TEMPFAIL: "tempfail"}.get(status, "fail")
-    reason = f" exit status {status}" if status > 0 else f" killed by signal {-status}"
-    os.write(replies, f"{word} {id}{reason if status else ''}\n".encode())
+def serve(requests: int, replies: int) -> dict[str, Any]:
+    """Returns only in a fork, with its request."""
+    with open(requests, "rb") as lines:
+        for line in lines:
+            request: dict[str, Any] = json.loads(line)
+            if (fork := os.fork()) == 0:
+                os.close(replies)
+                return request
+            answer(replies, request["payloadId"], os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
+    # The libraries' exit handlers have run in each fork, and must not run once more.
+    os._exit(0)
 
 
-def handle(code: types.CodeType, wants_path: bool, older_files: list[Any],
-           variables: dict[str, str]) -> int:
-    become_handler(variables)
-    script = sys.modules["__main__"] = types.ModuleType("__main__")
-    script.__file__ = os.path.abspath(sys.argv[0])
-    sys.argv += [variables["HM_PAYLOAD_PATH"]] * wants_path
-    status = run(code, script)
-    finish(script, older_files)
-    return status & 255
+def become_script(path: str, request: dict[str, Any]) -> None:
+    for key, value in request.items():
+        text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
+        os.environb[("HM_" + re.sub("(?=[A-Z])", "_", key).upper()).encode()] = text.encode()
+    with open(os.environ["HM_PAYLOAD_PATH"], "rb") as payload:
+        os.dup2(payload.fileno(), 0)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    # The script gets the real __main__, emptied of this file's names.
+    loader, names = importlib.machinery.SourceFileLoader("__main__", path), globals()
+    for name in [name for name in names if not name.startswith("__")]:
+        del names[name]
+    names.update(__doc__=None, __file__=path, __loader__=loader)
 
 
-class Fork:
-    """It is made while the last one runs, and reports before it exits, since both take time."""
-
-    def __init__(self, work: Callable[[dict[str, str]], int], private: list[int]) -> None:
-        self.link, theirs = (end.detach() for end in socket.socketpair())
-        self.pid = os.fork()
-        if self.pid:
-            os.close(theirs)
-            return
-        status, pid = 1, os.getpid()
-        try:
-            for descriptor in self.link, *private:
-                os.close(descriptor)
-            if message := b"".join(iter(partial(os.read, theirs, 4096), b"")):
-                status = work(marshal.loads(message))
-                # The script may have forked too.
-                if os.getpid() == pid:
-                    os.write(theirs, bytes([status]))
-        except BaseException as error:
-            os.write(2, f"preload.py: {error!r}\n".encode())
-        finally:
-            os._exit(status)
-
-    def start(self, variables: dict[str, str]) -> None:
-        with socket.socket(fileno=os.dup(self.link)) as link:
-            link.sendall(marshal.dumps(variables))
-            link.shutdown(socket.SHUT_WR)
-
-    def status(self) -> int:
-        report = os.read(self.link, 1)
-        os.close(self.link)
-        return report[0] if report else os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-
-
-def serve(work: Callable[[dict[str, str]], int], requests: int, replies: int) -> None:
-    spare = Fork(work, [requests, replies])
-    for line in open(requests, "rb", closefd=False):
-        request = json.loads(line)
-        current = spare
-        current.start(variables_of(request))
-        spare = Fork(work, [requests, replies, current.link])
-        answer(replies, request["payloadId"], current.status())
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-
-
-def main() -> None:
+def main() -> CodeType:
+    """Returns only in a fork, with the script's code."""
     wants_path = sys.argv[1:2] == ["--path"]
     del sys.argv[:1 + wants_path]
     if not sys.argv or "HM_REPLY_FD" not in os.environ:
         sys.exit(__doc__)
-    replies = int(os.environ.pop("HM_REPLY_FD"))
+    replies, requests = int(os.environ.pop("HM_REPLY_FD")), os.dup(0)
+    path = os.path.join(os.getcwd(), sys.argv[0])
+    with open(path, "rb") as source:
+        script = ast.parse(source.read(), path)
+    if not script.body:
+        print(f"preload.py: {path} is empty, and would discard every payload", file=sys.stderr)
+        sys.exit(126)
 
-    # An import that reads stdin must fail, and so run in each fork, not succeed once on nothing.
-    requests = os.dup(0)
-    with open(os.devnull, "wb") as nothing:
+    # sys.stdin was made for a pipe, and would not seek.
+    with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
-    sys.stdin = open(0, encoding=sys.stdin.encoding, errors=sys.stdin.errors, newline="\n",
-                     closefd=False)
+    stdin = open(0, encoding=sys.stdin.encoding, errors=sys.stdin.errors, newline="\n",
+                 closefd=False)
+    setattr(stdin.buffer.raw, "name", "<stdin>")
+    vars(sys).update(stdin=stdin, __stdin__=stdin)
+    if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    # A module beside the script wins over one of the same name that we have imported.
+    for name in sys.modules.keys() - {"__main__"}:
+        if importlib.machinery.PathFinder.find_spec(name.partition(".")[0], sys.path[:1]):
+            del sys.modules[name]
 
-    with open(sys.argv[0], "rb") as source:
-        syntax = ast.parse(source.read(), sys.argv[0])
-    code = compile(syntax, sys.argv[0], "exec")
-    sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
-    gc.freeze()
-    import_ahead(syntax, sys.argv[0])
-    older_files = open_files()
-    for file in sys.stdout, *older_files:
-        with contextlib.suppress(ValueError):
-            file.flush()
-    gc.freeze()
-    serve(partial(handle, code, wants_path, older_files), requests, replies)
+    code = compile(script, path, "exec")
+    import_ahead(leading_imports(script))
+    request = serve(requests, replies)
+    sys.argv += [os.fsdecode(request["payloadPath"].encode())] * wants_path
+    become_script(path, request)
+    return code
 
 
 if __name__ == "__main__":
-    main()
+    exec(main())

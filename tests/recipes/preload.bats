@@ -1,102 +1,59 @@
 load ../support/helpers
 
-preload() { once "$1" --worker in python3 "$ROOT/contrib/handlers/preload.py" "${@:2}"; }
+PRELOAD=$ROOT/contrib/handlers/preload.py
 
-@test "a script sees the same as in a process of its own, while its imports run once" {
-    put p_1.json
-    put_folder p_2
-    mkdir code
-    echo 'print("imported", file=open("log", "a")); seen = []' >code/heavy.py
-    cat >code/load.py <<'END'
-"""A docstring."""
-import os, sys
-import heavy
-try:
-    import absent
-except ImportError:
-    pass
+preload() { once "$1" --worker "${@:3}" in "${python:-python3}" "$PRELOAD" "$2"; }
 
-def main():
-    heavy.seen.append(1)
-    print(__name__, __doc__, __file__, sys.argv, len(heavy.seen), sys.stdin.seekable(), repr(sys.stdin.read()))
-    print(sorted(item for item in os.environ.items() if item[0].startswith("HM_")))
-
-if __name__ == "__main__":
-    main()
-END
-    exits 0 hm-consume --keep in python3 code/load.py word '{}'
-    expected=$out
-    rm log
-    preload 0 --path code/load.py word
-    same "$out$err" "$expected"
-    logged imported
+# Sets $python to that of a virtual environment, which has the system's pandas, and $site.
+make_environment() {
+    /usr/bin/python3 -c 'import pandas, venv' || unavailable python3-pandas
+    /usr/bin/python3 -m venv --without-pip --system-site-packages venv
+    python=$T/venv/bin/python3 site=$(echo "$T"/venv/lib/*/site-packages)
 }
 
-@test "buffers, threads and exit handlers are done with before the entry goes" {
-    put p_1.json
-    echo 'early = open("early", "w")' >library.py
-    cat >load.py <<'END'
-import atexit, ctypes, gzip, os, threading, time
-import library
+@test "each script leaves the same files, output and status as under plain Python" {
+    make_environment
+    driver differential "$python" "$PRELOAD"
+}
 
-def check():
-    print(os.path.exists(os.environ["HM_PAYLOAD_PATH"]))
-
-def late():
-    threading.main_thread().join()
-    print("thread")
-
-atexit.register(check)
-threading.Thread(target=late).start()
-library.early.write("early")
-library.packed = gzip.open("packed.gz", "wt")
-library.packed.write("packed")
-unclosed = open("unclosed", "w")
-unclosed.write("unclosed")
-ctypes.CDLL(None).puts(b"C")
-END
-    unset PYTHONUNBUFFERED
+@test "an installed library is not imported for each payload, but a module of the user is" {
+    make_environment
+    echo 'open("log", "a").write("library\n")' >"$site/library.py"
+    echo 'open("log", "a").write("own\n")' >own.py
+    printf 'import library\nimport own\n' >load.py
+    put p_{1..3}.json
     preload 0 load.py
-    printed thread True C
-    same "$(<early) $(zcat packed.gz) $(<unclosed)" "early packed unclosed"
+    # The first import is the trial.
+    logged library library own own own
 }
 
-@test "exit statuses mean what they usually do" {
+@test "SCRIPT is read once, also when each payload gets a fresh interpreter" {
+    make_environment
+    echo 'held = open("/dev/null")' >"$site/library.py"
+    for module in sys library; do
+        printf '%s\n' "import $module" 'print("old")' 'open("load.py", "w").close()' >load.py
+        put p_1.json p_2.json
+        preload 0 load.py
+        printed old old
+    done
+    has "$err" "leave a descriptor open"
+}
+
+@test "a SCRIPT that is empty, missing or not Python makes no dead letter" {
     put p_1.json
-    while IFS='|' read -r code message; do
-        echo "import os, sys; $code" >load.py
-        preload 1 load.py </dev/null
-        has "$err" "$message"
-    done <<'END'
-sys.exit(75)|answered tempfail
-sys.exit("no good")|no good
-1 / 0|ZeroDivisionError
-os._exit(1)|answered fail
-os.kill(os.getpid(), 9)|signal 9
-sys.exit(127)|status 127
-os.fork() or sys.exit(0); os.wait(); sys.exit(3)|status 3
-sys.stdout = open("/dev/full", "w"); print(1)|No space left
-END
+    echo '# To do' >empty.py
+    echo 'def' >broken.py
+    for name in missing.py broken.py empty.py; do
+        preload 1 $name --dead-letter dead
+        has "$err" $name
+    done
+    has "$err" "is empty"
+    holds in p_1.json
+}
+
+@test "--tempfail-status sees the script's own status" {
+    put p_1.json
     echo 'raise SystemExit(2)' >load.py
-    once 1 --tempfail-status 2 --dead-letter dead -w in python3 "$ROOT/contrib/handlers/preload.py" load.py
-    echo 'import os; os._exit(0)' >load.py
-    preload 0 load.py
-}
-
-@test "an import that follows a change to sys.path is left to the script" {
-    put p_1.json
-    mkdir lib
-    echo 'print("wrong")' >twin.py
-    echo 'print("right")' >lib/twin.py
-    printf 'import sys\nsys.path.insert(0, "lib")\nimport twin\n' >load.py
-    preload 0 load.py
-    printed right
-}
-
-@test "an import that reads the payload runs for each of them" {
-    put p_1.json p_2.json
-    echo 'import sys; print(sys.stdin.read().strip())' >worker_module.py
-    echo 'import worker_module' >load.py
-    preload 0 load.py
-    printed p_1 p_2
+    preload 1 load.py --tempfail-status 2 --dead-letter dead
+    has "$err" "status 2 " temporary
 }
