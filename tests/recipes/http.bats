@@ -22,22 +22,23 @@ post() { once "$1" in "$ROOT/contrib/handlers/http-post" "${@:2}"; }
     same "$(<content-type)" application/json
 }
 
-@test "it posts what is on its stdin, also after a filter or a read, and through a redirect" {
+@test "it posts what a filter gives it, but not input that was cut short" {
     serve
     export POST=$ROOT/contrib/handlers/http-post
-    for code in 200 302; do
-        put "p_a$code.json"
-        once 0 in -c "tr -d _ | \"\$POST\" -L $url/$code"
-        put "p_b$code.json"
-        once 0 in -c "read -r -N 2; \"\$POST\" -L $url/$code"
-        same "$(cat posted/p_{a,b}$code | words)" "pa$code b$code"
-    done
+    put p_a.json
+    once 0 in -c "tr -d _ | \"\$POST\" $url/200"
+    same "$(<posted/p_a)" pa
+    put p_b.json
+    once 1 --dead-letter dead in -c "head -c 2 | \"\$POST\" $url/200"
+    has "$err" "ended early" "status 75"
+    once 1 in -c "tr -d _ | HM_PAYLOAD_PATH=/on/another/machine \"\$POST\" $url/200"
+    same "$(ls posted)" p_a
 }
 
 @test "an outage, a refused login or a wrong URL is temporary, and so no dead letter" {
     serve
     put p_1.json
-    for path in 301 401 404 408 429 500 503 drop; do
+    for path in 301 401 404 408 409 429 500 503 drop; do
         post 1 "$url/$path"
         has "$err" "status 75"
     done
@@ -58,16 +59,25 @@ post() { once "$1" in "$ROOT/contrib/handlers/http-post" "${@:2}"; }
     done
 }
 
-@test "under -L, or location in .curlrc, the body follows every kind of redirect" {
+@test "a redirect gets one POST and is an outage, even under -L, unless it is declared a success" {
     serve
     echo location >.curlrc
-    for code in 301 302 303 307; do
-        put "p_$code.json"
-        post 0 -L "$url/$code"
-        put "p_rc$code.json"
-        CURL_HOME=$T post 0 "$url/$code"
-        same "$(cat posted/p_{,rc}$code | words)" "p_$code p_rc$code"
+    put p_1.json
+    for code in 301 302 307 303; do
+        CURL_HOME=$T post 1 -L "$url/$code"
+        has "$err" "status 75" "redirect to $url/200"
     done
+    HTTP_POST_ALSO_OK=303 post 0 -L "$url/303"
+    same "$(words requests)" "/301:4 /302:4 /307:4 /303:4 /303:4"
+}
+
+@test "no request of curl's --retry lacks the body" {
+    serve
+    put p_1.json
+    post 0 --retry 1 "$url/503-200"
+    truncate -s 20M in/p_2.json
+    post 1 --retry 1 "$url/503-200"
+    same "$(words requests)" "/503-200:4 /503-200:4 /503-200:$((20 << 20))"
 }
 
 @test "a large payload is not held in memory" {

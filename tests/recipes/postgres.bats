@@ -58,6 +58,11 @@ stop_server() {
     put p_1.json
     once 1 --dead-letter dead in "$HANDLER"
     has "$err" "status 75"
+    truncate -s 5M in/p_2.json
+    once 1 --batch 2 --dead-letter dead in "$HANDLER" '{}'
+    has "$err" "status 75" "psql: error"
+    lacks "$err" Traceback
+    rm in/p_2.json
     start --once -r forever --retry-delay 20ms in "$HANDLER"
     consumer=$pid
     await grep "trying again" run.err
@@ -108,6 +113,21 @@ stop_server() {
     put p_1.json
     script base64 <<<'printf cF8x; exit 1'
     once 1 in "$HANDLER"
+    rm bin/base64
+    once 1 --dead-letter dead in -c "head -c 2 | '$HANDLER'"
+    has "$err" "ended early" "status 75"
     same "$(sql 'SELECT count(*) FROM payloads')" 0
+    stop_server
+}
+
+@test "other bytes under a stored id are no success" {
+    make_database
+    put p_1.json
+    once 0 in "$HANDLER"
+    echo other >in/p_1.json
+    once 1 in "$HANDLER"
+    has "$err" "other bytes" "status 1"
+    once 1 --batch 2 in "$HANDLER" '{}'
+    has "$err" "other bytes" "status 1"
     stop_server
 }

@@ -69,3 +69,24 @@ END
     once 6 --dead-letter dead in "$HANDLER" orders -s redis.sock
     has "$err" "over the server's proto-max-bulk-len"
 }
+
+@test "a server that evicts keys, and input that was cut short, are outages" {
+    serve
+    put p_1.json
+    once 1 --dead-letter dead in -c "head -c 2 | '$HANDLER' orders -s redis.sock"
+    has "$err" "ended early" "status 75"
+    redis CONFIG SET maxmemory 100mb maxmemory-policy allkeys-lru
+    once 1 --dead-letter dead in "$HANDLER" orders -s redis.sock
+    has "$err" noeviction "status 75"
+    same "$(redis XLEN orders)" 0
+}
+
+@test "other bytes under a known id are added, and an id without a digest counts as known" {
+    serve
+    redis SADD '{orders}:ids' p_0
+    put p_0.json p_1.json
+    once 0 in "$HANDLER" orders -s redis.sock
+    echo other >in/p_1.json
+    once 0 in "$HANDLER" orders -s redis.sock
+    same "$(redis XRANGE orders - + | grep -v -- - | words)" "id p_1 body p_1  id p_1 body other "
+}

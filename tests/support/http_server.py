@@ -1,23 +1,27 @@
 """Saves each POST in ./posted under its Idempotency-Key, and answers with the status in its path.
 
-/drop gets no answer, and a redirect leads to /200 without saving. The port is written to ./port.
+/drop gets no answer, a redirect leads to /200, and /503-200 gives those answers in turn. Each
+request is noted in ./requests with its length. The port is written to ./port.
 """
 
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+
+visits = Counter()
 
 
 class Recorder(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        if not self.path.startswith("/3"):
-            Path("posted", self.headers["Idempotency-Key"]).write_bytes(body)
+        with open("requests", "a") as requests:
+            print(f"{self.path}:{len(body)}", file=requests)
+        Path("posted", self.headers["Idempotency-Key"]).write_bytes(body)
         Path("content-type").write_text(",".join(self.headers.get_all("Content-Type")))
-        self.do_GET()
-
-    def do_GET(self):
         if self.path != "/drop":
-            self.send_response(int(self.path.strip("/")))
+            codes = self.path.strip("/").split("-")
+            self.send_response(int(codes[visits[self.path] % len(codes)]))
+            visits[self.path] += 1
             self.send_header("Location", "/200")
             self.end_headers()
             self.wfile.write(b"the server's\n\x1b[2Jexplanation")
