@@ -17,15 +17,22 @@ public class Request
 
 static class Worker
 {
+    // After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
+    // only when it is whole. C# cannot sync that name, so use --archive against power cuts.
     static void Handle(Request request, string dest)
     {
+        var draft = Path.Combine(dest, "." + request.payloadName);
+        var target = Path.Combine(dest, request.payloadName);
         using (var payload = File.OpenRead(request.payloadPath))
-        using (var copy = File.Create(Path.Combine(dest, request.payloadName)))
+        using (var copy = File.Create(draft))
         {
             payload.CopyTo(copy);
-            // After "ok" the entry is deleted, so nothing may be left in a buffer.
             copy.Flush(flushToDisk: true);
         }
+        if (File.Exists(target))
+            File.Replace(draft, target, null);
+        else
+            File.Move(draft, target);
     }
 
     static void Main(string[] args)
@@ -44,9 +51,11 @@ static class Worker
             }
             catch (Exception error)
             {
+                // A full disk or a lost connection is an outage, and no fault of the payload.
+                var isOutage = error is IOException || error is UnauthorizedAccessException;
                 var reason = Regex.Replace(error.Message, @"\s+", " ");
                 reason = reason.Substring(0, Math.Min(reason.Length, 500));
-                replies.WriteLine("fail " + request.payloadId + " " + reason);
+                replies.WriteLine((isOutage ? "tempfail " : "fail ") + request.payloadId + " " + reason);
             }
         }
     }

@@ -4,6 +4,7 @@
 //   hm-consume --worker DIR java -cp /usr/share/java/gson.jar Worker.java DEST
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
 import com.google.gson.Gson;
 import java.io.BufferedReader;
@@ -11,6 +12,7 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
@@ -19,11 +21,17 @@ public class Worker {
         String payloadId, payloadPath, payloadName;
     }
 
+    // After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
+    // only when it is whole.
     static void handle(Request request, String dest) throws IOException {
-        try (var copy = new FileOutputStream(Path.of(dest, request.payloadName).toFile())) {
+        Path draft = Path.of(dest, "." + request.payloadName);
+        try (var copy = new FileOutputStream(draft.toFile())) {
             Files.copy(Path.of(request.payloadPath), copy);
-            // After "ok" the entry is deleted, so nothing may be left in a buffer.
             copy.getFD().sync();
+        }
+        Files.move(draft, Path.of(dest, request.payloadName), ATOMIC_MOVE);
+        try (var directory = FileChannel.open(Path.of(dest))) {
+            directory.force(true);
         }
     }
 
@@ -38,8 +46,10 @@ public class Worker {
                 handle(request, args[0]);
                 replies.println("ok " + request.payloadId);
             } catch (Exception error) {
+                // A full disk or a lost connection is an outage, and no fault of the payload.
+                String word = error instanceof IOException ? "tempfail" : "fail";
                 String reason = error.toString().replaceAll("\\s+", " ");
-                replies.println(String.format("fail %s %.500s", request.payloadId, reason));
+                replies.println(String.format("%s %s %.500s", word, request.payloadId, reason));
             }
         }
     }

@@ -12,12 +12,20 @@ from typing import Any
 
 
 def handle(request: dict[str, Any]) -> None:
-    target = os.path.join(sys.argv[1], request["payloadName"])
-    with open(request["payloadPath"], "rb") as payload, open(target, "wb") as copy:
+    # After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
+    # only when it is whole.
+    dest, name = sys.argv[1], request["payloadName"]
+    draft = os.path.join(dest, "." + name)
+    with open(request["payloadPath"], "rb") as payload, open(draft, "wb") as copy:
         shutil.copyfileobj(payload, copy)
-        # After "ok" the entry is deleted, so nothing may be left in a buffer.
         copy.flush()
         os.fsync(copy.fileno())
+    os.replace(draft, os.path.join(dest, name))
+    directory = os.open(dest, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
 
 
 with open(int(os.environ["HM_REPLY_FD"]), "w", encoding="utf-8") as replies:
@@ -27,4 +35,6 @@ with open(int(os.environ["HM_REPLY_FD"]), "w", encoding="utf-8") as replies:
             handle(request)
             print("ok", request["payloadId"], file=replies, flush=True)
         except Exception as error:
-            print("fail", request["payloadId"], *str(error)[:500].split(), file=replies, flush=True)
+            # A full disk or a lost connection is an outage, and no fault of the payload.
+            word = "tempfail" if isinstance(error, OSError) else "fail"
+            print(word, request["payloadId"], *str(error)[:500].split(), file=replies, flush=True)

@@ -2,15 +2,21 @@ load ../support/helpers
 
 HANDLERS=$ROOT/contrib/handlers
 
-# saves COMMAND...: the worker saves each payload, and reports a failure by the protocol.
+# saves COMMAND...: the worker saves each payload, and takes a missing or full DEST for an outage.
 saves() {
     export LC_ALL=C.UTF-8
     head -c 100000 /dev/urandom >random.bin
     hm-feed --folder --id p_1 in random.bin
     put 'p_2 "é\n.json'
-    once 1 --worker in "$@" saved
-    has "$err" "p_1: the worker answered fail: " saved
+    once 1 --worker --dead-letter dead in "$@" saved
+    has "$err" "p_1: the worker answered tempfail: " saved
     mkdir saved
+    ln -s /dev/full saved/.p_1.bin
+    once 1 --worker --dead-letter dead in "$@" saved
+    has "$err" "p_1: the worker answered tempfail: "
+    holds saved
+    rm saved/.p_1.bin
+    echo stale >saved/p_1.bin
     once 0 --worker in "$@" saved
     same "$err" ""
     cmp random.bin saved/p_1.bin
