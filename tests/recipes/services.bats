@@ -100,7 +100,8 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
     once 1 --dead-letter dead --dead-letter-limit 1 in note
     touch in/aside-p_0.json
     script hm-consume <<<'echo call >>calls; exec "$HM_BUILD/hm-consume" "$@"'
-    exits 0 hm-metrics hm.prom nowhere in/ {a,b}/orders
+    # This zone is always in summer time.
+    TZ=AAA-10BBB,J1/0,J365/25 exits 0 hm-metrics hm.prom nowhere in/ {a,b}/orders
     same "$(<calls)$out$err" call
     promtool check metrics <hm.prom
     has "$(<hm.prom)" 'readable{stream="nowhere"} 0' 'readable{stream="in"} 1' \
