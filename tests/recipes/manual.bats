@@ -3,16 +3,17 @@ load ../support/helpers
 
 PAGE=$ROOT/man/hm-consume-recipes.7
 
-# recipe HEADING: ./load.py logs what it is given, unless the test has its own.
+# recipe HEADING [STATUS]: ./load.py logs what it is given, unless the test has its own.
 recipe() {
     local commands
     commands=$(sed -n "/^\.Ss $1/,/^\.S[sh]/p" "$ROOT/man/hm-consume-recipes.7" | literals)
     [[ -n $commands ]]
+    commands=${commands/-retries [12]0/-retries 3}
     [[ -e load.py ]] || printf '#!/bin/sh\nexec cat >>"%s/log"\n' "$T" >load.py
     chmod +x load.py
     # A recipe that follows the stream would never end.
-    script hm-consume <<<'exec "$HM_BUILD/hm-consume" --once --retry-delay 1ms "$@"'
-    HOME=$T dir=$T/in exits 0 bash -ec "$commands"
+    script hm-consume <<<'exec "$HM_BUILD/hm-consume" --once --retry-delay 1ms $MORE "$@"'
+    HOME=$T dir=$T/in exits "${2:-0}" bash -ec "$commands"
 }
 
 @test "every recipe has a test" {
@@ -30,10 +31,27 @@ recipe() {
     printed "(\"p_1'\", b\"p_1'\\n\") ('p_2', b'p_2\\n')"
 }
 
+@test "SQLite takes neither a cut payload nor other bytes, and its outage makes no dead letter" {
+    put p_1.json
+    recipe "SQLite, exactly once"
+    put p_2.json
+    once 1 --dead-letter dead in -c 'head -c 2 | python3 store.py'
+    has "$err" "status 75"
+    echo other >in/p_1.json
+    recipe "SQLite, exactly once" 1
+    has "$err" "other bytes"
+    once 1 --dead-letter dead in -c 'mv payloads.db away; mkdir payloads.db; python3 store.py'
+    has "$err" "unable to open" "status 75"
+}
+
 @test "a CSV batch has one header" {
     printf 'a,b\n1,2' >in/p_1.csv
     printf 'a,b\n3,4\n' >in/p_2.csv
     recipe "CSV batches with headers"
+    logged a,b 1,2 3,4
+    printf 'a,b\n1,2\n' >in/p_1.csv
+    printf 'b,a\n4,3\n' >in/p_2.csv
+    recipe "CSV batches with headers" 1
     logged a,b 1,2 3,4
 }
 
@@ -42,6 +60,10 @@ recipe() {
     recipe "Only the newest snapshot"
     same "$(<latest)" p_3
     holds in
+    put p_4.json
+    ln -s /dev/full new
+    recipe "Only the newest snapshot" 1
+    same "$(<latest)" p_3
 }
 
 @test "two chained consumers each get everything, and an empty link gives no warning" {
@@ -97,36 +119,57 @@ over_ssh() {
     mount -t tmpfs none /run
     mkdir /run/sshd
     ssh-keygen -qt ed25519 -N '' -f key
-    printf '#!/bin/sh\necho "$HM_PAYLOAD_ID:$(cat)"\n' >load.py
+    printf '#!/bin/sh\necho "$HM_PAYLOAD_ID:$(wc -c)" >>log\n' >load.py
     add_tester
     install -m 600 key /run/key
     printf '%s\n' "HostKey /run/key" "AuthorizedKeysFile $T/key.pub" "StrictModes no" 'AcceptEnv HM_*' >sshd_config
     printf '%s\n' "User tester" "IdentityFile /run/key" "StrictHostKeyChecking no" "UserKnownHostsFile /dev/null" \
-        "ProxyCommand /usr/sbin/sshd -i -f $T/sshd_config" >ssh_config
-    script ssh <<<'((HM_ATTEMPT < 3)) || exit 1; exec /usr/bin/ssh -F ssh_config "$@"'
-    recipe "A handler over ssh"
-    printed p_1:p_1
+        "ProxyCommand $T/bin/link" >ssh_config
+    # The first attempt finds no server, and the second loses its link after 1 MB.
+    script link <<END
+case \$HM_ATTEMPT in
+1) exit ;;
+2) stdbuf -o0 head -c 1000000 | /usr/sbin/sshd -i -f $T/sshd_config ;;
+*) exec /usr/sbin/sshd -i -f $T/sshd_config ;;
+esac
+END
+    script ssh <<<'exec /usr/bin/ssh -F ssh_config "$@"'
+    MORE="--dead-letter dead" recipe "A handler over ssh"
+    logged p_1:5000000
+    same "$(grep -c 'status 255' <<<"$err")" 2
 }
 
-@test "a handler over ssh gets the payload and the variables" {
+@test "a handler over ssh gets the variables, and never a payload that the link has cut" {
     need ssh /usr/sbin/sshd
-    put p_1.json
+    truncate -s 5000000 in/p_1.json
     isolated over_ssh
 }
 
 @test "a handler in a container gets them, from a stand-in that passes on only what it is told to" {
     script docker <<'END'
 variables=() input=/dev/null
-while (($# > 1)); do
+while [[ $1 != loader ]]; do
     case $1 in
     --env) variables+=("$2=${!2}") ;;
     --interactive) input=/dev/stdin ;;
     esac
     shift
 done
-env -i "${variables[@]}" sh -c 'echo "$HM_PAYLOAD_ID:$(cat)"' <$input
+# The first attempt loses its input half way.
+head -c $((HM_ATTEMPT == 1 ? 2 : 99)) $input | env -i "${variables[@]}" "${@:2}"
 END
+    literals <"$PAGE" | sed -n '/^cat >whole/,/^chmod/p' | sh
+    printf '#!/bin/sh\necho "$HM_PAYLOAD_ID:$(cat)"; [ $HM_PAYLOAD_ID = p_1 ]\n' >load.py
+    put p_1.json p_2.json
+    MORE="--dead-letter dead" recipe "A handler in a container" 6
+    printed p_1:p_1 p_2:p_2
+    holds dead p_2.json
+}
+
+@test "Docker without its daemon makes no dead letter" {
+    need docker
     put p_1.json
-    recipe "A handler in a container"
-    printed p_1:p_1
+    DOCKER_HOST=unix://$T/absent.sock MORE="--dead-letter dead" recipe "A handler in a container" 1
+    has "$err" absent.sock temporary
+    holds in p_1.json
 }
