@@ -93,11 +93,14 @@ def postgres(rig: Rig) -> None:
 
 
 def preload(rig: Rig) -> None:
-    """1 KiB files, a script that imports json, sqlite3, logging and argparse (payloads/s)"""
-    script = str(HERE / "importer.py")
-    preloaded = rig.ours("--worker", PYTHON, str(HANDLERS / "preload.py"), script)
-    rig.compare({"preload.py": partial(rig.drain, preloaded, 1000),
-                 "a process each": partial(rig.drain, rig.ours(PYTHON, script), 60)})
+    """1 KiB files, a Python script whose time goes into its imports (payloads/s)"""
+    script = rig.home / "script.py"
+    for modules, count in ("argparse, json, logging, sqlite3", 60), ("json, pandas", 8):
+        print(f"  import {modules}")
+        script.write_text(f"import sys, {modules}\nassert json.load(sys.stdin)\n")
+        preloaded = rig.ours("--worker", PYTHON, str(HANDLERS / "preload.py"), str(script))
+        rig.compare({"preload.py": partial(rig.drain, preloaded, 12 * count),
+                     "a process each": partial(rig.drain, rig.ours(PYTHON, str(script)), count)})
 
 
 def ordered(rig: Rig) -> None:
