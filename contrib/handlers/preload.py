@@ -18,18 +18,19 @@ if an import has used a system framework.
 """
 
 import ast
-import importlib.machinery
+import gc
 import importlib.util
 import json
 import os
 import re
 import signal
 import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
 from typing import Any, Optional
 
 
-def is_installed(spec: Optional[importlib.machinery.ModuleSpec]) -> bool:
+def is_installed(spec: Optional[ModuleSpec]) -> bool:
     places = spec and (spec.submodule_search_locations or [spec.origin or "built-in"])
     return all(place in ("built-in", "frozen") or place.startswith(os.path.dirname(os.__file__))
                or re.search("/(site|dist)-packages/", place) for place in places or [""])
@@ -97,7 +98,8 @@ def import_ahead(imports: CodeType) -> None:
               "a fresh interpreter", file=sys.stderr)
 
 
-def answer(replies: int, payload_id: str, status: int) -> None:
+def answer(replies: int, payload_id: str, wait_status: int) -> None:
+    status = os.waitstatus_to_exitcode(wait_status)
     if word := {0: "ok", 1: "fail", 75: "tempfail"}.get(status):
         reason = f" exit status {status}" if status else ""
         os.write(replies, f"{word} {payload_id}{reason}\n".encode())
@@ -106,33 +108,44 @@ def answer(replies: int, payload_id: str, status: int) -> None:
     if status < 0:
         if status != -signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
+        signal.raise_signal(-status)
     os._exit(status)
 
 
-def serve(requests: int, replies: int) -> dict[str, Any]:
-    """Returns only in a fork, with its request."""
+def serve(requests: int, replies: int) -> Any:
+    """Returns only in a fork, with its request. Each fork is made while the one before works."""
+    running, line = 0, b""
     with open(requests, "rb") as lines:
-        for line in lines:
-            request: dict[str, Any] = json.loads(line)
+        while True:
+            reader, writer = os.pipe()
             if (fork := os.fork()) == 0:
-                os.close(replies)
-                return request
-            answer(replies, request["payloadId"], os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
-    # The libraries' exit handlers have run in each fork, and must not run once more.
-    os._exit(0)
+                break
+            os.close(reader)
+            if running:
+                answer(replies, json.loads(line)["payloadId"], os.waitpid(running, 0)[1])
+            # Not sys.exit: the libraries' exit handlers are to run only after a payload.
+            running, line = fork, lines.readline() or os._exit(0)
+            with open(writer, "wb") as pipe:
+                pipe.write(line)
+    os.close(writer)
+    os.close(replies)
+    # Touching each object makes the fork copy its memory now, and not during its shutdown.
+    gc.get_referents(*gc.get_objects())
+    with open(reader, "rb") as pipe_end:
+        return json.loads(pipe_end.read() or os._exit(0))
 
 
-def become_script(path: str, request: dict[str, Any]) -> None:
+def become_script(path: str, request: dict[str, Any], wants_path: bool) -> None:
     for key, value in request.items():
         text = "" if value is None else str(int(value) if isinstance(value, bool) else value)
         os.environb[("HM_" + re.sub("(?=[A-Z])", "_", key).upper()).encode()] = text.encode()
+    sys.argv += [os.environ["HM_PAYLOAD_PATH"]] * wants_path
     with open(os.environ["HM_PAYLOAD_PATH"], "rb") as payload:
         os.dup2(payload.fileno(), 0)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     # The script gets the real __main__, emptied of this file's names.
-    loader, names = importlib.machinery.SourceFileLoader("__main__", path), globals()
+    loader, names = SourceFileLoader("__main__", path), globals()
     for name in [name for name in names if not name.startswith("__")]:
         del names[name]
     names.update(__doc__=None, __file__=path, __loader__=loader)
@@ -163,14 +176,12 @@ def main() -> CodeType:
         sys.path[0] = os.path.dirname(os.path.realpath(path))
     # A module beside the script wins over one of the same name that we have imported.
     for name in sys.modules.keys() - {"__main__"}:
-        if importlib.machinery.PathFinder.find_spec(name.partition(".")[0], sys.path[:1]):
+        if PathFinder.find_spec(name.partition(".")[0], sys.path[:1]):
             del sys.modules[name]
 
     code = compile(script, path, "exec")
     import_ahead(leading_imports(script))
-    request = serve(requests, replies)
-    sys.argv += [os.fsdecode(request["payloadPath"].encode())] * wants_path
-    become_script(path, request)
+    become_script(path, serve(requests, replies), wants_path)
     return code
 
 
