@@ -27,7 +27,7 @@ import signal
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
-from typing import Any, Optional
+from typing import Any, Optional, cast
 
 
 def is_installed(spec: Optional[ModuleSpec]) -> bool:
@@ -48,7 +48,7 @@ def leading_imports(script: ast.Module) -> CodeType:
         if not specs or not all(map(is_installed, specs)):
             break
         found.append(statement)
-    return compile(ast.Module(found, []), sys.argv[0], "exec")
+    return cast(CodeType, compile(ast.Module(found, []), sys.argv[0], "exec"))
 
 
 def try_out(imports: CodeType) -> None:
@@ -170,7 +170,7 @@ def main() -> CodeType:
         os.dup2(nothing.fileno(), 0)
     stdin = open(0, encoding=sys.stdin.encoding, errors=sys.stdin.errors, newline="\n",
                  closefd=False)
-    setattr(stdin.buffer.raw, "name", "<stdin>")
+    cast(Any, stdin.buffer).raw.name = "<stdin>"
     vars(sys).update(stdin=stdin, __stdin__=stdin)
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         sys.path[0] = os.path.dirname(os.path.realpath(path))
@@ -179,7 +179,7 @@ def main() -> CodeType:
         if PathFinder.find_spec(name.partition(".")[0], sys.path[:1]):
             del sys.modules[name]
 
-    code = compile(script, path, "exec")
+    code: CodeType = compile(script, path, "exec")
     import_ahead(leading_imports(script))
     become_script(path, serve(requests, replies), wants_path)
     return code
