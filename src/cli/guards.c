@@ -21,14 +21,15 @@ static bool is_option(const char *word, const char *option)
 
 static bool check_not_misplaced(const char *command, const char *word, struct outcome *outcome)
 {
-    static const char *const savers[] = {"--archive", "--keep", "--dry-run", "--dead-letter"};
-    for (size_t i = 0; i < COUNT_OF(savers); i++) {
-        if (is_option(word, savers[i]))
+    static const char *const protective_options[] = {"--archive", "--keep", "--dry-run",
+                                                     "--dead-letter"};
+    for (size_t i = 0; i < COUNT_OF(protective_options); i++) {
+        if (is_option(word, protective_options[i]))
             return usage(
                 outcome,
                 "%s stands after %s, which would get it while entries are deleted. If it is "
                 "for hm-consume, move it before %s. If it is for the handler, put -- before %s",
-                savers[i], command, command, command);
+                protective_options[i], command, command, command);
     }
     return true;
 }

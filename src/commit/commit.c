@@ -23,9 +23,9 @@ static bool look_at(struct commit *commit, struct commit_item *item, struct outc
 {
     commit->presence = payload_presence(item->payload, outcome);
     /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
-    if (item->was_taken && commit->presence == PRESENCE_INTACT)
+    if (item->was_removed && commit->presence == PRESENCE_INTACT)
         commit->presence = PRESENCE_REWRITTEN;
-    item->was_taken = presence_is_taken(commit->presence);
+    item->was_removed = presence_is_removed(commit->presence);
     /* Nothing is removed under --keep, so a rewrite can lose nothing. */
     return commit->presence != PRESENCE_UNCLEAR &&
            (commit->presence != PRESENCE_REWRITTEN || commit->keep);
@@ -36,7 +36,7 @@ static bool discard_next(struct commit *commit, struct outcome *outcome)
     struct commit_item *item = &commit->items[commit->done];
     bool ok = look_at(commit, item, outcome) &&
               (commit->keep || commit->presence == PRESENCE_GONE ||
-               trash_take(commit->trash, item->payload, &item->remains, outcome));
+               trash_remove_entry(commit->trash, item->payload, &item->remains, outcome));
     commit->done += ok;
     return ok;
 }
@@ -47,7 +47,7 @@ static bool rename_next(struct commit *commit, const struct dir *dest_dir, const
     struct commit_item *item = &commit->items[commit->done];
     if (!look_at(commit, item, outcome))
         return false;
-    if (item->was_taken)
+    if (item->was_removed)
         return discard_next(commit, outcome);
     bool ok = dir_move(item->payload->home, item->payload->name, dest_dir, new_name, outcome);
     commit->done += ok;
@@ -102,7 +102,7 @@ static bool put_in_dest(struct move *move, struct commit_item *item, struct outc
     struct transfer *transfer = &move->transfer;
     if (!look_at(commit, item, outcome))
         return false;
-    if (item->was_taken)
+    if (item->was_removed)
         return true;
     if (!transfer_choose_name(transfer, item->payload, outcome) ||
         (commit->letter && !transfer_write_reason(transfer, commit->letter, outcome)))
@@ -119,7 +119,7 @@ static bool put_in_dest(struct move *move, struct commit_item *item, struct outc
     /* The copy goes by name, so the name must still mean our payload before the copy shows. */
     return move->must_copy && transfer_copy(transfer, item->payload, outcome) &&
            look_at(commit, item, outcome) &&
-           (item->was_taken || transfer_publish(transfer, outcome));
+           (item->was_removed || transfer_publish(transfer, outcome));
 }
 
 static bool put_with_retries(struct move *move, size_t index, struct outcome *outcome)

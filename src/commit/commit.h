@@ -13,7 +13,7 @@
 
 struct commit_item {
     struct payload *payload;
-    bool was_taken;         /* its handler had moved or removed the payload */
+    bool was_removed;       /* its handler had moved or removed the payload */
     struct remains remains; /* for trash_release */
 };
 

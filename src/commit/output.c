@@ -114,8 +114,8 @@ static void blame_for_good(struct handler_result *result, const char *cause)
     result->outcome.kind = OUTCOME_BAD_HANDLER;
 }
 
-void output_take_blame(const struct output *output, const struct handler_setup *setup,
-                       struct handler_result *result)
+void output_explain_failure(const struct output *output, const struct handler_setup *setup,
+                            struct handler_result *result)
 {
     int events;
     bool died_of_pipe = result->exit.signal == SIGPIPE || result->exit.status == 128 + SIGPIPE;

@@ -33,7 +33,7 @@ enum output_state output_check(struct output *output, struct waitset *waitset,
                                struct outcome *outcome);
 
 /* Changes a failed handler's result if what it was writing to is the likelier cause. */
-void output_take_blame(const struct output *output, const struct handler_setup *setup,
-                       struct handler_result *result);
+void output_explain_failure(const struct output *output, const struct handler_setup *setup,
+                            struct handler_result *result);
 
 #endif

@@ -106,13 +106,13 @@ static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
 
 static bool find_backup_name(struct transfer *transfer, const char *name, struct outcome *outcome)
 {
-    struct stat taken;
+    struct stat existing;
     unsigned number = 0;
     do {
         snprintf(transfer->name, sizeof transfer->name, "%s.~%u~", name, ++number);
-        if (!dir_stat(&transfer->dir, transfer->name, &taken, outcome))
+        if (!dir_stat(&transfer->dir, transfer->name, &existing, outcome))
             return false;
-    } while (taken.st_mode != 0);
+    } while (existing.st_mode != 0);
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool displace_namesake(struct transfer *transfer, const char *name, struc
     return ok;
 }
 
-static bool yield_name(struct transfer *transfer, const char *name, struct outcome *outcome)
+static bool use_backup_name(struct transfer *transfer, const char *name, struct outcome *outcome)
 {
     if (!find_backup_name(transfer, name, outcome))
         return false;
@@ -163,7 +163,7 @@ static bool resolve_clash(struct transfer *transfer, const struct payload *paylo
     if (likeness == NAMESAKE_ABSENT)
         return true;
     if (likeness == NAMESAKE_SOUNDER)
-        return yield_name(transfer, payload->name, outcome);
+        return use_backup_name(transfer, payload->name, outcome);
     bool is_poorer = likeness == NAMESAKE_POORER;
     if (likeness == NAMESAKE_DIFFERENT ||
         (is_poorer && !(namesake->is_folder && strcmp(namesake->file, payload->file) == 0)))
@@ -177,12 +177,12 @@ static bool resolve_clash(struct transfer *transfer, const struct payload *paylo
 bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
                           struct outcome *outcome)
 {
-    struct stat taken;
+    struct stat existing;
     text_copy(transfer->name, sizeof transfer->name, payload->name);
     transfer->is_duplicate = false;
-    if (!dir_stat(&transfer->dir, payload->name, &taken, outcome))
+    if (!dir_stat(&transfer->dir, payload->name, &existing, outcome))
         return false;
-    if (taken.st_mode == 0)
+    if (existing.st_mode == 0)
         return true;
 
     struct payload *namesake = NULL;

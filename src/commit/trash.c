@@ -132,8 +132,8 @@ static bool hide_in_dir(const struct trash *trash, const struct payload *payload
     return ok;
 }
 
-bool trash_take(struct trash *trash, const struct payload *payload, struct remains *remains,
-                struct outcome *outcome)
+bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
+                        struct outcome *outcome)
 {
     if (!payload->is_folder)
         return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
@@ -174,7 +174,7 @@ void trash_flush(struct trash *trash)
     trash->free_at = NEVER;
 }
 
-void trash_tend(struct trash *trash, struct waitset *waitset)
+void trash_free_when_due(struct trash *trash, struct waitset *waitset)
 {
     if (!trash->held)
         return;

@@ -25,7 +25,7 @@ struct trash {
     _Atomic int64_t next_name;
 };
 
-/* What is left of a folder after trash_take. All zeroes for anything else. */
+/* What is left of a folder after trash_remove_entry. All zeroes for anything else. */
 struct remains {
     struct short_text name;
     bool is_in_dir; /* it lies hidden in DIR itself */
@@ -40,8 +40,8 @@ bool trash_open(struct trash *trash, struct outcome *outcome);
 struct short_text trash_new_name(struct trash *trash);
 
 /* The atomic step, from any thread. */
-bool trash_take(struct trash *trash, const struct payload *payload, struct remains *remains,
-                struct outcome *outcome);
+bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
+                        struct outcome *outcome);
 
 /* Takes over a payload, whatever became of its entry. `remains` may be NULL. */
 void trash_release(struct trash *trash, struct payload *payload, const struct remains *remains);
@@ -54,7 +54,7 @@ void trash_release_file(struct trash *trash, int *fd);
  * a handler starts. Until its exec, a child shares our descriptors, and if ours were closed first
  * it would have to do all the freeing itself.
  */
-void trash_tend(struct trash *trash, struct waitset *waitset);
+void trash_free_when_due(struct trash *trash, struct waitset *waitset);
 
 /* Starts on it now. */
 void trash_flush(struct trash *trash);

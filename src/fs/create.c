@@ -20,7 +20,7 @@ bool create_is_refusal(int error)
            error == ENOSYS;
 }
 
-static bool take_likeness(int fd, const struct stat *model)
+static bool copy_owner_and_mode(int fd, const struct stat *model)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
@@ -50,7 +50,7 @@ static bool make_directory(struct dir *dir, const struct dir *parent, const char
     bool is_foreign = is_new && geteuid() != model->st_uid;
     if (dir_open(dir, parent, name, outcome) &&
         (!is_foreign || dir_is_empty(dir, &is_new, outcome)) &&
-        (!is_new || take_likeness(dir->fd, model) ||
+        (!is_new || copy_owner_and_mode(dir->fd, model) ||
          dir_fail(dir, NULL, "set the owner and mode of", outcome)))
         return true;
     dir_close(dir);
@@ -88,7 +88,7 @@ static int make_file(const struct dir *parent, const char *name, const struct st
     if (!model && fstat(parent->fd, &parent_status) != 0)
         return -1;
     int fd = openat(parent->fd, name, FILE_FLAGS | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && !take_likeness(fd, model ? model : &parent_status))
+    if (fd >= 0 && !copy_owner_and_mode(fd, model ? model : &parent_status))
         fd_close(&fd);
     return fd;
 }

@@ -214,8 +214,8 @@ static int rename_exclusive(int from, const char *name, int to, const char *new_
     if (errno != ENOTSUP && errno != EINVAL)
         return -1;
 #endif
-    struct stat taken;
-    if (fstatat(to, new_name, &taken, AT_SYMLINK_NOFOLLOW) == 0)
+    struct stat existing;
+    if (fstatat(to, new_name, &existing, AT_SYMLINK_NOFOLLOW) == 0)
         errno = EEXIST;
     else if (errno == ENOENT)
         return renameat(from, name, to, new_name);

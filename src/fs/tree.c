@@ -43,7 +43,7 @@ static bool descend(const struct walk *walk, const char *name, dir_visitor *visi
     return ok && !below.incomplete;
 }
 
-static bool seal_copy(int fd, const struct stat *source)
+static bool finish_copy(int fd, const struct stat *source)
 {
     const struct timespec times[] = {source->st_atim, source->st_mtim};
     return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
@@ -65,7 +65,7 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
     if (source < 0)
         return false;
     int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = copy >= 0 && io_copy(source, copy) && seal_copy(copy, &status);
+    bool ok = copy >= 0 && io_copy(source, copy) && finish_copy(copy, &status);
     fd_close(&copy);
     fd_close(&source);
     return ok || copy_failed(walk, name, outcome);
@@ -113,7 +113,7 @@ static bool copy_folder(const struct walk *walk, const char *name, const char *n
     struct dir copy;
     bool ok = dir_open(&copy, walk->target, new_name, outcome) &&
               descend(walk, name, copy_child, &copy, outcome) &&
-              (seal_copy(copy.fd, status) || copy_failed(walk, name, outcome));
+              (finish_copy(copy.fd, status) || copy_failed(walk, name, outcome));
     dir_close(&copy);
     return ok;
 }

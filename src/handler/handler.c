@@ -145,7 +145,7 @@ static void answer(struct handler *handler)
     }
     open_watch_finish(&handler->setup->open_watch, &result->opened_last);
     batch_list_remove(&handler->batch_path);
-    result->output = held_output_take(&handler->output);
+    result->output = held_output_finish(&handler->output);
     result->is_final = true;
     handler->result = NULL;
     handler->timeout_at = handler->warn_at = NEVER;
@@ -194,7 +194,7 @@ static void drain(struct handler *handler)
 }
 
 /* Returns whether the worker has answered. */
-static bool converse(struct handler *handler)
+static bool exchange_with_worker(struct handler *handler)
 {
     struct outcome said;
     enum worker_news news = worker_exchange(&handler->worker, handler->child.reaped, &said);
@@ -261,7 +261,8 @@ static bool take_request_back(struct handler *handler, const struct outcome *end
     handler->result->is_blameless = true;
     if (!handler->worker.has_answered)
         return false;
-    outcome_fail(&handler->result->outcome, OUTCOME_UNREAD, "the worker did not read its request");
+    outcome_fail(&handler->result->outcome, OUTCOME_NOT_DELIVERED,
+                 "the worker did not read its request");
     answer(handler);
     return true;
 }
@@ -309,7 +310,7 @@ bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome
         return true;
     if (!held_output_pull(&handler->output, child->reaped, &handler->failure))
         stop(handler);
-    if (is_worker(handler) && handler->state != HANDLER_STOPPING && converse(handler))
+    if (is_worker(handler) && handler->state != HANDLER_STOPPING && exchange_with_worker(handler))
         return true;
     /* An exit outranks a deadline: we may have been suspended while both came. */
     if (!child->reaped)
@@ -317,7 +318,7 @@ bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome
     return !child_is_over(child) || finish(handler, outcome);
 }
 
-bool handler_record_rest(struct handler *handler, struct outcome *outcome)
+bool handler_record_idle(struct handler *handler, struct outcome *outcome)
 {
     return handler->result || !*handler->child.record.id ||
            child_record(&handler->child, "", outcome);
@@ -337,7 +338,7 @@ void handler_watch(struct handler *handler, struct waitset *waitset)
     waitset_until(waitset, handler->warn_at);
 }
 
-void handler_excuse(struct handler *handler, nanos pause)
+void handler_extend_timeout(struct handler *handler, nanos pause)
 {
     const struct handler_setup *setup = handler->setup;
     bool may_have_waited = setup->holds_output || setup->captures_stderr || handler->worker.request;

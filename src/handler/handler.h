@@ -77,11 +77,11 @@ void handler_start(struct handler *handler, const struct delivery *deliveries, s
 bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome);
 
 /* Call just before the wait. A worker that got its next payload at once is spared this write. */
-bool handler_record_rest(struct handler *handler, struct outcome *outcome);
+bool handler_record_idle(struct handler *handler, struct outcome *outcome);
 void handler_watch(struct handler *handler, struct waitset *waitset);
 
 /* We may have been suspended that long. A handler that writes to us does not pay for it. */
-void handler_excuse(struct handler *handler, nanos pause);
+void handler_extend_timeout(struct handler *handler, nanos pause);
 
 /* Ends the process as a timeout does. Its answer is OUTCOME_STOPPED. */
 void handler_abort(struct handler *handler);

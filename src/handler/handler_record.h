@@ -1,4 +1,5 @@
-/* What is stored of each handler process, for --status and for a successor that must outwait it. */
+/* What is stored of each handler process, for --status and for a successor that must
+ * await_old_handlers it. */
 #ifndef HM_HANDLER_HANDLER_RECORD_H
 #define HM_HANDLER_HANDLER_RECORD_H
 

@@ -77,7 +77,7 @@ bool held_output_pull(struct held_output *output, bool last, struct outcome *out
                output->directory->path);
 }
 
-int held_output_take(struct held_output *output)
+int held_output_finish(struct held_output *output)
 {
     int file = output->file;
     output->file = -1;

@@ -27,6 +27,6 @@ void held_output_watch(struct held_output *output, struct waitset *waitset);
 bool held_output_pull(struct held_output *output, bool last, struct outcome *outcome);
 
 /* Ends the holding. Returns the file, which the caller closes, or -1 if there was no output. */
-int held_output_take(struct held_output *output);
+int held_output_finish(struct held_output *output);
 
 #endif

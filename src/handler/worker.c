@@ -100,8 +100,8 @@ void worker_watch(struct worker *worker, struct waitset *waitset)
         waitset_hurry(waitset);
 }
 
-static enum worker_news breach(const struct worker *worker, const char *how,
-                               struct outcome *outcome)
+static enum worker_news protocol_error(const struct worker *worker, const char *how,
+                                       struct outcome *outcome)
 {
     size_t length = worker->received_length;
     const char *newline = memchr(worker->received, '\n', length);
@@ -116,14 +116,14 @@ static enum worker_news breach(const struct worker *worker, const char *how,
 static enum worker_news interpret(struct worker *worker, struct outcome *outcome)
 {
     if (!*worker->id || worker->request)
-        return breach(worker, "when no answer was due", outcome);
+        return protocol_error(worker, "when no answer was due", outcome);
     struct answer answer = answer_parse(worker->received, worker->received_length, worker->id);
     if (answer.kind == ANSWER_PARTIAL)
         return WORKER_SILENT;
     if (answer.kind == ANSWER_TOO_LONG)
-        return breach(worker, "which goes on past the limit of 4096 bytes", outcome);
+        return protocol_error(worker, "which goes on past the limit of 4096 bytes", outcome);
     if (answer.kind == ANSWER_GARBLED)
-        return breach(worker, "not ok, fail or tempfail and this payload's id", outcome);
+        return protocol_error(worker, "not ok, fail or tempfail and this payload's id", outcome);
 
     bool temporary = answer.kind == ANSWER_TEMPFAIL;
     if (answer.kind == ANSWER_OK)

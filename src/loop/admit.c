@@ -28,11 +28,11 @@ const char *admit_next_name(struct run *run)
     /* A listing shows the entries that are under way too. */
     while ((name = arrivals_next(&run->arrivals)) && queue_contains(&run->window.names, name)) {
         queue_add(&run->listed_again, name);
-        arrivals_take(&run->arrivals);
+        arrivals_pop(&run->arrivals);
     }
     /* A name with the id of one under way may be that handler's temporary file: let it finish. */
     bool may_enter =
-        name && run->taken < run->settings->count && !window_has_id(&run->window, name);
+        name && run->admitted < run->settings->count && !window_has_id(&run->window, name);
     return may_enter ? name : NULL;
 }
 
@@ -47,12 +47,12 @@ static const char *name_to_verify(struct run *run, const struct batch *batch)
     return is_in_order ? name : NULL;
 }
 
-static enum precedent find_precedent(const struct run *run, const char *name)
+static enum skip_reason find_skip_reason(const struct run *run, const char *name)
 {
     if (queue_contains(&run->handled.names, name))
-        return PRECEDENT_REMEMBERED;
-    return run->settings->skip_archived && dest_has_name(&run->archive, name) ? PRECEDENT_ARCHIVED
-                                                                              : PRECEDENT_NONE;
+        return SKIP_IF_REMEMBERED;
+    return run->settings->skip_archived && dest_has_name(&run->archive, name) ? SKIP_IF_ARCHIVED
+                                                                              : SKIP_NEVER;
 }
 
 /* Is there room to open one more payload? */
@@ -61,27 +61,28 @@ static bool has_room(const struct run *run)
     return payload_descriptors() + run->trash.descriptors + 2 <= run->descriptor_room;
 }
 
-static bool extends_taken_name(const struct run *run, const char *name)
+static bool extends_earlier_name(const struct run *run, const char *name)
 {
     char original[NAME_SIZE];
     text_copy(original, sizeof original, name);
     for (size_t length = strlen(original); length-- > 0;) {
         original[length] = '\0';
-        if (queue_contains(&run->arrivals.taken, original) && name_extends(name, original))
+        if (queue_contains(&run->arrivals.popped, original) && name_extends(name, original))
             return true;
     }
     return false;
 }
 
 /* --keep removes nothing. It has only to avoid chasing its own handler's products. */
-static void screen(const struct run *run, const struct payload *payload, struct outcome *outcome)
+static void check_byproduct(const struct run *run, const struct payload *payload,
+                            struct outcome *outcome)
 {
     bool keeps = run->settings->keep;
     if (keeps && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
         return;
-    history_screen(&run->state.history, payload, outcome);
-    if (keeps && outcome->kind == OUTCOME_OK && extends_taken_name(run, payload->name))
-        payload_report_stray(payload, payload->file, outcome);
+    history_check_byproduct(&run->state.history, payload, outcome);
+    if (keeps && outcome->kind == OUTCOME_OK && extends_earlier_name(run, payload->name))
+        payload_report_byproduct(payload, payload->file, outcome);
 }
 
 /* An entry that cannot share a handler with those before it ends the batch, and is opened again. */
@@ -91,7 +92,7 @@ static enum step add_payload(struct run *run, struct batch *batch, struct payloa
     bool is_new = batch->verified == batch->count;
     if (is_new && outcome->kind == OUTCOME_GONE) {
         run_forget_entry(run, payload->name);
-        arrivals_take(&run->arrivals);
+        arrivals_pop(&run->arrivals);
         payload_close(payload);
         outcome_clear(outcome);
         return STEP_MORE;
@@ -105,8 +106,8 @@ static enum step add_payload(struct run *run, struct batch *batch, struct payloa
     }
     if (is_new) {
         window_admit(&run->window, batch, payload->name);
-        arrivals_take(&run->arrivals);
-        run->taken++;
+        arrivals_pop(&run->arrivals);
+        run->admitted++;
     }
     batch->entries[batch->verified++].payload = payload;
     return may_share ? STEP_MORE : STEP_COMPLETE;
@@ -117,10 +118,10 @@ static enum step verify_next(struct run *run, struct batch *batch)
     const char *name = name_to_verify(run, batch);
     if (!name)
         return STEP_COMPLETE;
-    enum precedent precedent = find_precedent(run, name);
-    if (batch->verified > 0 && precedent != batch->precedent)
+    enum skip_reason skip_reason = find_skip_reason(run, name);
+    if (batch->verified > 0 && skip_reason != batch->skip_reason)
         return STEP_COMPLETE;
-    batch->precedent = precedent;
+    batch->skip_reason = skip_reason;
 
     bool lacks_room = !has_room(run) && !prefetch_holds(&run->prefetch, name);
     if (lacks_room && run->trash.descriptors > 0) {
@@ -131,20 +132,20 @@ static enum step verify_next(struct run *run, struct batch *batch)
     if (lacks_room && batch->verified > 0 && !has_room(run))
         return STEP_COMPLETE;
 
-    struct payload *payload = prefetch_take(&run->prefetch, name, &batch->result.outcome);
+    struct payload *payload = prefetch_at_turn(&run->prefetch, name, &batch->result.outcome);
     if (!payload) {
         waitset_hurry(&run->waitset);
         return STEP_LATER;
     }
-    screen(run, payload, &batch->result.outcome);
+    check_byproduct(run, payload, &batch->result.outcome);
     return add_payload(run, batch, payload);
 }
 
-static bool check_precedent(const struct batch *batch, struct payload *payload, bool *holds,
-                            struct outcome *outcome)
+static bool can_skip(const struct batch *batch, struct payload *payload, bool *holds,
+                     struct outcome *outcome)
 {
     const struct run *run = batch->run;
-    return batch->precedent == PRECEDENT_REMEMBERED
+    return batch->skip_reason == SKIP_IF_REMEMBERED
                ? handled_matches(run->spool, payload, holds, outcome)
                : transfer_find_repeat(&run->archive, payload, holds, outcome);
 }
@@ -155,15 +156,15 @@ static void compare(struct batch *batch)
     bool first_holds;
     bool holds;
     struct outcome later; /* a later entry meets its failure again when it is the first */
-    batch->alike = 1;
-    if (!check_precedent(batch, batch->entries->payload, &first_holds, &batch->result.outcome))
+    batch->compared = 1;
+    if (!can_skip(batch, batch->entries->payload, &first_holds, &batch->result.outcome))
         return;
-    while (batch->alike < batch->count &&
-           check_precedent(batch, batch->entries[batch->alike].payload, &holds, &later) &&
+    while (batch->compared < batch->count &&
+           can_skip(batch, batch->entries[batch->compared].payload, &holds, &later) &&
            holds == first_holds)
-        batch->alike++;
+        batch->compared++;
     if (!first_holds)
-        batch->precedent = PRECEDENT_NONE;
+        batch->skip_reason = SKIP_NEVER;
 }
 
 static void cut_after(struct run *run, struct batch *batch, size_t count)
@@ -177,8 +178,8 @@ static void cut_after(struct run *run, struct batch *batch, size_t count)
 static void move_on(struct run *run, struct batch *batch)
 {
     bool needs_handler =
-        batch->result.outcome.kind == OUTCOME_OK && batch->precedent == PRECEDENT_NONE;
-    batch_set_state(batch, needs_handler ? ENTRY_READY : ENTRY_ANSWERED);
+        batch->result.outcome.kind == OUTCOME_OK && batch->skip_reason == SKIP_NEVER;
+    batch_set_state(batch, needs_handler ? BATCH_READY : BATCH_ANSWERED);
     if (!needs_handler)
         waitset_hurry(&run->waitset);
 }
@@ -199,8 +200,8 @@ static void complete(struct run *run, struct batch *batch)
     cut_after(run, batch, batch->verified);
     batch->started = clock_now();
     if (outcome->kind == OUTCOME_OK && check_committable(run, batch->entries->payload, outcome) &&
-        batch->precedent != PRECEDENT_NONE)
-        run_offload(run, batch, ENTRY_COMPARING, compare);
+        batch->skip_reason != SKIP_NEVER)
+        run_offload(run, batch, BATCH_COMPARING, compare);
     else
         move_on(run, batch);
 }
@@ -225,10 +226,10 @@ static bool verify_slice(struct run *run, struct batch *batch)
 
 bool admit_advance(struct run *run, struct batch *batch)
 {
-    if (batch->state == ENTRY_VERIFYING)
+    if (batch->state == BATCH_VERIFYING)
         return verify_slice(run, batch);
-    if (batch->state == ENTRY_COMPARING && batch->task_is_done) {
-        cut_after(run, batch, batch->alike);
+    if (batch->state == BATCH_COMPARING && batch->task_is_done) {
+        cut_after(run, batch, batch->compared);
         move_on(run, batch);
     }
     return true;
@@ -237,11 +238,11 @@ bool admit_advance(struct run *run, struct batch *batch)
 static void open_ahead(struct run *run, nanos end)
 {
     const char *next = admit_next_name(run);
-    int64_t allowed = run->settings->count - run->taken;
+    int64_t allowed = run->settings->count - run->admitted;
     while (next && run->prefetch.count < run->batch_size &&
            (int64_t)run->prefetch.count < allowed) {
         const char *name =
-            queue_after(&run->arrivals.waiting, prefetch_reach(&run->prefetch, next));
+            queue_after(&run->arrivals.waiting, prefetch_last_ready(&run->prefetch, next));
         if (!name || window_has_id(&run->window, name))
             return;
         if (!has_room(run) && !prefetch_holds(&run->prefetch, name)) {
@@ -267,7 +268,7 @@ void admit_look_ahead(struct run *run)
     nanos end = clock_now() + SLICE;
     /* While the mover commits a lone batch, the next one's last check costs no time. */
     if (run->batch_size > 1 && run->window.length == 1 &&
-        run->window.first->state == ENTRY_COMMITTING) {
+        run->window.first->state == BATCH_COMMITTING) {
         while (prefetch_recheck(&run->prefetch)) {
             if (clock_now() >= end) {
                 waitset_hurry(&run->waitset);

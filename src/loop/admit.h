@@ -1,5 +1,5 @@
 /*
- * Takes a batch from ENTRY_VERIFYING to the point where it is ready for a handler, needs none, or
+ * Takes a batch from BATCH_VERIFYING to the point where it is ready for a handler, needs none, or
  * has failed. A new batch grows from the queue meanwhile. One batch is verified at a time.
  */
 #ifndef HM_LOOP_ADMIT_H

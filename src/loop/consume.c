@@ -64,7 +64,7 @@ static void act_on_signals(struct loop *loop)
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
         /* We cannot tell when we were stopped, only that it was after the last pass began. */
         if (loop->resumed_at > loop->last_pass)
-            handler_excuse(handler, loop->resumed_at - loop->last_pass);
+            handler_extend_timeout(handler, loop->resumed_at - loop->last_pass);
         if (loop->aborting && !was_aborting)
             handler_abort(handler);
     }
@@ -111,17 +111,17 @@ static void collect(struct loop *loop)
 static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
     struct run *run = &loop->run;
-    if (batch->state == ENTRY_COMPARING)
+    if (batch->state == BATCH_COMPARING)
         return !loop->signal;
-    if (batch->state == ENTRY_PASSING && !run->output.is_file) {
+    if (batch->state == BATCH_WRITING && !run->output.is_file) {
         bool still_waits = clock_now() < run->give_up_at;
         waitset_until(&run->waitset, still_waits ? run->give_up_at : NEVER);
         return still_waits;
     }
-    if (batch->state == ENTRY_PASSING || batch->state == ENTRY_COMMITTING)
+    if (batch->state == BATCH_WRITING || batch->state == BATCH_COMMITTING)
         return !loop->aborting;
     /* Under --ordered, an answer waits only for the batches before it. */
-    return batch->state != ENTRY_ANSWERED;
+    return batch->state != BATCH_ANSWERED;
 }
 
 /* Returns whether all has ended. */
@@ -161,7 +161,7 @@ static void await_news(struct run *run)
     struct outcome outcome;
     waitset_add(&run->waitset, signals_fd(), POLLIN, NULL);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
-        if (!handler_record_rest(handler, &outcome)) {
+        if (!handler_record_idle(handler, &outcome)) {
             run_halt(run, &outcome);
             waitset_hurry(&run->waitset);
         }
@@ -183,8 +183,8 @@ static void run_loop(struct loop *loop)
             dispatch(run);
         if (run->stopping && wind_down(loop))
             return;
-        if (!window_has_state(&run->window, ENTRY_VERIFYING))
-            trash_tend(&run->trash, &run->waitset);
+        if (!window_has_state(&run->window, BATCH_VERIFYING))
+            trash_free_when_due(&run->trash, &run->waitset);
         phase_publish(run, loop->takeover.stage != TAKEOVER_DONE);
         show_progress(loop);
         await_news(run);

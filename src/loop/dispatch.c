@@ -48,18 +48,18 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
 {
     struct history *history = &run->state.history;
     struct delivery *deliveries = memory_alloc(batch->count * sizeof *deliveries);
-    bool has_new_compound = false;
+    bool has_new_extension = false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct payload *payload = batch->entries[i].payload;
         warn_of_doubts(run, payload);
         deliveries[i] = (struct delivery){.payload = payload,
                                           .attempt = batch->attempt,
                                           .redelivered = history_may_have_seen(history, payload)};
-        has_new_compound |= history_note_start(history, payload);
+        has_new_extension |= history_note_start(history, payload);
         text_copy(run->last_started, sizeof run->last_started, payload->name);
     }
-    if (has_new_compound)
-        activity_save_compounds(&run->activity, history);
+    if (has_new_extension)
+        activity_save_extensions(&run->activity, history);
     return deliveries;
 }
 
@@ -73,7 +73,7 @@ static void send_to(struct run *run, struct batch *batch, struct handler *handle
         handler_start(handler, deliveries, batch->count, &batch->result);
     free(deliveries);
     bool has_failed = !batch->was_sent || batch->result.is_final;
-    batch_set_state(batch, has_failed ? ENTRY_ANSWERED : ENTRY_SENT);
+    batch_set_state(batch, has_failed ? BATCH_ANSWERED : BATCH_RUNNING);
     if (has_failed)
         waitset_hurry(&run->waitset);
 }
@@ -108,27 +108,28 @@ static bool is_due(struct run *run, struct batch *batch)
     if (now < batch->retry_at)
         waitset_until(&run->waitset,
                       batch->look_at < batch->retry_at ? batch->look_at : batch->retry_at);
-    return now >= batch->retry_at && !batch->follows;
+    return now >= batch->retry_at && !batch->waits_for_previous;
 }
 
 /* What the batches in the window allow just now. */
 struct outlook {
-    struct batch *next; /* it is on its way to a handler, or else it is the first that is due */
-    bool holds_all;     /* no handler may start */
-    bool holds_new;     /* no entry may be admitted */
+    struct batch *next;    /* it is on its way to a handler, or else it is the first that is due */
+    bool blocks_starts;    /* no handler may start */
+    bool blocks_admission; /* no entry may be admitted */
 };
 
 static struct outlook look_at_window(struct run *run)
 {
-    struct outlook outlook = {.holds_all = message_is_backed_up()};
+    struct outlook outlook = {.blocks_starts = message_is_backed_up()};
     for (struct batch *batch = run->window.first; batch; batch = batch->next) {
-        enum entry_state state = batch->state;
-        if (state == ENTRY_WAITING ? is_due(run, batch) && !outlook.next : state < ENTRY_SENT)
+        enum batch_state state = batch->state;
+        if (state == BATCH_WAITING ? is_due(run, batch) && !outlook.next : state < BATCH_RUNNING)
             outlook.next = batch;
-        outlook.holds_all |=
-            state == ENTRY_UNREAD || (state == ENTRY_PASSING && run->output.is_pipe);
-        outlook.holds_new |= !batch->was_sent || batch->is_half ||
-                             (state == ENTRY_ANSWERED && batch->result.outcome.kind != OUTCOME_OK);
+        outlook.blocks_starts |=
+            state == BATCH_AWAITING_READER || (state == BATCH_WRITING && run->output.is_pipe);
+        outlook.blocks_admission |=
+            !batch->was_sent || batch->is_half ||
+            (state == BATCH_ANSWERED && batch->result.outcome.kind != OUTCOME_OK);
     }
     return outlook;
 }
@@ -136,32 +137,32 @@ static struct outlook look_at_window(struct run *run)
 /* Returns whether a handler has been given the batch, so that there may be room for another. */
 static bool advance(struct run *run, struct batch *batch, struct handler *handler)
 {
-    if (batch->state == ENTRY_WAITING) {
+    if (batch->state == BATCH_WAITING) {
         batch->retry_at = 0;
-        batch_set_state(batch, ENTRY_VERIFYING);
+        batch_set_state(batch, BATCH_VERIFYING);
     }
-    if (!admit_advance(run, batch) || batch->state != ENTRY_READY || !handler || run->stopping)
+    if (!admit_advance(run, batch) || batch->state != BATCH_READY || !handler || run->stopping)
         return false;
     send_to(run, batch, handler);
     return true;
 }
 
 /* Returns whether there may be more to start in this pass. */
-static bool dispatch_one(struct run *run, bool *is_hungry)
+static bool dispatch_one(struct run *run, bool *wants_entry)
 {
     struct outlook outlook = look_at_window(run);
-    struct handler *handler = outlook.holds_all ? NULL : ready_handler(run);
-    *is_hungry = handler && !outlook.holds_new && run->window.length < run->window_size &&
-                 run->taken < run->settings->count;
+    struct handler *handler = outlook.blocks_starts ? NULL : ready_handler(run);
+    *wants_entry = handler && !outlook.blocks_admission && run->window.length < run->window_size &&
+                   run->admitted < run->settings->count;
     struct outcome outcome;
-    if (!arrivals_update(&run->arrivals, *is_hungry, &outcome)) {
+    if (!arrivals_update(&run->arrivals, *wants_entry, &outcome)) {
         run_halt(run, &outcome);
         return false;
     }
     if (outlook.next)
-        return (handler || outlook.next->state != ENTRY_WAITING) &&
+        return (handler || outlook.next->state != BATCH_WAITING) &&
                advance(run, outlook.next, handler);
-    if (*is_hungry)
+    if (*wants_entry)
         return admit_next_name(run) && advance(run, window_open_batch(&run->window), handler);
     admit_look_ahead(run);
     return false;
@@ -169,20 +170,20 @@ static bool dispatch_one(struct run *run, bool *is_hungry)
 
 static bool goal_reached(const struct run *run)
 {
-    return run->window.length == 0 && (run->taken >= run->settings->count ||
+    return run->window.length == 0 && (run->admitted >= run->settings->count ||
                                        (run->settings->once && arrivals_exhausted(&run->arrivals)));
 }
 
 void dispatch(struct run *run)
 {
-    bool is_hungry = false;
+    bool wants_entry = false;
     bool more = true;
     for (int turn = 0; more && turn < STARTS_PER_PASS && !run->stopping; turn++)
-        more = dispatch_one(run, &is_hungry);
+        more = dispatch_one(run, &wants_entry);
     run->stopping |= goal_reached(run);
     if (run->stopping)
         return;
     if (more)
         waitset_hurry(&run->waitset);
-    arrivals_watch(&run->arrivals, is_hungry, &run->waitset);
+    arrivals_watch(&run->arrivals, wants_entry, &run->waitset);
 }

@@ -4,12 +4,12 @@
 
 #include <inttypes.h>
 
-bool judge_has_taken_any(const struct batch *batch)
+bool judge_any_removed(const struct batch *batch)
 {
     struct outcome unused;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, &unused);
-        if (presence_is_taken(presence) || presence == PRESENCE_UNCLEAR)
+        if (presence_is_removed(presence) || presence == PRESENCE_UNCLEAR)
             return true;
     }
     return false;
@@ -21,7 +21,7 @@ static bool check_batch_was_read(const struct batch *batch, struct outcome *outc
     const struct payload *last = batch->entries[batch->count - 1].payload;
     struct outcome unused;
     struct stat now;
-    return batch->result.opened_last || presence_is_taken(payload_presence(last, &unused)) ||
+    return batch->result.opened_last || presence_is_removed(payload_presence(last, &unused)) ||
            (fstat(last->fd, &now) == 0 && now.st_nlink != last->file_status.st_nlink) ||
            outcome_fail(outcome, OUTCOME_BAD_HANDLER,
                         "the handler succeeded without opening the batch's last payload or "
@@ -37,7 +37,7 @@ static enum presence worst_presence(const struct run *run, struct batch *batch)
     enum presence worst = PRESENCE_INTACT;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, &finding);
-        if (presence_is_taken(presence)) {
+        if (presence_is_removed(presence)) {
             outcome_append(outcome, ", and %s is no longer in its place",
                            batch->count > 1 ? batch->entries[i].name : "the payload");
             return presence;
@@ -61,7 +61,7 @@ static void classify_failure(const struct run *run, struct handler_result *resul
         outcome_append(outcome, " (temporary failure)");
     }
     if (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL)
-        output_take_blame(&run->output, &run->handler_setup, result);
+        output_explain_failure(&run->output, &run->handler_setup, result);
 }
 
 enum presence judge_result(struct run *run, struct batch *batch)
@@ -73,7 +73,7 @@ enum presence judge_result(struct run *run, struct batch *batch)
         return PRESENCE_INTACT;
     }
     if (outcome->kind == OUTCOME_GONE || outcome->kind == OUTCOME_STOPPED ||
-        outcome->kind == OUTCOME_UNREAD)
+        outcome->kind == OUTCOME_NOT_DELIVERED)
         return PRESENCE_UNCLEAR;
     classify_failure(run, &batch->result);
     /* Once DIR has gone, that is the failure, whatever the handler made of it. */

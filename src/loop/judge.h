@@ -19,6 +19,6 @@ void judge_explain_halt(const struct run *run, struct batch *batch, enum decisio
                         struct attempt *attempt);
 
 /* Has its handler moved or removed any of its payloads? A doubt gives true. */
-bool judge_has_taken_any(const struct batch *batch);
+bool judge_any_removed(const struct batch *batch);
 
 #endif

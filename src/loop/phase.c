@@ -9,7 +9,8 @@
 
 static bool needs_reader(const struct run *run, const struct batch *batch)
 {
-    return batch->state == ENTRY_UNREAD || (batch->state == ENTRY_PASSING && !run->output.is_file);
+    return batch->state == BATCH_AWAITING_READER ||
+           (batch->state == BATCH_WRITING && !run->output.is_file);
 }
 
 static bool waits_for_reader(struct run *run, const struct batch *batch)
@@ -46,7 +47,7 @@ void phase_publish(struct run *run, bool is_taking_over)
 void phase_say_what_we_wait_for(const struct run *run)
 {
     const struct batch *batch = run->window.first;
-    while (batch && batch->state < ENTRY_SENT)
+    while (batch && batch->state < BATCH_RUNNING)
         batch = batch->next;
     if (batch) {
         message_note("waiting for %s%s%s; a second signal stops that and keeps the entry",

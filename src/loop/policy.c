@@ -35,7 +35,7 @@ static bool has_retries_left(const struct attempt *attempt, const struct setting
 static bool may_retry(const struct attempt *attempt, const struct settings *settings)
 {
     /* A retry would pass over an entry that its failed handler took away, hiding the failure. */
-    bool has_payload = !presence_is_taken(attempt->presence);
+    bool has_payload = !presence_is_removed(attempt->presence);
     /* The whole batch has had its retries, and its halves only serve to find the bad payload. */
     bool is_searching = attempt->kind == OUTCOME_FAILED && attempt->is_half && attempt->has_several;
     return has_payload && !attempt->stopping && !is_searching &&
@@ -63,7 +63,7 @@ enum decision policy_decide(const struct attempt *attempt, const struct settings
         return DECIDE_PASS_OVER;
     case OUTCOME_STOPPED:
         return DECIDE_LEAVE;
-    case OUTCOME_UNREAD:
+    case OUTCOME_NOT_DELIVERED:
         return DECIDE_REDELIVER;
     case OUTCOME_FAILED:
         return may_retry(attempt, settings) ? DECIDE_RETRY : give_up(attempt, settings);
@@ -102,7 +102,7 @@ enum exit_status policy_exit_status(enum outcome_kind kind)
         [OUTCOME_TEMPFAIL] = STATUS_HANDLER,
         [OUTCOME_BAD_HANDLER] = STATUS_HANDLER,
         [OUTCOME_STOPPED] = STATUS_HANDLER,
-        [OUTCOME_UNREAD] = STATUS_HANDLER,
+        [OUTCOME_NOT_DELIVERED] = STATUS_HANDLER,
         [OUTCOME_DAMAGED] = STATUS_DAMAGED,
         [OUTCOME_AMBIGUOUS] = STATUS_DAMAGED,
         [OUTCOME_MISMATCH] = STATUS_DAMAGED,

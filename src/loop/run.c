@@ -202,10 +202,10 @@ static void run_task(void *argument)
     signals_wake();
 }
 
-void run_offload(struct run *run, struct batch *batch, enum entry_state state,
+void run_offload(struct run *run, struct batch *batch, enum batch_state state,
                  void (*task)(struct batch *batch))
 {
-    struct thread_pool *pool = state == ENTRY_PASSING ? &run->writer : &run->mover;
+    struct thread_pool *pool = state == BATCH_WRITING ? &run->writer : &run->mover;
     batch_set_state(batch, state);
     batch->run = run;
     batch->task = task;

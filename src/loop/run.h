@@ -46,7 +46,7 @@ struct run {
     struct thread_pool writer; /* passes output on, which can block for good */
     struct waitset waitset;
 
-    int64_t taken, done; /* entries */
+    int64_t admitted, done; /* entries */
     bool made_dead_letters;
     bool stopping;
     nanos give_up_at; /* after a signal, the end of any wait for stdout's reader */
@@ -78,7 +78,7 @@ void run_forget_entry(struct run *run, const char *name);
 char *run_replay_command(const struct run *run, const struct payload *payload);
 
 /* Puts the batch in that state, and has a thread call `task`. It then sets task_is_done. */
-void run_offload(struct run *run, struct batch *batch, enum entry_state state,
+void run_offload(struct run *run, struct batch *batch, enum batch_state state,
                  void (*task)(struct batch *batch));
 
 #endif

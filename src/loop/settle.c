@@ -43,7 +43,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
         if (queue_remove(&run->listed_again, name) && is_done)
             arrivals_offer(&run->arrivals, name);
     }
-    batch->is_after_gap |= !is_done;
+    batch->follows_kept_entry |= !is_done;
     if (count == batch->count)
         batch_end_attempt(batch, &run->trash);
     window_remove(&run->window, batch, count);
@@ -55,7 +55,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
 static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
 {
     batch_end_attempt(batch, &run->trash);
-    batch_set_state(batch, ENTRY_WAITING);
+    batch_set_state(batch, BATCH_WAITING);
     batch->retry_at = delay ? batch->since + delay : 0;
     batch->retry_time = clock_wall() + delay;
     batch->look_at = batch->since + run->settings->interval;
@@ -88,7 +88,7 @@ static void retry(struct run *run, struct batch *batch)
 
 static void redeliver(struct run *run, struct batch *batch)
 {
-    if (batch->result.outcome.kind != OUTCOME_UNREAD) {
+    if (batch->result.outcome.kind != OUTCOME_NOT_DELIVERED) {
         log_entry(run, batch, 0, "changed");
         message_warn(
             "%s: the payload changed while its handler ran; it stays, to be delivered again",
@@ -110,7 +110,7 @@ static void halve(struct run *run, struct batch *batch)
 }
 
 /* On the mover thread, after a commit has failed. */
-static void remember_the_rest(struct batch *batch)
+static void remember_successes(struct batch *batch)
 {
     struct commit *commit = &batch->commit;
     struct outcome outcome;
@@ -137,7 +137,7 @@ static void commit_slowly(struct batch *batch)
         commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
     if (has_failed && batch->was_sent && !commit->letter && !commit->keep &&
         commit->done < commit->count)
-        remember_the_rest(batch);
+        remember_successes(batch);
 }
 
 static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
@@ -156,9 +156,9 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
         batch->commit.items[i].payload = batch->entries[i].payload;
     batch->task_is_done = commit_try_quickly(&batch->commit);
     if (batch->task_is_done)
-        batch_set_state(batch, ENTRY_COMMITTING);
+        batch_set_state(batch, BATCH_COMMITTING);
     else
-        run_offload(run, batch, ENTRY_COMMITTING, commit_slowly);
+        run_offload(run, batch, BATCH_COMMITTING, commit_slowly);
 }
 
 static bool must_sync_output(const struct run *run)
@@ -176,12 +176,12 @@ static void pass_output_on(struct batch *batch)
 static void await_reader(struct run *run, struct batch *batch)
 {
     if (batch->was_sent && run->output.is_pipe && !run->settings->keep)
-        batch_set_state(batch, ENTRY_UNREAD);
+        batch_set_state(batch, BATCH_AWAITING_READER);
     else
         start_commit(run, batch, NULL);
 }
 
-static bool save_row(struct run *run, int64_t dead_letters, struct outcome *outcome)
+static bool save_dead_letter_count(struct run *run, int64_t dead_letters, struct outcome *outcome)
 {
     int64_t *row = &run->state.history.dead_letters_in_a_row;
     bool has_changed = *row != dead_letters;
@@ -192,10 +192,10 @@ static bool save_row(struct run *run, int64_t dead_letters, struct outcome *outc
 static void accept_success(struct run *run, struct batch *batch)
 {
     struct outcome outcome;
-    if (batch->was_sent && !save_row(run, 0, &outcome))
+    if (batch->was_sent && !save_dead_letter_count(run, 0, &outcome))
         run_halt(run, &outcome);
     if (batch->result.output >= 0 || (batch->was_sent && must_sync_output(run)))
-        run_offload(run, batch, ENTRY_PASSING, pass_output_on);
+        run_offload(run, batch, BATCH_WRITING, pass_output_on);
     else
         await_reader(run, batch);
 }
@@ -207,7 +207,7 @@ static bool make_dead_letter(struct run *run, struct batch *batch)
     message_error("%s: %s", batch->entries->name, outcome->reason);
     /* It is counted before it moves, so that a kill in between makes the limit come sooner, not
      * later. */
-    if (!save_row(run, run->state.history.dead_letters_in_a_row + 1, outcome) ||
+    if (!save_dead_letter_count(run, run->state.history.dead_letters_in_a_row + 1, outcome) ||
         !spool_check_removable(run->spool, batch->entries->payload, outcome)) {
         halt(run, batch, false);
         return false;
@@ -239,7 +239,7 @@ static bool decide(struct run *run, struct batch *batch, enum presence presence)
     case DECIDE_DEAD_LETTER:
         return make_dead_letter(run, batch);
     case DECIDE_PASS_OVER:
-        run->taken--;
+        run->admitted--;
         retire(run, batch, batch->count, true);
         return false;
     case DECIDE_LEAVE:
@@ -260,20 +260,20 @@ static const char *fate_of(const struct batch *batch, const struct commit_item *
     const struct commit *commit = &batch->commit;
     if (commit->letter || commit->keep)
         return commit->keep ? "kept" : "dead-lettered";
-    if (item->was_taken || !commit->dest)
-        return item->was_taken ? "taken" : "deleted";
-    return batch->precedent == PRECEDENT_ARCHIVED ? "skipped" : "archived";
+    if (item->was_removed || !commit->dest)
+        return item->was_removed ? "taken" : "deleted";
+    return batch->skip_reason == SKIP_IF_ARCHIVED ? "skipped" : "archived";
 }
 
 static void report_committed(struct run *run, struct batch *batch, size_t index)
 {
     const struct commit *commit = &batch->commit;
     const struct commit_item *item = &commit->items[index];
-    if (commit->letter && !item->was_taken) {
+    if (commit->letter && !item->was_removed) {
         message_error("%s: moved to the dead letters in %s", item->payload->name,
                       commit->dest->path);
         run->made_dead_letters = true;
-    } else if (commit->dest && item->was_taken) {
+    } else if (commit->dest && item->was_removed) {
         message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
                      item->payload->name);
     }
@@ -326,14 +326,14 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
     enum presence presence = judge_result(run, batch);
     bool has_hit_guard = has_succeeded && batch->result.outcome.kind != OUTCOME_OK;
     /* No later run can make this output again, so the halt follows once it is passed on. */
-    if (has_hit_guard && batch->result.output >= 0 && judge_has_taken_any(batch)) {
+    if (has_hit_guard && batch->result.output >= 0 && judge_any_removed(batch)) {
         run->stopping = true;
-        run_offload(run, batch, ENTRY_PASSING, pass_output_on);
+        run_offload(run, batch, BATCH_WRITING, pass_output_on);
         return true;
     }
     /* What ran ahead of an entry that stays must stay too, unless its handler took it away. */
-    if (run->is_ordered && batch->is_after_gap && batch->result.outcome.kind == OUTCOME_OK &&
-        !judge_has_taken_any(batch)) {
+    if (run->is_ordered && batch->follows_kept_entry && batch->result.outcome.kind == OUTCOME_OK &&
+        !judge_any_removed(batch)) {
         log_batch(run, batch, "stopped");
         retire(run, batch, batch->count, false);
         return false;
@@ -345,25 +345,25 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
 static bool step(struct run *run, struct batch *batch)
 {
     switch (batch->state) {
-    case ENTRY_SENT:
+    case BATCH_RUNNING:
         if (batch->result.is_final)
-            batch_set_state(batch, ENTRY_ANSWERED);
+            batch_set_state(batch, BATCH_ANSWERED);
         return batch->result.is_final;
-    case ENTRY_ANSWERED:
+    case BATCH_ANSWERED:
         return judge_in_turn(run, batch);
-    case ENTRY_PASSING:
+    case BATCH_WRITING:
         if (!batch->task_is_done)
             return false;
         if (batch->result.outcome.kind != OUTCOME_OK)
             return decide(run, batch, PRESENCE_INTACT);
         await_reader(run, batch);
         return true;
-    case ENTRY_UNREAD:
+    case BATCH_AWAITING_READER:
         return check_reader(run, batch);
-    case ENTRY_COMMITTING:
+    case BATCH_COMMITTING:
         return batch->task_is_done && collect_commit(run, batch);
     default:
-        if (run->stopping && (batch->state != ENTRY_COMPARING || batch->task_is_done))
+        if (run->stopping && (batch->state != BATCH_COMPARING || batch->task_is_done))
             retire(run, batch, batch->count, false);
         return false;
     }

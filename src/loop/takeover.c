@@ -23,7 +23,7 @@ static enum step lock(struct takeover *takeover, struct run *run, struct outcome
         return outcome->kind == OUTCOME_LOCKED && settings->if_locked == IF_LOCKED_WAIT
                    ? STEP_LATER
                    : STEP_FAILED;
-    takeover->stage = TAKEOVER_OUTWAITING;
+    takeover->stage = TAKEOVER_AWAITING_HANDLERS;
     takeover->give_up_at = settings->timeout ? clock_now() + settings->timeout : NEVER;
     bool ok = state_open(&run->state, run->spool, outcome);
     activity_open(&run->activity, &run->state);
@@ -47,7 +47,8 @@ static enum step wait_for(struct takeover *takeover, struct run *run,
     return STEP_LATER;
 }
 
-static enum step outwait(struct takeover *takeover, struct run *run, struct outcome *outcome)
+static enum step await_old_handlers(struct takeover *takeover, struct run *run,
+                                    struct outcome *outcome)
 {
     for (; takeover->next_handler < run->state.handler_count; takeover->next_handler++) {
         struct handler_record record;
@@ -98,7 +99,7 @@ static enum step take_charge(struct takeover *takeover, struct run *run, struct 
 {
     enum step step = takeover->stage == TAKEOVER_LOCKING ? lock(takeover, run, outcome) : STEP_DONE;
     if (step == STEP_DONE)
-        step = outwait(takeover, run, outcome);
+        step = await_old_handlers(takeover, run, outcome);
     return step == STEP_DONE && !clear_up(run, outcome) ? STEP_FAILED : step;
 }
 

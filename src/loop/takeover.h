@@ -1,6 +1,7 @@
 /*
- * Becoming DIR's one consumer: take the lock, outwait the handlers of a killed predecessor, and
- * clear what it left. The waits are deadlines in the loop, so a signal ends them at once.
+ * Becoming DIR's one consumer: take the lock, await_old_handlers the handlers of a killed
+ * predecessor, and clear what it left. The waits are deadlines in the loop, so a signal ends them
+ * at once.
  */
 #ifndef HM_LOOP_TAKEOVER_H
 #define HM_LOOP_TAKEOVER_H
@@ -11,7 +12,7 @@
 struct takeover {
     enum {
         TAKEOVER_LOCKING,
-        TAKEOVER_OUTWAITING,
+        TAKEOVER_AWAITING_HANDLERS,
         TAKEOVER_DONE
     } stage;
     size_t next_handler;

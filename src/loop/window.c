@@ -11,7 +11,7 @@
 #include "util/text.h"
 
 static struct batch *insert_after(struct window *window, struct batch *previous,
-                                  enum entry_state state)
+                                  enum batch_state state)
 {
     struct batch *batch = memory_zeroed(1, sizeof *batch);
     batch->previous = previous;
@@ -27,7 +27,7 @@ static struct batch *insert_after(struct window *window, struct batch *previous,
 
 struct batch *window_open_batch(struct window *window)
 {
-    struct batch *batch = insert_after(window, window->last, ENTRY_VERIFYING);
+    struct batch *batch = insert_after(window, window->last, BATCH_VERIFYING);
     batch->may_grow = true;
     return batch;
 }
@@ -40,11 +40,11 @@ void window_admit(struct window *window, struct batch *batch, const char *name)
 
 void window_split(struct window *window, struct batch *batch, size_t index)
 {
-    struct batch *rest = insert_after(window, batch, ENTRY_WAITING);
+    struct batch *rest = insert_after(window, batch, BATCH_WAITING);
     rest->count = batch->count - index;
     size_t size = rest->count * sizeof *rest->entries;
     rest->entries = memcpy(memory_alloc(size), batch->entries + index, size);
-    rest->follows = true;
+    rest->waits_for_previous = true;
     rest->is_half = batch->is_half;
     rest->attempt = batch->attempt;
     rest->tempfails = batch->tempfails;
@@ -62,8 +62,8 @@ void window_remove(struct window *window, struct batch *batch, size_t count)
         return;
     }
     if (batch->next) {
-        batch->next->follows &= batch->follows;
-        batch->next->is_after_gap |= batch->is_after_gap;
+        batch->next->waits_for_previous &= batch->waits_for_previous;
+        batch->next->follows_kept_entry |= batch->follows_kept_entry;
     }
     *(batch->previous ? &batch->previous->next : &window->first) = batch->next;
     *(batch->next ? &batch->next->previous : &window->last) = batch->previous;
@@ -83,7 +83,7 @@ bool window_has_id(const struct window *window, const char *name)
     return next && text_starts_with(next, id);
 }
 
-bool window_has_state(const struct window *window, enum entry_state state)
+bool window_has_state(const struct window *window, enum batch_state state)
 {
     const struct batch *batch = window->first;
     while (batch && batch->state != state)
@@ -91,7 +91,7 @@ bool window_has_state(const struct window *window, enum entry_state state)
     return batch != NULL;
 }
 
-void batch_set_state(struct batch *batch, enum entry_state state)
+void batch_set_state(struct batch *batch, enum batch_state state)
 {
     batch->state = state;
     batch->since = clock_now();

@@ -12,23 +12,23 @@
 #include "handler/handler.h"
 #include "spool/queue.h"
 
-enum entry_state {
-    ENTRY_WAITING,    /* for its next attempt, with no payload open */
-    ENTRY_VERIFYING,  /* its payload is being opened and hashed */
-    ENTRY_COMPARING,  /* with the archive, or with a remembered success (on a thread) */
-    ENTRY_READY,      /* for a handler */
-    ENTRY_SENT,       /* a handler has it */
-    ENTRY_ANSWERED,   /* its result is final, and waits to be judged */
-    ENTRY_PASSING,    /* its output is being written or synced (on a thread) */
-    ENTRY_UNREAD,     /* its output is still in our stdout's pipe */
-    ENTRY_COMMITTING, /* it is leaving DIR (on a thread) */
+enum batch_state {
+    BATCH_WAITING,         /* for its next attempt, with no payload open */
+    BATCH_VERIFYING,       /* its payload is being opened and hashed */
+    BATCH_COMPARING,       /* with the archive, or with a remembered success (on a thread) */
+    BATCH_READY,           /* for a handler */
+    BATCH_RUNNING,         /* a handler has it */
+    BATCH_ANSWERED,        /* its result is final, and waits to be judged */
+    BATCH_WRITING,         /* its output is being written or synced (on a thread) */
+    BATCH_AWAITING_READER, /* its output is still in our stdout's pipe */
+    BATCH_COMMITTING,      /* it is leaving DIR (on a thread) */
 };
 
 /* Why an entry may need no handler. */
-enum precedent {
-    PRECEDENT_NONE,
-    PRECEDENT_ARCHIVED,
-    PRECEDENT_REMEMBERED,
+enum skip_reason {
+    SKIP_NEVER,
+    SKIP_IF_ARCHIVED,
+    SKIP_IF_REMEMBERED,
 };
 
 struct entry {
@@ -39,17 +39,17 @@ struct entry {
 
 struct batch {
     struct batch *previous, *next;
-    enum entry_state state;
+    enum batch_state state;
     nanos since; /* in that state */
     struct entry *entries;
     size_t count;
-    size_t verified;      /* so many have their payload */
-    size_t argument_size; /* of their paths */
-    bool may_grow;        /* it has had no attempt yet, and was split from no other */
-    bool follows;         /* it may not start while the batch before it is in the window */
-    bool is_after_gap;    /* an earlier entry has been left in DIR */
-    bool is_half;         /* of a batch that failed */
-    enum precedent precedent;
+    size_t verified;         /* so many have their payload */
+    size_t argument_size;    /* of their paths */
+    bool may_grow;           /* it has had no attempt yet, and was split from no other */
+    bool waits_for_previous; /* it may not start while the batch before it is in the window */
+    bool follows_kept_entry; /* an earlier entry has been left in DIR */
+    bool is_half;            /* of a batch that failed */
+    enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
     nanos started;
@@ -63,7 +63,7 @@ struct batch {
     struct run *run;
     void (*task)(struct batch *batch);
     atomic_bool task_is_done;
-    size_t alike; /* so many leading entries compared as the first did */
+    size_t compared; /* so many leading entries compared as the first did */
     struct commit commit;
     struct dead_letter letter;
     struct stat readers; /* of its stderr text */
@@ -76,7 +76,7 @@ struct window {
     struct queue names;
 };
 
-/* Adds a batch at the end, with no entries yet, in ENTRY_VERIFYING. */
+/* Adds a batch at the end, with no entries yet, in BATCH_VERIFYING. */
 struct batch *window_open_batch(struct window *window);
 void window_admit(struct window *window, struct batch *batch, const char *name);
 
@@ -88,9 +88,9 @@ void window_remove(struct window *window, struct batch *batch, size_t count);
 
 /* Is an entry under way that has the id of this name? */
 bool window_has_id(const struct window *window, const char *name);
-bool window_has_state(const struct window *window, enum entry_state state);
+bool window_has_state(const struct window *window, enum batch_state state);
 
-void batch_set_state(struct batch *batch, enum entry_state state);
+void batch_set_state(struct batch *batch, enum batch_state state);
 
 /* Closes the payloads from `index` on. */
 void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash);

@@ -51,7 +51,7 @@ bool name_extends(const char *name, const char *original)
     return next && !isalnum(next);
 }
 
-bool name_is_compound(const char *name)
+bool name_has_double_extension(const char *name)
 {
     const char *extension = name_extension(name);
     while (isalnum((unsigned char)*extension))

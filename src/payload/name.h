@@ -26,6 +26,6 @@ int name_compare_ids(const char *first, const char *second);
 bool name_extends(const char *name, const char *original);
 
 /* Could its extension be another plus a suffix? */
-bool name_is_compound(const char *name);
+bool name_has_double_extension(const char *name);
 
 #endif

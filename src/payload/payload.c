@@ -42,7 +42,8 @@ static bool find_candidates(const struct payload *payload, struct candidates *fo
     return ok;
 }
 
-bool payload_report_stray(const struct payload *payload, const char *name, struct outcome *outcome)
+bool payload_report_byproduct(const struct payload *payload, const char *name,
+                              struct outcome *outcome)
 {
     return outcome_fail(outcome, OUTCOME_BYPRODUCT,
                         "%s/%s looks like no payload, but like some program's by-product",
@@ -63,7 +64,7 @@ static bool choose_file(struct payload *payload, const struct candidates *found,
     for (size_t i = 0; i < found->count; i++) {
         if (found->count == 1 || name_extends(found->names[1 - i], found->names[i])) {
             payload->file = memory_string(found->names[i]);
-            payload->stray = found->count == 1 ? NULL : memory_string(found->names[1 - i]);
+            payload->byproduct = found->count == 1 ? NULL : memory_string(found->names[1 - i]);
             return true;
         }
     }
@@ -131,7 +132,7 @@ static bool examine_folder(struct payload *payload, struct outcome *outcome)
         !find_candidates(payload, &found, outcome))
         return false;
     if (payload->file && found.count > 0)
-        payload->stray = memory_string(found.names[0]);
+        payload->byproduct = memory_string(found.names[0]);
     return (payload->file || choose_file(payload, &found, outcome)) &&
            dir_stat(folder, payload->file, &payload->file_status, outcome);
 }
@@ -213,7 +214,7 @@ void payload_close(struct payload *payload)
     free(payload->id);
     free(payload->file);
     free(payload->path);
-    free(payload->stray);
+    free(payload->byproduct);
     free(payload->request);
     free(payload);
 }
@@ -272,12 +273,12 @@ bool payload_is_untouched(const struct payload *payload)
              is_untouched(&payload->folder, METADATA_FILE, &payload->metadata_status)));
 }
 
-static bool check_no_new_stray(const struct payload *payload, struct outcome *outcome)
+static bool check_no_new_byproduct(const struct payload *payload, struct outcome *outcome)
 {
     struct candidates found;
-    return payload->stray ||
+    return payload->byproduct ||
            (find_candidates(payload, &found, outcome) &&
-            (found.count == 0 || payload_report_stray(payload, found.names[0], outcome)));
+            (found.count == 0 || payload_report_byproduct(payload, found.names[0], outcome)));
 }
 
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
@@ -294,11 +295,11 @@ enum presence payload_presence(const struct payload *payload, struct outcome *ou
 
     if (payload->is_folder) {
         bool same_names = payload->is_stable && same_in_all(&now, &payload->entry_status);
-        if ((!same_names && !check_no_new_stray(payload, outcome)) ||
+        if ((!same_names && !check_no_new_byproduct(payload, outcome)) ||
             !dir_stat(&payload->folder, payload->file, &now, outcome))
             return PRESENCE_UNCLEAR;
         if (now.st_mode == 0)
-            return PRESENCE_HOLLOW;
+            return PRESENCE_EMPTIED;
     }
     /* Not ctime: a handler may well make a hard link to its payload. */
     return same_contents(&now, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;

@@ -14,11 +14,11 @@ struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
     char *name;             /* of the entry */
     char *id;
-    char *file;    /* the payload file's own name, or NULL if the folder does not tell */
-    char *path;    /* of that file, or NULL likewise */
-    char *stray;   /* a further payload.* file in the folder, or NULL */
-    int fd;        /* the payload file, or -1 if the entry is damaged */
-    char *request; /* for whoever delivers it to keep; freed with the payload */
+    char *file;      /* the payload file's own name, or NULL if the folder does not tell */
+    char *path;      /* of that file, or NULL likewise */
+    char *byproduct; /* a further payload.* file in the folder, or NULL */
+    int fd;          /* the payload file, or -1 if the entry is damaged */
+    char *request;   /* for whoever delivers it to keep; freed with the payload */
     bool is_folder;
     struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */
@@ -53,7 +53,8 @@ void payload_limit_readers(const struct payload *payload, struct stat *model);
 bool payload_has_metadata(const struct payload *payload);
 
 /* Sets OUTCOME_BYPRODUCT for a file that stands where the payload does. Returns false. */
-bool payload_report_stray(const struct payload *payload, const char *name, struct outcome *outcome);
+bool payload_report_byproduct(const struct payload *payload, const char *name,
+                              struct outcome *outcome);
 
 /* Before its handler: is the entry exactly as it was when opened? A doubt gives false. */
 bool payload_is_untouched(const struct payload *payload);
@@ -61,15 +62,15 @@ bool payload_is_untouched(const struct payload *payload);
 enum presence {
     PRESENCE_INTACT,
     PRESENCE_GONE,      /* the entry was moved or removed */
-    PRESENCE_HOLLOW,    /* the folder remains without its payload file */
+    PRESENCE_EMPTIED,   /* the folder remains without its payload file */
     PRESENCE_REWRITTEN, /* the name now holds bytes that the handler may not have seen */
     PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
 };
 
 /* Was the payload moved or removed? */
-static inline bool presence_is_taken(enum presence presence)
+static inline bool presence_is_removed(enum presence presence)
 {
-    return presence == PRESENCE_GONE || presence == PRESENCE_HOLLOW;
+    return presence == PRESENCE_GONE || presence == PRESENCE_EMPTIED;
 }
 
 /* After its handler: what has become of the entry? */

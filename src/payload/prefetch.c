@@ -58,7 +58,7 @@ void prefetch_free(struct prefetch *prefetch)
     verify_free(&prefetch->verify);
 }
 
-const char *prefetch_reach(struct prefetch *prefetch, const char *next_name)
+const char *prefetch_last_ready(struct prefetch *prefetch, const char *next_name)
 {
     while (prefetch->first && strcmp(prefetch->first->payload->name, next_name) < 0)
         payload_close(pop(prefetch));
@@ -132,7 +132,7 @@ bool prefetch_recheck(struct prefetch *prefetch)
     return item->next != NULL;
 }
 
-static bool still_counts(const struct prefetch *prefetch, const char *name)
+static bool is_still_valid(const struct prefetch *prefetch, const char *name)
 {
     if (!is_current(prefetch, name) ||
         (prefetch->is_early &&
@@ -142,10 +142,11 @@ static bool still_counts(const struct prefetch *prefetch, const char *name)
            payload_is_untouched(prefetch->payload);
 }
 
-struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struct outcome *outcome)
+struct payload *prefetch_at_turn(struct prefetch *prefetch, const char *name,
+                                 struct outcome *outcome)
 {
     outcome_clear(outcome);
-    (void)prefetch_reach(prefetch, name);
+    (void)prefetch_last_ready(prefetch, name);
     if (is_first(prefetch, name)) {
         bool is_trusted = clock_now() < prefetch->first->trusted_until;
         struct payload *ready = pop(prefetch);
@@ -154,7 +155,7 @@ struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struc
         payload_close(ready);
     }
 
-    bool is_fresh = !still_counts(prefetch, name);
+    bool is_fresh = !is_still_valid(prefetch, name);
     if (is_fresh) {
         begin(prefetch, name);
         prefetch->starts++;

@@ -32,7 +32,7 @@ void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool shoul
 void prefetch_free(struct prefetch *prefetch);
 
 /* Forgets what lies below `next_name`, and returns the highest name that is ready, or "". */
-const char *prefetch_reach(struct prefetch *prefetch, const char *next_name);
+const char *prefetch_last_ready(struct prefetch *prefetch, const char *next_name);
 
 /* Is this the name that is ready next, or being worked on? */
 bool prefetch_holds(const struct prefetch *prefetch, const char *name);
@@ -51,6 +51,7 @@ bool prefetch_recheck(struct prefetch *prefetch);
  * Does one slice of work on the entry whose turn it is. Returns NULL while more remains. Otherwise
  * gives the payload to the caller, and sets *outcome as payload_open does.
  */
-struct payload *prefetch_take(struct prefetch *prefetch, const char *name, struct outcome *outcome);
+struct payload *prefetch_at_turn(struct prefetch *prefetch, const char *name,
+                                 struct outcome *outcome);
 
 #endif

@@ -89,7 +89,7 @@ static const char *resume_point(const struct halt *halt, const struct arrivals *
             lowest = name;
     }
     const char *point = arrivals->setup.after;
-    for (const char *name = ""; (name = queue_after(&arrivals->taken, name));) {
+    for (const char *name = ""; (name = queue_after(&arrivals->popped, name));) {
         if ((!lowest || name_compare_ids(name, lowest) < 0) &&
             (!point || name_compare_ids(name, point) > 0))
             point = name;

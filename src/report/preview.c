@@ -19,7 +19,7 @@ bool preview_print(const struct spool *spool, const char *after, int64_t count,
         char shown[NAME_SIZE * TEXT_ESCAPE_GROWTH + 1];
         text_escape(shown, sizeof shown, name);
         puts(shown);
-        arrivals_take(&arrivals);
+        arrivals_pop(&arrivals);
     }
     arrivals_free(&arrivals);
     return ok;

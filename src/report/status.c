@@ -117,7 +117,7 @@ static void print_text(const struct survey *survey)
 bool status_print_one(const char *path, bool as_json, struct outcome *outcome)
 {
     struct survey survey;
-    bool ok = survey_take(&survey, path, outcome);
+    bool ok = survey_gather(&survey, path, outcome);
     if (ok)
         (as_json ? json_print : print_text)(&survey);
     survey_free(&survey);
@@ -130,7 +130,7 @@ bool status_print_many(char *const *paths, size_t count, bool as_json)
     struct outcome unused;
     bool read_all = true;
     for (size_t i = 0; i < count; i++) {
-        read_all &= survey_take(&surveys[i], paths[i], &unused);
+        read_all &= survey_gather(&surveys[i], paths[i], &unused);
         if (as_json)
             json_print(&surveys[i]);
     }

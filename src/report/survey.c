@@ -159,7 +159,7 @@ static char *absolute(const char *path)
     return whole;
 }
 
-bool survey_take(struct survey *survey, const char *path, struct outcome *outcome)
+bool survey_gather(struct survey *survey, const char *path, struct outcome *outcome)
 {
     struct spool spool;
     *survey = (struct survey){0};

@@ -31,7 +31,7 @@ struct survey {
 };
 
 /* A damaged entry counts as pending. Call survey_free even on failure. */
-bool survey_take(struct survey *survey, const char *path, struct outcome *outcome);
+bool survey_gather(struct survey *survey, const char *path, struct outcome *outcome);
 void survey_free(struct survey *survey);
 
 /* How long ago that was. Never negative, since the publisher's clock is not ours. */

@@ -23,11 +23,11 @@
 enum {
     PHASE_RECORD,
     HALT_RECORD,
-    COMPOUNDS_RECORD
+    EXTENSIONS_RECORD
 };
 
 _Static_assert(sizeof(struct failure) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a halt fits");
-_Static_assert(HISTORY_COMPOUNDS *NAME_SIZE <= RECORD_ROOM, "the compounds fit");
+_Static_assert(HISTORY_EXTENSIONS *NAME_SIZE <= RECORD_ROOM, "the double_extensions fit");
 
 const char *activity_phase_name(enum phase phase)
 {
@@ -120,9 +120,9 @@ void activity_open(struct activity *activity, struct state *state)
                            !text_starts_with(state->failure.reason, "cannot "));
 
     struct record record;
-    read_record(activity, COMPOUNDS_RECORD, HISTORY_COMPOUNDS, &record);
-    for (size_t i = 0; i < HISTORY_COMPOUNDS; i++)
-        text_copy(state->history.compounds[i], NAME_SIZE, record.fields[i]);
+    read_record(activity, EXTENSIONS_RECORD, HISTORY_EXTENSIONS, &record);
+    for (size_t i = 0; i < HISTORY_EXTENSIONS; i++)
+        text_copy(state->history.double_extensions[i], NAME_SIZE, record.fields[i]);
 }
 
 void activity_set_phase(struct activity *activity, enum phase phase, struct retry retry)
@@ -165,12 +165,12 @@ void activity_save_halt(struct activity *activity, const struct failure *halt, b
     write_record(activity, HALT_RECORD, fields, halt ? COUNT_OF(fields) : 0);
 }
 
-void activity_save_compounds(struct activity *activity, const struct history *history)
+void activity_save_extensions(struct activity *activity, const struct history *history)
 {
-    const char *fields[HISTORY_COMPOUNDS];
-    for (size_t i = 0; i < HISTORY_COMPOUNDS; i++)
-        fields[i] = history->compounds[i];
-    write_record(activity, COMPOUNDS_RECORD, fields, HISTORY_COMPOUNDS);
+    const char *fields[HISTORY_EXTENSIONS];
+    for (size_t i = 0; i < HISTORY_EXTENSIONS; i++)
+        fields[i] = history->double_extensions[i];
+    write_record(activity, EXTENSIONS_RECORD, fields, HISTORY_EXTENSIONS);
 }
 
 static void save_file(struct activity *activity, const char *name, struct contents contents)

@@ -3,7 +3,7 @@
  *
  *     activity       record 0: the phase, a retry's attempt and time, a success's id and time
  *                    record 1: a halt's entry, reason and time, and 1 if the entry is suspect
- *                    record 2: the history's compounds
+ *                    record 2: the history's double_extensions
  *     stderr         the end of what the last failure's handler wrote
  *     dead-letters   the path of the dead-letter directory that was given last
  *
@@ -48,7 +48,7 @@ const char *activity_phase_name(enum phase phase);
 void activity_init(struct activity *activity, const struct spool *spool);
 void activity_close(struct activity *activity);
 
-/* Also loads the compounds into the state, which must be open. */
+/* Also loads the double_extensions into the state, which must be open. */
 void activity_open(struct activity *activity, struct state *state);
 
 /* These two take effect with activity_save. */
@@ -60,7 +60,7 @@ nanos activity_save(struct activity *activity);
 
 /* NULL erases. */
 void activity_save_halt(struct activity *activity, const struct failure *halt, bool is_suspect);
-void activity_save_compounds(struct activity *activity, const struct history *history);
+void activity_save_extensions(struct activity *activity, const struct history *history);
 /* No bytes erase. */
 void activity_save_stderr(struct activity *activity, struct contents text);
 void activity_save_dead_letters(struct activity *activity, const char *path);

@@ -31,14 +31,14 @@ void arrivals_free(struct arrivals *arrivals)
     fd_close(&arrivals->events);
     dir_list_close(&arrivals->listing);
     queue_clear(&arrivals->waiting);
-    queue_clear(&arrivals->taken);
+    queue_clear(&arrivals->popped);
 }
 
 static bool is_wanted(const struct arrivals *arrivals, const char *name)
 {
     const char *after = arrivals->setup.after;
     return name_is_entry(name) && !(after && name_compare_ids(name, after) <= 0) &&
-           !queue_contains(&arrivals->taken, name);
+           !queue_contains(&arrivals->popped, name);
 }
 
 static bool note_listed(struct arrivals *arrivals, const char *name, struct outcome *outcome)
@@ -141,29 +141,29 @@ static bool read_events(struct arrivals *arrivals, struct outcome *outcome)
            dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
 }
 
-static nanos next_listing(const struct arrivals *arrivals, bool hungry)
+static nanos next_listing(const struct arrivals *arrivals, bool wants_entry)
 {
     if (arrivals->state != ARRIVALS_KNOWN)
         return 0;
-    if (!hungry || arrivals->waiting.length > 0)
+    if (!wants_entry || arrivals->waiting.length > 0)
         return NEVER;
     return arrivals->owes_listing ? 0 : arrivals->list_at;
 }
 
-bool arrivals_update(struct arrivals *arrivals, bool hungry, struct outcome *outcome)
+bool arrivals_update(struct arrivals *arrivals, bool wants_entry, struct outcome *outcome)
 {
     if (!read_events(arrivals, outcome))
         return false;
-    if (clock_now() < next_listing(arrivals, hungry))
+    if (clock_now() < next_listing(arrivals, wants_entry))
         return true;
     return (arrivals->listing || begin_listing(arrivals, outcome)) &&
            continue_listing(arrivals, outcome) && read_events(arrivals, outcome);
 }
 
-void arrivals_watch(const struct arrivals *arrivals, bool hungry, struct waitset *waitset)
+void arrivals_watch(const struct arrivals *arrivals, bool wants_entry, struct waitset *waitset)
 {
     waitset_add(waitset, arrivals->events, POLLIN, NULL);
-    waitset_until(waitset, next_listing(arrivals, hungry));
+    waitset_until(waitset, next_listing(arrivals, wants_entry));
 }
 
 void arrivals_offer(struct arrivals *arrivals, const char *name)
@@ -181,11 +181,11 @@ const char *arrivals_next(const struct arrivals *arrivals)
     return arrivals->state == ARRIVALS_KNOWN ? queue_first(&arrivals->waiting) : NULL;
 }
 
-void arrivals_take(struct arrivals *arrivals)
+void arrivals_pop(struct arrivals *arrivals)
 {
     const char *name = queue_first(&arrivals->waiting);
     if (arrivals->setup.entries_stay)
-        queue_add(&arrivals->taken, name);
+        queue_add(&arrivals->popped, name);
     queue_remove(&arrivals->waiting, name);
 }
 

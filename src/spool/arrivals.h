@@ -24,7 +24,7 @@ struct arrivals_setup {
 struct arrivals {
     const struct spool *spool;
     struct arrivals_setup setup;
-    struct queue waiting, taken;
+    struct queue waiting, popped;
     int events;
     enum {
         ARRIVALS_LOST, /* `waiting` may have holes until the next listing */
@@ -47,11 +47,11 @@ void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
 void arrivals_free(struct arrivals *arrivals);
 
 /*
- * Takes in events, and lists if any were lost. With `hungry` it also lists when nothing waits and a
- * listing is due. A long listing takes several calls. Call it just before choosing an entry.
+ * Takes in events, and lists if any were lost. With `wants_entry` it also lists when nothing waits
+ * and a listing is due. A long listing takes several calls. Call it just before choosing an entry.
  */
-bool arrivals_update(struct arrivals *arrivals, bool hungry, struct outcome *outcome);
-void arrivals_watch(const struct arrivals *arrivals, bool hungry, struct waitset *waitset);
+bool arrivals_update(struct arrivals *arrivals, bool wants_entry, struct outcome *outcome);
+void arrivals_watch(const struct arrivals *arrivals, bool wants_entry, struct waitset *waitset);
 
 /* Adds a name that may or may not be in DIR. */
 void arrivals_offer(struct arrivals *arrivals, const char *name);
@@ -61,7 +61,7 @@ void arrivals_look_again(struct arrivals *arrivals);
 
 /* The next name, or NULL. It is valid until the next call that changes the queue. */
 const char *arrivals_next(const struct arrivals *arrivals);
-void arrivals_take(struct arrivals *arrivals);
+void arrivals_pop(struct arrivals *arrivals);
 
 /* Nothing waits, and no listing is owed. */
 bool arrivals_exhausted(const struct arrivals *arrivals);

@@ -14,13 +14,13 @@ bool history_may_have_seen(const struct history *history, const struct payload *
 }
 
 /* The index of that extension, or else of the oldest. */
-static size_t find_compound(const struct history *history, const char *extension)
+static size_t find_extension(const struct history *history, const char *extension)
 {
     size_t oldest = 0;
-    for (size_t i = 0; i < HISTORY_COMPOUNDS; i++) {
-        if (strcmp(name_extension(history->compounds[i]), extension) == 0)
+    for (size_t i = 0; i < HISTORY_EXTENSIONS; i++) {
+        if (strcmp(name_extension(history->double_extensions[i]), extension) == 0)
             return i;
-        if (strcmp(history->compounds[i], history->compounds[oldest]) < 0)
+        if (strcmp(history->double_extensions[i], history->double_extensions[oldest]) < 0)
             oldest = i;
     }
     return oldest;
@@ -35,26 +35,26 @@ bool history_note_start(struct history *history, const struct payload *payload)
     char id[NAME_SIZE];
     name_id(payload->name, id);
     text_copy(history->highest_id, NAME_SIZE, id);
-    if (!name_is_compound(payload->file))
+    if (!name_has_double_extension(payload->file))
         return false;
     const char *extension = name_extension(payload->file);
-    char *compound = history->compounds[find_compound(history, extension)];
-    return snprintf(compound, NAME_SIZE, "%s.%s", id, extension) > 0;
+    char *latest = history->double_extensions[find_extension(history, extension)];
+    return snprintf(latest, NAME_SIZE, "%s.%s", id, extension) > 0;
 }
 
 static bool has_genuine_extension(const struct history *history, const struct payload *payload)
 {
     const char *extension = name_extension(payload->file);
-    const char *compound = history->compounds[find_compound(history, extension)];
-    return strcmp(name_extension(compound), extension) == 0 &&
-           name_compare_ids(payload->name, compound) <= 0;
+    const char *latest = history->double_extensions[find_extension(history, extension)];
+    return strcmp(name_extension(latest), extension) == 0 &&
+           name_compare_ids(payload->name, latest) <= 0;
 }
 
-void history_screen(const struct history *history, const struct payload *payload,
-                    struct outcome *outcome)
+void history_check_byproduct(const struct history *history, const struct payload *payload,
+                             struct outcome *outcome)
 {
-    if (payload->stray)
-        payload_report_stray(payload, payload->stray, outcome);
+    if (payload->byproduct)
+        payload_report_byproduct(payload, payload->byproduct, outcome);
     if (!history_may_have_seen(history, payload))
         return;
     if (outcome->kind == OUTCOME_AMBIGUOUS) {
@@ -66,5 +66,5 @@ void history_screen(const struct history *history, const struct payload *payload
     if (outcome->kind == OUTCOME_OK && !payload_has_metadata(payload) &&
         name_extends(payload->file, last) &&
         (name_compare_ids(payload->name, last) == 0 || !has_genuine_extension(history, payload)))
-        payload_report_stray(payload, payload->file, outcome);
+        payload_report_byproduct(payload, payload->file, outcome);
 }

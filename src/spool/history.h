@@ -4,7 +4,7 @@
 
 #include "payload/payload.h"
 
-#define HISTORY_COMPOUNDS 3
+#define HISTORY_EXTENSIONS 3
 
 struct history {
     char highest_id[NAME_SIZE];       /* ever started */
@@ -16,16 +16,16 @@ struct history {
      * as ID.EXTENSION. Up to that id the extension is the stream's own, and no sign of a
      * by-product.
      */
-    char compounds[HISTORY_COMPOUNDS][NAME_SIZE];
+    char double_extensions[HISTORY_EXTENSIONS][NAME_SIZE];
 };
 
-/* Returns whether `compounds` has changed. */
+/* Returns whether `double_extensions` has changed. */
 bool history_note_start(struct history *history, const struct payload *payload);
 
 bool history_may_have_seen(const struct history *history, const struct payload *payload);
 
 /* Turns the outcome of opening a payload into OUTCOME_BYPRODUCT if a program seems its source. */
-void history_screen(const struct history *history, const struct payload *payload,
-                    struct outcome *outcome);
+void history_check_byproduct(const struct history *history, const struct payload *payload,
+                             struct outcome *outcome);
 
 #endif

@@ -20,7 +20,7 @@ enum {
     FIRST_HANDLER_RECORD
 };
 
-_Static_assert(offsetof(struct history, compounds) + RECORD_NUMBER_ROOM <= RECORD_ROOM,
+_Static_assert(offsetof(struct history, double_extensions) + RECORD_NUMBER_ROOM <= RECORD_ROOM,
                "a history fits");
 _Static_assert(sizeof(struct failure) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a failure fits");
 

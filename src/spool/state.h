@@ -37,7 +37,8 @@ void state_init(struct state *state, const struct spool *spool);
 bool state_open(struct state *state, const struct spool *spool, struct outcome *outcome);
 void state_close(struct state *state);
 
-/* Each saves that member of the struct. The history's compounds are stored with the activity. */
+/* Each saves that member of the struct. The history's double_extensions are stored with the
+ * activity. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
 bool state_save_failure(const struct state *state, struct outcome *outcome);
 

@@ -14,17 +14,17 @@
 
 enum outcome_kind {
     OUTCOME_OK,
-    OUTCOME_GONE,        /* someone removed the entry before its turn */
-    OUTCOME_FAILED,      /* the handler failed, was killed or timed out */
-    OUTCOME_TEMPFAIL,    /* the handler blames an outage, not the payload */
-    OUTCOME_BAD_HANDLER, /* its set-up is wrong, and any payload would fail */
-    OUTCOME_STOPPED,     /* a signal made us stop the handler, or a wait */
-    OUTCOME_UNREAD,      /* a worker ended between payloads, and never read this one */
-    OUTCOME_DAMAGED,     /* the entry is malformed */
-    OUTCOME_AMBIGUOUS,   /* several files in a folder could be the payload */
-    OUTCOME_MISMATCH,    /* the size or hash differs from metadata.json */
-    OUTCOME_UNSUPPORTED, /* the entry may be sound, but we cannot deliver it */
-    OUTCOME_BYPRODUCT,   /* something was written beside a payload, or over it */
+    OUTCOME_GONE,          /* someone removed the entry before its turn */
+    OUTCOME_FAILED,        /* the handler failed, was killed or timed out */
+    OUTCOME_TEMPFAIL,      /* the handler blames an outage, not the payload */
+    OUTCOME_BAD_HANDLER,   /* its set-up is wrong, and any payload would fail */
+    OUTCOME_STOPPED,       /* a signal made us stop the handler, or a wait */
+    OUTCOME_NOT_DELIVERED, /* a worker ended between payloads, and never read this one */
+    OUTCOME_DAMAGED,       /* the entry is malformed */
+    OUTCOME_AMBIGUOUS,     /* several files in a folder could be the payload */
+    OUTCOME_MISMATCH,      /* the size or hash differs from metadata.json */
+    OUTCOME_UNSUPPORTED,   /* the entry may be sound, but we cannot deliver it */
+    OUTCOME_BYPRODUCT,     /* something was written beside a payload, or over it */
     OUTCOME_SYSTEM,
     OUTCOME_LOCKED,
     OUTCOME_USAGE,

@@ -39,7 +39,7 @@ static void post_if_ours(int number)
 }
 
 /* The call that raised the signal fails with EPIPE or EFBIG, and is reported there. */
-static void overlook(int number)
+static void ignore_signal(int number)
 {
     (void)number;
 }
@@ -60,8 +60,9 @@ bool signals_start(struct outcome *outcome)
     static const int stoppers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     owner = getpid();
     bool ok = fd_pipe(ends, PIPE_READ) && fcntl(ends[PIPE_WRITE], F_SETFL, O_NONBLOCK) == 0 &&
-              catch_signal(SIGCHLD, post, false) && catch_signal(SIGPIPE, overlook, false) &&
-              catch_signal(SIGXFSZ, overlook, true) && catch_signal(SIGCONT, post_if_ours, true);
+              catch_signal(SIGCHLD, post, false) && catch_signal(SIGPIPE, ignore_signal, false) &&
+              catch_signal(SIGXFSZ, ignore_signal, true) &&
+              catch_signal(SIGCONT, post_if_ours, true);
     for (size_t i = 0; ok && i < COUNT_OF(stoppers); i++)
         ok = catch_signal(stoppers[i], post_if_ours, true);
 

@@ -75,6 +75,6 @@ caught() {
 }
 
 @test "the model catches ordered jobs that commit what ran ahead of a failure" {
-    mutate loop/settle.c 'batch->is_after_gap &&' 'false &&'
+    mutate loop/settle.c 'batch->follows_kept_entry &&' 'false &&'
     caught "out of turn" window_model jobs
 }

@@ -33,7 +33,7 @@ static const struct {
 } decisions[] = {
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1)),
     ROW(plain, COMMIT, AFTER(OK, GONE, 1)),
-    ROW(plain, COMMIT, AFTER(OK, HOLLOW, 1)),
+    ROW(plain, COMMIT, AFTER(OK, EMPTIED, 1)),
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1), .stopping = true),
     ROW(plain, HALT, AFTER(OK, UNCLEAR, 1)),
     ROW(plain, REDELIVER, AFTER(OK, REWRITTEN, 1)),
@@ -47,7 +47,7 @@ static const struct {
     ROW(retrying, HALT, AFTER(FAILED, INTACT, 3)),
     ROW(retrying, HALT, AFTER(FAILED, INTACT, 1), .stopping = true),
     ROW(retrying, HALT, AFTER(FAILED, GONE, 1)),
-    ROW(retrying, HALT, AFTER(FAILED, HOLLOW, 1)),
+    ROW(retrying, HALT, AFTER(FAILED, EMPTIED, 1)),
     ROW(forever, RETRY, AFTER(FAILED, INTACT, 1000000000000)),
     ROW(dead, RETRY, AFTER(FAILED, INTACT, 2)),
     ROW(dead, DEAD_LETTER, AFTER(FAILED, INTACT, 3)),
@@ -65,7 +65,7 @@ static const struct {
     ROW(dead, DEAD_LETTER, AFTER(MISMATCH, INTACT, 1)),
     ROW(dead, HALT_AT_LIMIT, AFTER(MISMATCH, INTACT, 1), .dead_letters_in_a_row = 3),
 
-    ROW(dead, REDELIVER, AFTER(UNREAD, UNCLEAR, 3)),
+    ROW(dead, REDELIVER, AFTER(NOT_DELIVERED, UNCLEAR, 3)),
     ROW(dead, RETRY, AFTER(FAILED, INTACT, 1), .is_blameless = true),
     ROW(dead, HALT, AFTER(FAILED, INTACT, 3), .is_blameless = true),
 
