@@ -65,6 +65,7 @@ hm_consume_SOURCES = \
 	src/fs/record.c src/fs/record.h \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \
+	src/util/bug.h \
 	src/util/clock.c src/util/clock.h \
 	src/util/fd.c src/util/fd.h \
 	src/util/inherit.c src/util/inherit.h \
@@ -126,7 +127,7 @@ deb: dist
 # Tests. TEST_AREAS names files of tests/, without .bats, to run only those.
 
 check_PROGRAMS = tests/bin/policy-table
-tests_bin_policy_table_SOURCES = tests/support/policy-table.c src/loop/policy.c
+tests_bin_policy_table_SOURCES = tests/support/policy-table.c src/loop/policy.c src/util/outcome.c
 check_DATA = tests/bin/inject.so
 CLEANFILES = tests/bin/inject.so tests/bin/fuzz $(EXTRA_PROGRAMS)
 

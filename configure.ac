@@ -54,6 +54,8 @@ AS_IF([test "$hm_cv_pipe_fill" = yes],
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNINGS="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla"
 WARNINGS="$WARNINGS -Wstrict-prototypes -Wmissing-prototypes"
+# Always an error, so that a new value of an enum cannot go unhandled.
+WARNINGS="$WARNINGS -Werror=switch -Werror=switch-enum"
 AS_IF([test "x$enable_werror" = xyes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 

@@ -8,7 +8,6 @@
 #include "cli/options.h"
 #include "handler/session.h"
 #include "loop/consume.h"
-#include "loop/policy.h"
 #include "report/advice.h"
 #include "report/preview.h"
 #include "report/status.h"
@@ -23,7 +22,7 @@ static enum exit_status report(const struct outcome *outcome)
     message_error("%s", outcome->reason);
     message_error("nothing was touched. %s.",
                   outcome->kind == OUTCOME_USAGE ? "See hm-consume --help" : ADVICE_RUN_AGAIN);
-    return policy_exit_status(outcome->kind);
+    return outcome_traits(outcome->kind)->status;
 }
 
 static enum exit_status finish_printing(void)

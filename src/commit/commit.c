@@ -56,14 +56,13 @@ static bool rename_next(struct commit *commit, const struct dir *dest_dir, const
 
 bool commit_try_quickly(struct commit *commit)
 {
-    struct outcome unused;
     if (commit->count > 1 || commit->sync || commit->letter)
         return false;
     if (!commit->dest)
-        return discard_next(commit, &unused);
+        return discard_next(commit, OUTCOME_IGNORED);
     struct dir dir;
-    bool ok = dest_open(commit->dest, &dir, &unused) &&
-              rename_next(commit, &dir, commit->items->payload->name, &unused);
+    bool ok = dest_open(commit->dest, &dir, OUTCOME_IGNORED) &&
+              rename_next(commit, &dir, commit->items->payload->name, OUTCOME_IGNORED);
     dir_close(&dir);
     return ok;
 }

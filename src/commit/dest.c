@@ -100,8 +100,7 @@ static bool check_same_mount(const struct dest *dest, const struct dir *nearest,
 static bool open_if_unchanged(const struct dest *dest, struct dir *dir)
 {
     struct stat status;
-    struct outcome unused;
-    if (dir_open_path(dir, dest->path, &unused) && fstat(dir->fd, &status) == 0 &&
+    if (dir_open_path(dir, dest->path, OUTCOME_IGNORED) && fstat(dir->fd, &status) == 0 &&
         dir_same_inode(&status, &dest->status))
         return true;
     dir_close(dir);

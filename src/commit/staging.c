@@ -34,8 +34,7 @@ static bool lock_and_clear(const struct staging *staging, const struct dir *dest
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fcntl(staging->lock, F_SETLK, &whole) == 0) {
         /* Staged names are unique, so debris that cannot be removed is in nobody's way. */
-        struct outcome unused;
-        (void)tree_empty(&staging->dir, &unused);
+        (void)tree_empty(&staging->dir, OUTCOME_IGNORED);
         return true;
     }
     if (errno == EAGAIN || errno == EACCES)
@@ -92,9 +91,8 @@ static void clear_debris(void *dest)
 {
     struct dir dir;
     struct staging staging = STAGING_CLOSED;
-    struct outcome unused;
-    if (dest_open(dest, &dir, &unused) && open_unlocked(&staging, &dir, &unused))
-        (void)lock_and_clear(&staging, &dir, &unused);
+    if (dest_open(dest, &dir, OUTCOME_IGNORED) && open_unlocked(&staging, &dir, OUTCOME_IGNORED))
+        (void)lock_and_clear(&staging, &dir, OUTCOME_IGNORED);
     staging_close(&staging);
     dir_close(&dir);
 }

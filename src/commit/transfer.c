@@ -138,8 +138,7 @@ static bool displace_namesake(struct transfer *transfer, const char *name, struc
                  backup);
 
     struct dir reasons;
-    struct outcome unused;
-    bool ok = !dir_open(&reasons, dir, REASONS_DIRECTORY, &unused) ||
+    bool ok = !dir_open(&reasons, dir, REASONS_DIRECTORY, OUTCOME_IGNORED) ||
               (rename_reason(&reasons, name, backup, "", outcome) &&
                rename_reason(&reasons, name, backup, STDERR_SUFFIX, outcome));
     dir_close(&reasons);

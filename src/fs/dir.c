@@ -134,9 +134,8 @@ int dir_open_file(const struct dir *dir, const char *name, struct stat *status,
 size_t dir_read_file(const struct dir *dir, const char *name, char *bytes, size_t size)
 {
     struct stat status;
-    struct outcome unused;
-    bool is_file = dir_stat(dir, name, &status, &unused) && S_ISREG(status.st_mode);
-    int fd = is_file ? dir_open_file(dir, name, &status, &unused) : -1;
+    bool is_file = dir_stat(dir, name, &status, OUTCOME_IGNORED) && S_ISREG(status.st_mode);
+    int fd = is_file ? dir_open_file(dir, name, &status, OUTCOME_IGNORED) : -1;
     ssize_t got = fd < 0 ? -1 : io_read_at(fd, bytes, size - 1, 0);
     fd_close(&fd);
     size_t length = got < 0 ? 0 : (size_t)got;

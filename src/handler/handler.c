@@ -35,8 +35,7 @@ void handler_init(struct handler *handler, struct handler_setup *setup, struct r
 
 void handler_free(struct handler *handler)
 {
-    struct outcome unused;
-    (void)stderr_tail_pull(&handler->stderr_tail, true, &unused);
+    (void)stderr_tail_pull(&handler->stderr_tail, true, OUTCOME_IGNORED);
     stderr_tail_free(&handler->stderr_tail);
     child_free(&handler->child);
 }
@@ -240,7 +239,7 @@ static void check_deadlines(struct handler *handler, nanos now)
 
 static bool is_own_failure(const struct outcome *ending)
 {
-    return ending->kind == OUTCOME_FAILED || ending->kind == OUTCOME_TEMPFAIL;
+    return outcome_traits(ending->kind)->next == NEXT_RETRY;
 }
 
 static void describe_worker_exit(const struct handler *handler, struct outcome *ending)

@@ -102,12 +102,11 @@ static bool add_process(void *context, const char *name, struct outcome *outcome
 
 static void list_processes(void)
 {
-    struct outcome unused;
     struct dir proc;
-    if (table.is_listed || !*pid_scope || !dir_open_path(&proc, "/proc", &unused))
+    if (table.is_listed || !*pid_scope || !dir_open_path(&proc, "/proc", OUTCOME_IGNORED))
         return;
     table.is_listed = true;
-    table.is_whole = dir_each(&proc, add_process, NULL, &unused);
+    table.is_whole = dir_each(&proc, add_process, NULL, OUTCOME_IGNORED);
     dir_close(&proc);
 }
 

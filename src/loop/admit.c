@@ -153,18 +153,15 @@ static bool can_skip(const struct batch *batch, struct payload *payload, bool *h
 /* On the mover thread. The batch is then cut after the entries that compare as its first does. */
 static void compare(struct batch *batch)
 {
-    bool first_holds;
     bool holds;
     struct outcome later; /* a later entry meets its failure again when it is the first */
     batch->compared = 1;
-    if (!can_skip(batch, batch->entries->payload, &first_holds, &batch->result.outcome))
+    if (!can_skip(batch, batch->entries->payload, &batch->can_skip, &batch->result.outcome))
         return;
     while (batch->compared < batch->count &&
            can_skip(batch, batch->entries[batch->compared].payload, &holds, &later) &&
-           holds == first_holds)
+           holds == batch->can_skip)
         batch->compared++;
-    if (!first_holds)
-        batch->skip_reason = SKIP_NEVER;
 }
 
 static void cut_after(struct run *run, struct batch *batch, size_t count)
@@ -228,8 +225,10 @@ bool admit_advance(struct run *run, struct batch *batch)
 {
     if (batch->state == BATCH_VERIFYING)
         return verify_slice(run, batch);
-    if (batch->state == BATCH_COMPARING && batch->task_is_done) {
+    if (batch->state == BATCH_COMPARING && !batch->is_on_thread) {
         cut_after(run, batch, batch->compared);
+        if (!batch->can_skip)
+            batch->skip_reason = SKIP_NEVER;
         move_on(run, batch);
     }
     return true;

@@ -194,8 +194,7 @@ static void run_loop(struct loop *loop)
 /* For the waits after the loop, which only a signal limits. */
 static bool may_wait_on(struct loop *loop, nanos waited)
 {
-    struct outcome unused;
-    (void)signals_read(note_signal, loop, &unused);
+    (void)signals_read(note_signal, loop, OUTCOME_IGNORED);
     return !loop->signal ||
            waited < (loop->aborting ? PATIENCE_WHEN_ABORTING : PATIENCE_WHEN_STOPPING);
 }
@@ -236,7 +235,7 @@ enum exit_status consume(const struct settings *settings, struct spool *spool,
     message_transient("");
     if (run->halt.kind != OUTCOME_OK)
         advice_print(&run->halt, spool, &run->arrivals, (size_t)settings->jobs);
-    enum exit_status status = policy_exit_status(run->halt.kind);
+    enum exit_status status = outcome_traits(run->halt.kind)->status;
     if (status == STATUS_DONE && run->made_dead_letters)
         status = STATUS_DEAD_LETTERS;
     close_run(&loop);

@@ -3,7 +3,7 @@
 #define HM_LOOP_CONSUME_H
 
 #include "handler/command.h"
-#include "loop/policy.h"
+#include "loop/settings.h"
 #include "spool/spool.h"
 
 /* Returns the exit status, having reported any halt. After a signal it does not return. */

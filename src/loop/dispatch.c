@@ -123,7 +123,8 @@ static struct outlook look_at_window(struct run *run)
     struct outlook outlook = {.blocks_starts = message_is_backed_up()};
     for (struct batch *batch = run->window.first; batch; batch = batch->next) {
         enum batch_state state = batch->state;
-        if (state == BATCH_WAITING ? is_due(run, batch) && !outlook.next : state < BATCH_RUNNING)
+        if (state == BATCH_WAITING ? is_due(run, batch) && !outlook.next
+                                   : !batch_is_past_start(batch))
             outlook.next = batch;
         outlook.blocks_starts |=
             state == BATCH_AWAITING_READER || (state == BATCH_WRITING && run->output.is_pipe);

@@ -6,9 +6,8 @@
 
 bool judge_any_removed(const struct batch *batch)
 {
-    struct outcome unused;
     for (size_t i = 0; i < batch->count; i++) {
-        enum presence presence = payload_presence(batch->entries[i].payload, &unused);
+        enum presence presence = payload_presence(batch->entries[i].payload, OUTCOME_IGNORED);
         if (presence_is_removed(presence) || presence == PRESENCE_UNCLEAR)
             return true;
     }
@@ -19,9 +18,9 @@ bool judge_any_removed(const struct batch *batch)
 static bool check_batch_was_read(const struct batch *batch, struct outcome *outcome)
 {
     const struct payload *last = batch->entries[batch->count - 1].payload;
-    struct outcome unused;
     struct stat now;
-    return batch->result.opened_last || presence_is_removed(payload_presence(last, &unused)) ||
+    return batch->result.opened_last ||
+           presence_is_removed(payload_presence(last, OUTCOME_IGNORED)) ||
            (fstat(last->fd, &now) == 0 && now.st_nlink != last->file_status.st_nlink) ||
            outcome_fail(outcome, OUTCOME_BAD_HANDLER,
                         "the handler succeeded without opening the batch's last payload or "
@@ -60,7 +59,7 @@ static void classify_failure(const struct run *run, struct handler_result *resul
         outcome->kind = OUTCOME_TEMPFAIL;
         outcome_append(outcome, " (temporary failure)");
     }
-    if (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL)
+    if (outcome_traits(outcome->kind)->next == NEXT_RETRY)
         output_explain_failure(&run->output, &run->handler_setup, result);
 }
 
@@ -72,8 +71,8 @@ enum presence judge_result(struct run *run, struct batch *batch)
             (void)braces_check(&run->braces, outcome);
         return PRESENCE_INTACT;
     }
-    if (outcome->kind == OUTCOME_GONE || outcome->kind == OUTCOME_STOPPED ||
-        outcome->kind == OUTCOME_NOT_DELIVERED)
+    enum next_step next = outcome_traits(outcome->kind)->next;
+    if (next != NEXT_RETRY && next != NEXT_GIVE_UP)
         return PRESENCE_UNCLEAR;
     classify_failure(run, &batch->result);
     /* Once DIR has gone, that is the failure, whatever the handler made of it. */

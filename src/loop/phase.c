@@ -47,7 +47,7 @@ void phase_publish(struct run *run, bool is_taking_over)
 void phase_say_what_we_wait_for(const struct run *run)
 {
     const struct batch *batch = run->window.first;
-    while (batch && batch->state < BATCH_RUNNING)
+    while (batch && !batch_is_past_start(batch))
         batch = batch->next;
     if (batch) {
         message_note("waiting for %s%s%s; a second signal stops that and keeps the entry",

@@ -2,11 +2,9 @@
 
 #include "loop/policy.h"
 
-#include "util/memory.h"
+#include "util/bug.h"
 
 #define LONGEST_BACKOFF (5 * MINUTE)
-
-_Static_assert(MEMORY_EXIT_STATUS == STATUS_SYSTEM, "a lack of memory is a system error");
 
 bool policy_is_tempfail(int exit_status, const struct settings *settings)
 {
@@ -45,8 +43,8 @@ static bool may_retry(const struct attempt *attempt, const struct settings *sett
 static enum decision give_up(const struct attempt *attempt, const struct settings *settings)
 {
     /* While stopping, what made us stop is the likelier cause, not the payload. */
-    if (!settings->dead_letter || attempt->stopping || attempt->is_blameless ||
-        attempt->presence != PRESENCE_INTACT)
+    if (!settings->dead_letter || !outcome_traits(attempt->kind)->makes_dead_letter ||
+        attempt->stopping || attempt->is_blameless || attempt->presence != PRESENCE_INTACT)
         return DECIDE_HALT;
     if (attempt->has_several)
         return DECIDE_HALVE;
@@ -56,32 +54,27 @@ static enum decision give_up(const struct attempt *attempt, const struct setting
 
 enum decision policy_decide(const struct attempt *attempt, const struct settings *settings)
 {
-    switch (attempt->kind) {
-    case OUTCOME_OK:
+    switch (outcome_traits(attempt->kind)->next) {
+    case NEXT_COMMIT:
         return decide_success(attempt);
-    case OUTCOME_GONE:
+    case NEXT_PASS_OVER:
         return DECIDE_PASS_OVER;
-    case OUTCOME_STOPPED:
+    case NEXT_LEAVE:
         return DECIDE_LEAVE;
-    case OUTCOME_NOT_DELIVERED:
+    case NEXT_REDELIVER:
         return DECIDE_REDELIVER;
-    case OUTCOME_FAILED:
+    case NEXT_RETRY:
         return may_retry(attempt, settings) ? DECIDE_RETRY : give_up(attempt, settings);
-    case OUTCOME_TEMPFAIL:
-        return may_retry(attempt, settings) ? DECIDE_RETRY : DECIDE_HALT;
-    case OUTCOME_DAMAGED:
-    case OUTCOME_AMBIGUOUS:
-    case OUTCOME_MISMATCH:
+    case NEXT_GIVE_UP:
         return give_up(attempt, settings);
-    default:
-        return DECIDE_HALT;
     }
+    BUG("unknown next step");
 }
 
 bool policy_is_suspect(const struct attempt *attempt)
 {
     return !attempt->has_several && !attempt->is_blameless &&
-           (attempt->kind == OUTCOME_FAILED || policy_exit_status(attempt->kind) == STATUS_DAMAGED);
+           outcome_traits(attempt->kind)->is_suspect;
 }
 
 nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings)
@@ -91,28 +84,4 @@ nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings
     for (int64_t number = 1; number < attempt_number && delay < longest; number++)
         delay *= 2;
     return delay < longest ? delay : longest;
-}
-
-enum exit_status policy_exit_status(enum outcome_kind kind)
-{
-    static const enum exit_status statuses[] = {
-        [OUTCOME_OK] = STATUS_DONE,
-        [OUTCOME_GONE] = STATUS_DONE,
-        [OUTCOME_FAILED] = STATUS_HANDLER,
-        [OUTCOME_TEMPFAIL] = STATUS_HANDLER,
-        [OUTCOME_BAD_HANDLER] = STATUS_HANDLER,
-        [OUTCOME_STOPPED] = STATUS_HANDLER,
-        [OUTCOME_NOT_DELIVERED] = STATUS_HANDLER,
-        [OUTCOME_DAMAGED] = STATUS_DAMAGED,
-        [OUTCOME_AMBIGUOUS] = STATUS_DAMAGED,
-        [OUTCOME_MISMATCH] = STATUS_DAMAGED,
-        [OUTCOME_UNSUPPORTED] = STATUS_DAMAGED,
-        [OUTCOME_BYPRODUCT] = STATUS_DAMAGED,
-        [OUTCOME_SYSTEM] = STATUS_SYSTEM,
-        [OUTCOME_LOCKED] = STATUS_LOCKED,
-        [OUTCOME_USAGE] = STATUS_USAGE,
-        [OUTCOME_CANNOT_RUN] = STATUS_CANNOT_RUN,
-        [OUTCOME_NOT_FOUND] = STATUS_NOT_FOUND,
-    };
-    return statuses[kind];
 }

@@ -5,18 +5,6 @@
 #include "loop/settings.h"
 #include "payload/payload.h"
 
-enum exit_status {
-    STATUS_DONE = 0,
-    STATUS_HANDLER = 1,
-    STATUS_USAGE = 2,
-    STATUS_DAMAGED = 3,
-    STATUS_SYSTEM = 4,
-    STATUS_LOCKED = 5,
-    STATUS_DEAD_LETTERS = 6,
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
-};
-
 struct attempt {
     enum outcome_kind kind;
     enum presence presence; /* of the entry afterwards; for several, the worst */
@@ -52,7 +40,5 @@ bool policy_is_suspect(const struct attempt *attempt);
 
 /* The wait after that attempt has failed. */
 nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings);
-
-enum exit_status policy_exit_status(enum outcome_kind kind);
 
 #endif

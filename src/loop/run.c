@@ -7,6 +7,7 @@
 
 #include "fs/tree.h"
 #include "payload/name.h"
+#include "util/bug.h"
 #include "util/inherit.h"
 #include "util/memory.h"
 #include "util/message.h"
@@ -111,6 +112,7 @@ void run_free(struct run *run)
 /* Returns whether this is the run's first failure. */
 static bool stop_for(struct run *run, const struct outcome *outcome)
 {
+    ASSERT(outcome_traits(outcome->kind)->status != STATUS_DONE);
     run->stopping = true;
     if (run->halt.kind != OUTCOME_OK)
         return false;
@@ -159,7 +161,7 @@ void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
                          !run->settings->keep &&
                          (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL ||
                           outcome->kind == OUTCOME_BAD_HANDLER);
-    halt->may_be_fetched = outcome->kind == OUTCOME_MISMATCH || outcome->kind == OUTCOME_DAMAGED;
+    halt->may_be_fetched = outcome_traits(outcome->kind)->can_be_fetched;
     halt->replay = halt->may_be_fetched ? run_replay_command(run, payload) : NULL;
     run_record_failure(run, batch);
 
@@ -198,7 +200,7 @@ static void run_task(void *argument)
 {
     struct batch *batch = argument;
     batch->task(batch);
-    batch->task_is_done = true;
+    batch->is_on_thread = false;
     signals_wake();
 }
 
@@ -209,7 +211,7 @@ void run_offload(struct run *run, struct batch *batch, enum batch_state state,
     batch_set_state(batch, state);
     batch->run = run;
     batch->task = task;
-    batch->task_is_done = false;
+    batch->is_on_thread = true;
     thread_pool_post(pool, run_task, batch);
     thread_pool_wake(pool);
 }

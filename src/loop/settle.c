@@ -8,6 +8,7 @@
 
 #include "loop/judge.h"
 #include "loop/policy.h"
+#include "util/bug.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/units.h"
@@ -142,6 +143,8 @@ static void commit_slowly(struct batch *batch)
 
 static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
 {
+    ASSERT(letter || batch->result.outcome.kind == OUTCOME_OK);
+    ASSERT(letter || batch->was_sent || batch->skip_reason != SKIP_NEVER);
     const struct dest *archive = run->archive.path ? &run->archive : NULL;
     batch->commit =
         (struct commit){.trash = &run->trash,
@@ -154,8 +157,7 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
                         .count = batch->count};
     for (size_t i = 0; i < batch->count; i++)
         batch->commit.items[i].payload = batch->entries[i].payload;
-    batch->task_is_done = commit_try_quickly(&batch->commit);
-    if (batch->task_is_done)
+    if (commit_try_quickly(&batch->commit))
         batch_set_state(batch, BATCH_COMMITTING);
     else
         run_offload(run, batch, BATCH_COMMITTING, commit_slowly);
@@ -248,11 +250,13 @@ static bool decide(struct run *run, struct batch *batch, enum presence presence)
                      batch->result.outcome.reason);
         retire(run, batch, batch->count, false);
         return false;
-    default:
+    case DECIDE_HALT:
+    case DECIDE_HALT_AT_LIMIT:
         judge_explain_halt(run, batch, decision, &attempt);
         halt(run, batch, policy_is_suspect(&attempt));
         return false;
     }
+    BUG("unknown decision");
 }
 
 static const char *fate_of(const struct batch *batch, const struct commit_item *item)
@@ -344,6 +348,8 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
 /* Takes the batch one state further. Returns whether it has moved, and is still in the window. */
 static bool step(struct run *run, struct batch *batch)
 {
+    if (batch->is_on_thread)
+        return false;
     switch (batch->state) {
     case BATCH_RUNNING:
         if (batch->result.is_final)
@@ -352,8 +358,6 @@ static bool step(struct run *run, struct batch *batch)
     case BATCH_ANSWERED:
         return judge_in_turn(run, batch);
     case BATCH_WRITING:
-        if (!batch->task_is_done)
-            return false;
         if (batch->result.outcome.kind != OUTCOME_OK)
             return decide(run, batch, PRESENCE_INTACT);
         await_reader(run, batch);
@@ -361,12 +365,16 @@ static bool step(struct run *run, struct batch *batch)
     case BATCH_AWAITING_READER:
         return check_reader(run, batch);
     case BATCH_COMMITTING:
-        return batch->task_is_done && collect_commit(run, batch);
-    default:
-        if (run->stopping && (batch->state != BATCH_COMPARING || batch->task_is_done))
+        return collect_commit(run, batch);
+    case BATCH_WAITING:
+    case BATCH_VERIFYING:
+    case BATCH_COMPARING:
+    case BATCH_READY:
+        if (run->stopping)
             retire(run, batch, batch->count, false);
         return false;
     }
+    BUG("unknown state");
 }
 
 void settle(struct run *run)

@@ -123,8 +123,7 @@ static void start_work(struct run *run)
               settings->keep ? "" : run->state.history.last_file);
     run_create_handlers(run);
     bool is_archive;
-    struct outcome unused;
-    (void)dest_was_archive(&run->spool->dir, &is_archive, &unused);
+    (void)dest_was_archive(&run->spool->dir, &is_archive, OUTCOME_IGNORED);
     arrivals_start(&run->arrivals, run->spool,
                    (struct arrivals_setup){.after = settings->after,
                                            .use_events = !settings->poll,

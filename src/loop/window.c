@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "payload/name.h"
+#include "util/bug.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -21,7 +22,7 @@ static struct batch *insert_after(struct window *window, struct batch *previous,
     window->length++;
     batch->attempt = 1;
     batch->result.output = -1;
-    batch_set_state(batch, state);
+    batch->state = state;
     return batch;
 }
 
@@ -34,6 +35,7 @@ struct batch *window_open_batch(struct window *window)
 
 void window_admit(struct window *window, struct batch *batch, const char *name)
 {
+    ASSERT(batch->may_grow && batch->state == BATCH_VERIFYING);
     batch->entries = memory_grow(batch->entries, batch->count, sizeof *batch->entries);
     batch->entries[batch->count++] = (struct entry){.name = queue_add(&window->names, name)};
 }
@@ -53,6 +55,7 @@ void window_split(struct window *window, struct batch *batch, size_t index)
 
 void window_remove(struct window *window, struct batch *batch, size_t count)
 {
+    ASSERT(!batch->is_on_thread && batch->state != BATCH_RUNNING && count <= batch->count);
     for (size_t i = 0; i < count; i++)
         queue_remove(&window->names, batch->entries[i].name);
     batch->count -= count;
@@ -91,14 +94,53 @@ bool window_has_state(const struct window *window, enum batch_state state)
     return batch != NULL;
 }
 
+/* This is the diagram in src/README. */
+static bool is_transition(enum batch_state from, enum batch_state to)
+{
+    switch (from) {
+    case BATCH_WAITING:
+        return to == BATCH_VERIFYING;
+    case BATCH_VERIFYING:
+        return to == BATCH_COMPARING || to == BATCH_READY || to == BATCH_ANSWERED;
+    case BATCH_COMPARING:
+        return to == BATCH_READY || to == BATCH_ANSWERED;
+    case BATCH_READY:
+        return to == BATCH_RUNNING || to == BATCH_ANSWERED;
+    case BATCH_RUNNING:
+        return to == BATCH_ANSWERED;
+    case BATCH_ANSWERED:
+        return to == BATCH_WAITING || to == BATCH_WRITING || to == BATCH_AWAITING_READER ||
+               to == BATCH_COMMITTING;
+    case BATCH_WRITING:
+        return to == BATCH_AWAITING_READER || to == BATCH_COMMITTING;
+    case BATCH_AWAITING_READER:
+        return to == BATCH_COMMITTING;
+    case BATCH_COMMITTING:
+        return to == BATCH_WAITING;
+    }
+    BUG("unknown state");
+}
+
 void batch_set_state(struct batch *batch, enum batch_state state)
 {
+    ASSERT(!batch->is_on_thread && is_transition(batch->state, state));
     batch->state = state;
     batch->since = clock_now();
+    ASSERT(!batch->waits_for_previous || state == BATCH_WAITING);
+    ASSERT(!batch->is_half || !batch->may_grow);
+    ASSERT(!batch->was_sent || batch_is_past_start(batch));
+    ASSERT(!batch->follows_kept_entry || state != BATCH_RUNNING);
+}
+
+bool batch_is_past_start(const struct batch *batch)
+{
+    return batch->state != BATCH_WAITING && batch->state != BATCH_VERIFYING &&
+           batch->state != BATCH_COMPARING && batch->state != BATCH_READY;
 }
 
 void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash)
 {
+    ASSERT(!batch->is_on_thread && batch->state != BATCH_RUNNING);
     for (size_t i = index; i < batch->verified; i++) {
         if (batch->entries[i].payload)
             trash_release(trash, batch->entries[i].payload, NULL);

@@ -62,7 +62,8 @@ struct batch {
     /* In a state that is "on a thread", that thread owns the payloads, the result and these. */
     struct run *run;
     void (*task)(struct batch *batch);
-    atomic_bool task_is_done;
+    atomic_bool is_on_thread;
+    bool can_skip;   /* the result of comparing the first entry */
     size_t compared; /* so many leading entries compared as the first did */
     struct commit commit;
     struct dead_letter letter;
@@ -90,7 +91,11 @@ void window_remove(struct window *window, struct batch *batch, size_t count);
 bool window_has_id(const struct window *window, const char *name);
 bool window_has_state(const struct window *window, enum batch_state state);
 
+/* Aborts on a move that the diagram lacks, or on flags that contradict the new state. */
 void batch_set_state(struct batch *batch, enum batch_state state);
+
+/* Returns true once a handler has been given the batch, or it has turned out to need none. */
+bool batch_is_past_start(const struct batch *batch);
 
 /* Closes the payloads from `index` on. */
 void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash);

@@ -261,8 +261,7 @@ static bool same_in_all(const struct stat *now, const struct stat *before)
 static bool is_untouched(const struct dir *dir, const char *name, const struct stat *before)
 {
     struct stat now;
-    struct outcome unused;
-    return dir_stat(dir, name, &now, &unused) && same_in_all(&now, before);
+    return dir_stat(dir, name, &now, OUTCOME_IGNORED) && same_in_all(&now, before);
 }
 
 bool payload_is_untouched(const struct payload *payload)

@@ -36,8 +36,7 @@ static char *quote_path(const struct dir *dir, const char *name)
 static bool exists(const struct dir *dir, const char *name)
 {
     struct stat status;
-    struct outcome unused;
-    return dir_stat(dir, name, &status, &unused) && status.st_mode != 0;
+    return dir_stat(dir, name, &status, OUTCOME_IGNORED) && status.st_mode != 0;
 }
 
 char *advice_set_aside(const struct spool *spool, const char *name)

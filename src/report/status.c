@@ -127,10 +127,9 @@ bool status_print_one(const char *path, bool as_json, struct outcome *outcome)
 bool status_print_many(char *const *paths, size_t count, bool as_json)
 {
     struct survey *surveys = memory_zeroed(count, sizeof *surveys);
-    struct outcome unused;
     bool read_all = true;
     for (size_t i = 0; i < count; i++) {
-        read_all &= survey_gather(&surveys[i], paths[i], &unused);
+        read_all &= survey_gather(&surveys[i], paths[i], OUTCOME_IGNORED);
         if (as_json)
             json_print(&surveys[i]);
     }

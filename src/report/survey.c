@@ -118,12 +118,11 @@ static void count_dead_letters(struct survey *survey, const struct spool *spool)
 {
     char path[PATH_MAX];
     struct dir dir;
-    struct outcome unused;
     if (activity_read_dead_letters(spool, path, sizeof path) == 0 ||
-        !dir_open_path(&dir, path, &unused))
+        !dir_open_path(&dir, path, OUTCOME_IGNORED))
         return;
     survey->dead_letter_path = memory_string(path);
-    (void)dir_each(&dir, count_dead_letter, &survey->dead_letters, &unused);
+    (void)dir_each(&dir, count_dead_letter, &survey->dead_letters, OUTCOME_IGNORED);
     dir_close(&dir);
 }
 

@@ -107,8 +107,7 @@ bool spool_open_file(const struct spool *spool, const char *name, int *fd, struc
 bool spool_has_name(const struct spool *spool, const char *name)
 {
     struct stat status;
-    struct outcome unused;
-    return !dir_stat(&spool->dir, name, &status, &unused) || status.st_mode != 0;
+    return !dir_stat(&spool->dir, name, &status, OUTCOME_IGNORED) || status.st_mode != 0;
 }
 
 static bool check_path(const struct spool *spool, const char *path, struct outcome *outcome)

@@ -3,8 +3,9 @@
 #include "util/clock.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "util/bug.h"
 
 #define FARTHEST_SECOND (INT64_MAX / SECOND / 2 - 1)
 
@@ -13,7 +14,7 @@ static nanos read_clock(clockid_t clock)
     struct timespec time;
     /* Only a clock that the system lacks can fail, and nothing works without these. */
     if (clock_gettime(clock, &time) != 0)
-        abort();
+        BUG("no such clock");
     return clock_from_timespec(time);
 }
 

@@ -23,7 +23,7 @@ void *memory_check(void *block)
     if (!block) {
         static const char line[] = PACKAGE ": out of memory. Free some and run again.\n";
         (void)fd_write(STDERR_FILENO, line, sizeof line - 1);
-        _exit(MEMORY_EXIT_STATUS);
+        _exit(STATUS_SYSTEM);
     }
     return block;
 }

@@ -9,8 +9,6 @@
 
 #include "util/outcome.h"
 
-#define MEMORY_EXIT_STATUS 4
-
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Makes cJSON allocate in the same way. */

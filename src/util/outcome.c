@@ -7,6 +7,17 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/bug.h"
+
+#define TRAITS_ROW(name, status, next, dead, suspect, fetch)                                       \
+    {STATUS_##status, NEXT_##next, dead, suspect, fetch},
+
+const struct outcome_traits *outcome_traits(enum outcome_kind kind)
+{
+    static const struct outcome_traits table[] = {OUTCOME_KINDS(TRAITS_ROW)};
+    return &table[kind];
+}
+
 PRINTF_LIKE(2, 0) static void append(struct outcome *outcome, const char *format, va_list values)
 {
     size_t used = strlen(outcome->reason);
@@ -23,6 +34,7 @@ void outcome_clear(struct outcome *outcome)
 bool outcome_fail(struct outcome *outcome, enum outcome_kind kind, const char *format, ...)
 {
     outcome_clear(outcome);
+    ASSERT(kind != OUTCOME_OK);
     outcome->kind = kind;
     va_list values;
     va_start(values, format);

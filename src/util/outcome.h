@@ -12,25 +12,74 @@
 
 #define PRINTF_LIKE(text, values) __attribute__((format(printf, text, values)))
 
-enum outcome_kind {
-    OUTCOME_OK,
-    OUTCOME_GONE,          /* someone removed the entry before its turn */
-    OUTCOME_FAILED,        /* the handler failed, was killed or timed out */
-    OUTCOME_TEMPFAIL,      /* the handler blames an outage, not the payload */
-    OUTCOME_BAD_HANDLER,   /* its set-up is wrong, and any payload would fail */
-    OUTCOME_STOPPED,       /* a signal made us stop the handler, or a wait */
-    OUTCOME_NOT_DELIVERED, /* a worker ended between payloads, and never read this one */
-    OUTCOME_DAMAGED,       /* the entry is malformed */
-    OUTCOME_AMBIGUOUS,     /* several files in a folder could be the payload */
-    OUTCOME_MISMATCH,      /* the size or hash differs from metadata.json */
-    OUTCOME_UNSUPPORTED,   /* the entry may be sound, but we cannot deliver it */
-    OUTCOME_BYPRODUCT,     /* something was written beside a payload, or over it */
-    OUTCOME_SYSTEM,
-    OUTCOME_LOCKED,
-    OUTCOME_USAGE,
-    OUTCOME_CANNOT_RUN,
-    OUTCOME_NOT_FOUND,
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_HANDLER = 1,
+    STATUS_USAGE = 2,
+    STATUS_DAMAGED = 3,
+    STATUS_SYSTEM = 4,
+    STATUS_LOCKED = 5,
+    STATUS_DEAD_LETTERS = 6,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
 };
+
+/* What becomes of an entry whose attempt has ended in that way, if the options allow it. */
+enum next_step {
+    NEXT_COMMIT,
+    NEXT_PASS_OVER,
+    NEXT_LEAVE,
+    NEXT_REDELIVER,
+    NEXT_RETRY,
+    NEXT_GIVE_UP,
+};
+
+/* Every kind of outcome. The columns after the name are the members of struct outcome_traits. */
+/* clang-format off */
+#define OUTCOME_KINDS(KIND) \
+    /*   name           status      next       dead   suspect fetch */ \
+    KIND(OK,            DONE,       COMMIT,    false, false, false) \
+    /* Someone removed the entry before its turn. */ \
+    KIND(GONE,          DONE,       PASS_OVER, false, false, false) \
+    /* The handler failed, was killed or timed out. */ \
+    KIND(FAILED,        HANDLER,    RETRY,     true,  true,  false) \
+    /* The handler reports an outage, which is no fault of the payload. */ \
+    KIND(TEMPFAIL,      HANDLER,    RETRY,     false, false, false) \
+    /* The handler is set up wrongly, so any payload would fail. */ \
+    KIND(BAD_HANDLER,   HANDLER,    GIVE_UP,   false, false, false) \
+    /* A signal made us stop the handler, or end a wait. */ \
+    KIND(STOPPED,       HANDLER,    LEAVE,     false, false, false) \
+    /* The attempt does not count, as when a worker ends before it reads the request. */ \
+    KIND(NOT_DELIVERED, HANDLER,    REDELIVER, false, false, false) \
+    /* The entry is malformed. */ \
+    KIND(DAMAGED,       DAMAGED,    GIVE_UP,   true,  true,  true) \
+    /* Several files in a folder could be the payload. */ \
+    KIND(AMBIGUOUS,     DAMAGED,    GIVE_UP,   true,  true,  false) \
+    /* The size or hash differs from metadata.json. */ \
+    KIND(MISMATCH,      DAMAGED,    GIVE_UP,   true,  true,  true) \
+    /* The entry may be sound, but we cannot deliver it. */ \
+    KIND(UNSUPPORTED,   DAMAGED,    GIVE_UP,   false, true,  false) \
+    /* Something was written beside a payload, or over it. */ \
+    KIND(BYPRODUCT,     DAMAGED,    GIVE_UP,   false, true,  false) \
+    KIND(SYSTEM,        SYSTEM,     GIVE_UP,   false, false, false) \
+    KIND(LOCKED,        LOCKED,     GIVE_UP,   false, false, false) \
+    KIND(USAGE,         USAGE,      GIVE_UP,   false, false, false) \
+    KIND(CANNOT_RUN,    CANNOT_RUN, GIVE_UP,   false, false, false) \
+    KIND(NOT_FOUND,     NOT_FOUND,  GIVE_UP,   false, false, false)
+
+#define OUTCOME_NAME(name, ...) OUTCOME_##name,
+enum outcome_kind { OUTCOME_KINDS(OUTCOME_NAME) };
+/* clang-format on */
+
+struct outcome_traits {
+    enum exit_status status; /* of a run that halts on it */
+    enum next_step next;
+    bool makes_dead_letter;
+    bool is_suspect;     /* the entry itself may be at fault, so setting it aside could help */
+    bool can_be_fetched; /* a power cut can cause it, and a replay would cure it */
+};
+
+const struct outcome_traits *outcome_traits(enum outcome_kind kind);
 
 /* Room for the longest path and a cause after it. */
 #define REASON_SIZE 5120
@@ -40,6 +89,9 @@ struct outcome {
     int error; /* errno, for OUTCOME_SYSTEM */
     char reason[REASON_SIZE];
 };
+
+/* For a caller that needs no reason. It lasts until the end of the enclosing block. */
+#define OUTCOME_IGNORED (&(struct outcome){0})
 
 void outcome_clear(struct outcome *outcome);
 

@@ -6,10 +6,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "util/bug.h"
 #include "util/fd.h"
 #include "util/memory.h"
 
@@ -112,14 +112,14 @@ sigset_t signals_block(void)
     sigset_t all;
     sigset_t old;
     if (sigfillset(&all) != 0 || pthread_sigmask(SIG_SETMASK, &all, &old) != 0)
-        abort();
+        BUG("cannot block signals");
     return old;
 }
 
 void signals_restore(const sigset_t *mask)
 {
     if (pthread_sigmask(SIG_SETMASK, mask, NULL) != 0)
-        abort();
+        BUG("cannot restore signals");
 }
 
 void signals_die(int number)

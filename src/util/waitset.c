@@ -6,12 +6,14 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "util/bug.h"
 #include "util/memory.h"
 
 void waitset_init(struct waitset *set, size_t capacity)
 {
     *set = (struct waitset){.fds = memory_zeroed(capacity, sizeof *set->fds),
                             .flags = memory_zeroed(capacity, sizeof *set->flags),
+                            .capacity = capacity,
                             .deadline = NEVER};
 }
 
@@ -25,6 +27,7 @@ void waitset_add(struct waitset *set, int fd, short events, bool *ready)
 {
     if (fd < 0)
         return;
+    ASSERT(set->count < set->capacity);
     set->flags[set->count] = ready;
     set->fds[set->count++] = (struct pollfd){.fd = fd, .events = events};
 }

@@ -14,7 +14,7 @@
 struct waitset {
     struct pollfd *fds;
     bool **flags;
-    size_t count;
+    size_t count, capacity;
     nanos deadline;
 };
 
