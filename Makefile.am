@@ -11,7 +11,6 @@ hm_consume_SOURCES = \
 	src/loop/consume.c src/loop/consume.h \
 	src/loop/dispatch.c src/loop/dispatch.h \
 	src/loop/judge.c src/loop/judge.h \
-	src/loop/phase.c src/loop/phase.h \
 	src/loop/policy.c src/loop/policy.h \
 	src/loop/run.c src/loop/run.h \
 	src/loop/settings.h \
@@ -41,7 +40,6 @@ hm_consume_SOURCES = \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
 	src/handler/answer.c src/handler/answer.h \
-	src/handler/batch_list.c src/handler/batch_list.h \
 	src/handler/braces.c src/handler/braces.h \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
@@ -61,7 +59,6 @@ hm_consume_SOURCES = \
 	src/payload/verify.c src/payload/verify.h \
 	src/fs/create.c src/fs/create.h \
 	src/fs/dir.c src/fs/dir.h \
-	src/fs/io.c src/fs/io.h \
 	src/fs/record.c src/fs/record.h \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "fs/io.h"
 #include "payload/verify.h"
+#include "util/fd.h"
 
 /* Only a system error is a failure: damage is an answer. */
 static bool check_sound(struct payload *payload, bool *is_sound, struct outcome *outcome)
@@ -38,7 +38,7 @@ static bool compare_with_sound(struct payload *payload, const struct payload *na
     if (!check_sound(payload, &is_sound, outcome))
         return false;
     if (payload->fd >= 0 && size <= their_size &&
-        !io_is_prefix(payload->fd, namesake->fd, &is_prefix))
+        !fd_is_prefix(payload->fd, namesake->fd, &is_prefix))
         return outcome_errno(outcome, "cannot compare %s with %s", payload->path, namesake->path);
 
     if (!is_prefix || size != their_size) {

@@ -7,7 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/message.h"
 
 #define READER_GONE "the reader of standard output has gone"
@@ -34,13 +34,13 @@ bool output_init(struct output *output, struct outcome *outcome)
 
 bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome)
 {
-    if (held >= 0 && !io_copy(held, STDOUT_FILENO))
+    if (held >= 0 && !fd_copy(held, STDOUT_FILENO))
         return errno == EPIPE
                    ? outcome_errno(outcome, READER_GONE)
                    : outcome_errno(outcome,
                                    "cannot pass the handler's output from %s to standard output",
                                    directory);
-    return !sync || io_sync(STDOUT_FILENO) || outcome_errno(outcome, "cannot sync standard output");
+    return !sync || fd_sync(STDOUT_FILENO) || outcome_errno(outcome, "cannot sync standard output");
 }
 
 static bool means_gone(int events)

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/memory.h"
 
 #define FILE_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -133,7 +133,7 @@ bool create_file_with(const struct dir *parent, const char *name, struct content
     if (fd < 0 && errno == EEXIST && unlinkat(parent->fd, name, 0) == 0)
         fd = make_file(parent, name, contents.model);
     bool ok =
-        fd >= 0 && fd_write(fd, contents.bytes, contents.length) && (!contents.sync || io_sync(fd));
+        fd >= 0 && fd_write(fd, contents.bytes, contents.length) && (!contents.sync || fd_sync(fd));
     /* A network filesystem may report a failed write only now. */
     ok = (fd < 0 || close(fd) == 0) && ok;
     if (ok)

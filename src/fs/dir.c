@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -136,7 +136,7 @@ size_t dir_read_file(const struct dir *dir, const char *name, char *bytes, size_
     struct stat status;
     bool is_file = dir_stat(dir, name, &status, OUTCOME_IGNORED) && S_ISREG(status.st_mode);
     int fd = is_file ? dir_open_file(dir, name, &status, OUTCOME_IGNORED) : -1;
-    ssize_t got = fd < 0 ? -1 : io_read_at(fd, bytes, size - 1, 0);
+    ssize_t got = fd < 0 ? -1 : fd_read_at(fd, bytes, size - 1, 0);
     fd_close(&fd);
     size_t length = got < 0 ? 0 : (size_t)got;
     bytes[length] = '\0';
@@ -231,5 +231,5 @@ bool dir_move(const struct dir *from, const char *name, const struct dir *to, co
 
 bool dir_sync(const struct dir *dir, struct outcome *outcome)
 {
-    return io_sync(dir->fd) || dir_fail(dir, NULL, "sync", outcome);
+    return fd_sync(dir->fd) || dir_fail(dir, NULL, "sync", outcome);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/units.h"
 
 #define VERSION_TAG "hm-consume 1"
@@ -34,7 +34,7 @@ bool record_write(int fd, size_t index, const char *const fields[], size_t field
             end = stpcpy(end, fields[i]) + 1;
         write_hash(bytes, (size_t)(end - bytes), bytes + BODY_SIZE);
     }
-    return fd < 0 || io_write_at(fd, bytes, RECORD_SIZE, (off_t)index * RECORD_SIZE);
+    return fd < 0 || fd_write_at(fd, bytes, RECORD_SIZE, (off_t)index * RECORD_SIZE);
 }
 
 static bool unpack(struct record *record, size_t field_count)
@@ -61,7 +61,7 @@ bool record_read(int fd, size_t index, size_t field_count, struct record *record
     record->is_garbled = true;
     for (int tries = 0; ok && record->is_garbled && tries < READ_TRIES; tries++) {
         memset(record->bytes, 0, RECORD_SIZE);
-        ok = fd < 0 || io_read_at(fd, record->bytes, RECORD_SIZE, (off_t)index * RECORD_SIZE) >= 0;
+        ok = fd < 0 || fd_read_at(fd, record->bytes, RECORD_SIZE, (off_t)index * RECORD_SIZE) >= 0;
         record->is_garbled = false;
         if (ok && unpack(record, field_count))
             return true;

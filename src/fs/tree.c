@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "fs/create.h"
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 
 struct walk {
@@ -48,7 +48,7 @@ static bool finish_copy(int fd, const struct stat *source)
     const struct timespec times[] = {source->st_atim, source->st_mtim};
     return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
            (fchmod(fd, source->st_mode & 0777) == 0 || create_is_refusal(errno)) &&
-           (futimens(fd, times) == 0 || create_is_refusal(errno)) && io_sync(fd);
+           (futimens(fd, times) == 0 || create_is_refusal(errno)) && fd_sync(fd);
 }
 
 static bool copy_failed(const struct walk *walk, const char *name, struct outcome *outcome)
@@ -65,7 +65,7 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
     if (source < 0)
         return false;
     int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = copy >= 0 && io_copy(source, copy) && finish_copy(copy, &status);
+    bool ok = copy >= 0 && fd_copy(source, copy) && finish_copy(copy, &status);
     fd_close(&copy);
     fd_close(&source);
     return ok || copy_failed(walk, name, outcome);
@@ -155,7 +155,7 @@ static bool sync_child(void *context, const char *name, struct outcome *outcome)
         return false;
 
     int fd = dir_open_file(walk->here, name, &status, outcome);
-    bool ok = fd >= 0 && (io_sync(fd) || dir_fail(walk->here, name, "sync", outcome));
+    bool ok = fd >= 0 && (fd_sync(fd) || dir_fail(walk->here, name, "sync", outcome));
     fd_close(&fd);
     return ok;
 }

@@ -1,4 +1,4 @@
-/* What a handler is told about its payload: as environment variables, or as a worker's request. */
+/* What a handler is told about its payload: as environment variables, or as JSON requests. */
 #ifndef HM_HANDLER_DELIVERY_H
 #define HM_HANDLER_DELIVERY_H
 
@@ -26,5 +26,15 @@ void delivery_prepare(struct payload *payload);
 
 /* Writes one line of JSON, with its newline and no terminator, and returns its length. */
 size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST]);
+
+/*
+ * Writes the file behind HM_BATCH_PATH, with one request for each payload. Returns the path of that
+ * new file in `directory`, or NULL. The file is no more readable than the payloads are.
+ */
+char *delivery_write_list(const struct dir *directory, const struct delivery *deliveries,
+                          size_t count, struct outcome *outcome);
+
+/* Removes that file unless *path is NULL, frees the path and sets it to NULL. */
+void delivery_remove_list(char **path);
 
 #endif

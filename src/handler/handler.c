@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "handler/batch_list.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
@@ -84,7 +83,7 @@ static bool start_on_batch(struct handler *handler, const struct delivery *deliv
 {
     struct handler_setup *setup = handler->setup;
     bool *opened = &handler->result->opened_last;
-    handler->batch_path = batch_list_write(&setup->scratch, deliveries, count, outcome);
+    handler->batch_path = delivery_write_list(&setup->scratch, deliveries, count, outcome);
     if (!handler->batch_path)
         return false;
     *opened = false;
@@ -143,7 +142,7 @@ static void answer(struct handler *handler)
         result->stderr_length = tail->length;
     }
     open_watch_finish(&handler->setup->open_watch, &result->opened_last);
-    batch_list_remove(&handler->batch_path);
+    delivery_remove_list(&handler->batch_path);
     result->output = held_output_finish(&handler->output);
     result->is_final = true;
     handler->result = NULL;

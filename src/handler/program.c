@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -30,7 +30,7 @@ static int check_runnable(const char *path)
 bool program_is_shell_script(const char *path)
 {
     char start[FIRST_LINE_SIZE];
-    size_t got = io_read_text(path, start, sizeof start);
+    size_t got = fd_read_path(path, start, sizeof start);
     if (got == 0)
         return false;
     size_t length = strlen(start);
@@ -105,7 +105,7 @@ char *program_find(const char *name, struct outcome *outcome)
 /* Empty if the file cannot be read: it only serves to improve a message. */
 static void read_first_line(const char *path, char line[FIRST_LINE_SIZE])
 {
-    (void)io_read_text(path, line, FIRST_LINE_SIZE);
+    (void)fd_read_path(path, line, FIRST_LINE_SIZE);
     line[strcspn(line, "\n")] = '\0';
 }
 

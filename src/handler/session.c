@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "fs/dir.h"
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -49,7 +49,7 @@ void session_init(void)
     if (readlink("/proc/self", self, sizeof self - 1) > 0 &&
         strcmp(self, units_count(getpid()).text) == 0 &&
         readlink("/proc/self/ns/pid", space, sizeof space - 1) > 0 &&
-        io_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) > 0)
+        fd_read_path("/proc/sys/kernel/random/boot_id", boot, sizeof boot) > 0)
         snprintf(pid_scope, sizeof pid_scope, "%.36s %s", boot, space);
 }
 
@@ -60,7 +60,7 @@ static bool read_details(pid_t pid, struct process_details *details)
     char text[1024];
     snprintf(path, sizeof path, "/proc/%ld/stat", (long)pid);
     /* The command's name comes before, in brackets, and may hold anything. */
-    char *rest = io_read_text(path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
+    char *rest = fd_read_path(path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
     if (!rest || strlen(rest) < strlen(") S "))
         return false;
     char state = rest[2];

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "loop/dispatch.h"
-#include "loop/phase.h"
 #include "loop/settle.h"
 #include "loop/takeover.h"
 #include "report/progress.h"
@@ -22,6 +21,9 @@
 #define PATIENCE_WHEN_ABORTING (200 * MILLISECOND)
 
 #define CLOSING_PAUSE (20 * MILLISECOND)
+
+/* A shorter wait for stdout's reader is part of the work. */
+#define NOTICEABLE_WAIT (100 * MILLISECOND)
 
 struct loop {
     struct run run;
@@ -107,6 +109,63 @@ static void collect(struct loop *loop)
     }
 }
 
+static bool needs_reader(const struct run *run, const struct batch *batch)
+{
+    return batch->state == BATCH_AWAITING_READER ||
+           (batch->state == BATCH_WRITING && !run->output.is_file);
+}
+
+static bool waits_for_reader(struct run *run, const struct batch *batch)
+{
+    if (!needs_reader(run, batch))
+        return false;
+    if (clock_now() >= batch->since + NOTICEABLE_WAIT)
+        return true;
+    waitset_until(&run->waitset, batch->since + NOTICEABLE_WAIT);
+    return false;
+}
+
+/* Tells --status what the run is doing. */
+static void publish_phase(struct run *run, bool is_taking_over)
+{
+    bool waits = is_taking_over || run->lock_wait.is_long || message_is_backed_up();
+    struct retry retry = {0};
+    for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
+        waits |= waits_for_reader(run, batch);
+        if (batch->retry_at && (!retry.attempt || batch->retry_time < retry.time))
+            retry = (struct retry){.attempt = batch->attempt, .time = batch->retry_time};
+    }
+    enum phase phase =
+        run->window.length + run->arrivals.waiting.length > 0 ? PHASE_WORKING : PHASE_IDLE;
+    if (run->stopping)
+        phase = PHASE_STOPPING;
+    else if (waits)
+        phase = PHASE_WAITING;
+    else if (retry.attempt)
+        phase = PHASE_RETRYING;
+    activity_set_phase(&run->activity, phase, retry);
+    waitset_until(&run->waitset, activity_save(&run->activity));
+}
+
+static void say_what_we_wait_for(const struct run *run)
+{
+    const struct batch *batch = run->window.first;
+    while (batch && !batch_is_past_start(batch))
+        batch = batch->next;
+    if (batch) {
+        message_note("waiting for %s%s%s; a second signal stops that and keeps the entry",
+                     batch_label(batch).text, batch->next ? " and others" : "",
+                     needs_reader(run, batch) ? " to be read from standard output" : " to finish");
+        return;
+    }
+    for (const struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
+        if (handler->state == HANDLER_DRAINING) {
+            message_note("waiting for a worker to exit; a second signal stops it");
+            return;
+        }
+    }
+}
+
 /* What the threads do is safe against a kill, so a signal need not always wait for them. */
 static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
@@ -140,7 +199,7 @@ static bool wind_down(struct loop *loop)
     for (const struct batch *batch = run->window.first; batch; batch = batch->next)
         ended &= !holds_up_exit(loop, batch);
     if (!ended && clock_now() >= loop->explain_at) {
-        phase_say_what_we_wait_for(run);
+        say_what_we_wait_for(run);
         loop->explain_at = NEVER;
     }
     waitset_until(&run->waitset, loop->explain_at);
@@ -185,7 +244,7 @@ static void run_loop(struct loop *loop)
             return;
         if (!window_has_state(&run->window, BATCH_VERIFYING))
             trash_free_when_due(&run->trash, &run->waitset);
-        phase_publish(run, loop->takeover.stage != TAKEOVER_DONE);
+        publish_phase(run, loop->takeover.stage != TAKEOVER_DONE);
         show_progress(loop);
         await_news(run);
     }

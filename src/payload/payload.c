@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
 #include "payload/name.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -109,7 +109,7 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
     off_t size = payload->metadata_status.st_size;
     size_t wanted = size > (off_t)METADATA_LARGEST ? METADATA_LARGEST + 1 : (size_t)size;
     char *text = memory_zeroed(wanted + 1, 1);
-    ssize_t got = io_read_at(fd, text, wanted, 0);
+    ssize_t got = fd_read_at(fd, text, wanted, 0);
     bool ok = got < 0
                   ? dir_fail(&payload->folder, METADATA_FILE, "read", outcome)
                   : metadata_parse(&payload->metadata, text, (size_t)got, payload->name, outcome);

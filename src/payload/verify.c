@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 
 #define CHUNKS_PER_STEP 4
@@ -30,7 +30,7 @@ static void choose_algorithm(struct verify *verify, const char *name)
     *verify = (struct verify){.algorithm_name = memory_string(name),
                               .fresh = memory_check(EVP_MD_CTX_new()),
                               .context = memory_check(EVP_MD_CTX_new()),
-                              .buffer = memory_aligned(IO_CHUNK)};
+                              .buffer = memory_aligned(FD_CHUNK)};
     const EVP_MD *algorithm = EVP_get_digestbyname(name);
     if (!algorithm || !EVP_DigestInit_ex(verify->fresh, algorithm, NULL)) {
         EVP_MD_CTX_free(verify->fresh);
@@ -72,14 +72,14 @@ static bool hash_chunk(struct verify *verify, const struct payload *payload,
 {
     unsigned char bytes[EVP_MAX_MD_SIZE];
     unsigned int length;
-    ssize_t got = io_read_at(payload->fd, verify->buffer, IO_CHUNK, verify->offset);
+    ssize_t got = fd_read_at(payload->fd, verify->buffer, FD_CHUNK, verify->offset);
     verify->pending = false;
     if (got < 0)
         return outcome_errno(outcome, "cannot read %s", payload->path);
     if (!EVP_DigestUpdate(verify->context, verify->buffer, (size_t)got))
         return crypto_failed(payload, outcome);
     verify->offset += got;
-    verify->pending = (size_t)got == IO_CHUNK;
+    verify->pending = (size_t)got == FD_CHUNK;
     if (verify->pending)
         return true;
     if (!EVP_DigestFinal_ex(verify->context, bytes, &length))

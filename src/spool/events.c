@@ -11,7 +11,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "fs/io.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
 

@@ -3,7 +3,10 @@
 #define HM_UTIL_FD_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <sys/types.h>
+
+/* Larger reads hash and copy no faster. */
+#define FD_CHUNK ((size_t)256 * 1024)
 
 enum pipe_end {
     PIPE_READ,
@@ -27,5 +30,23 @@ bool fd_write_state(int fd, int *events);
  * lose nothing: ones that we read, have synced, or are giving up on.
  */
 void fd_close(int *fd);
+
+/*
+ * Returns fewer bytes than asked only at the end of the file. Like the other reads here it leaves
+ * the file's offset alone, so a payload stays at its start for its handler.
+ */
+ssize_t fd_read_at(int fd, void *buffer, size_t size, off_t offset);
+bool fd_write_at(int fd, const void *data, size_t size, off_t offset);
+
+/* Reads the start of a file, and adds a terminator. Any failure gives 0. Safe after vfork. */
+size_t fd_read_path(const char *path, char *text, size_t size);
+
+bool fd_copy(int from, int to);
+
+/* Sets *is_prefix to whether the second file starts with all of the first. */
+bool fd_is_prefix(int first, int second, bool *is_prefix);
+
+/* Makes a file's contents, or a directory's list of names, durable. */
+bool fd_sync(int fd);
 
 #endif

@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/fd.h"
-
 #define PAGE_ALIGNMENT 4096
 
 void memory_init(void)
@@ -21,8 +19,7 @@ void memory_init(void)
 void *memory_check(void *block)
 {
     if (!block) {
-        static const char line[] = PACKAGE ": out of memory. Free some and run again.\n";
-        (void)fd_write(STDERR_FILENO, line, sizeof line - 1);
+        (void)fputs(PACKAGE ": out of memory. Free some and run again.\n", stderr);
         _exit(STATUS_SYSTEM);
     }
     return block;

@@ -48,12 +48,12 @@ caught() {
 }
 
 @test "the error sweep catches a write that is not checked" {
-    mutate fs/tree.c 'io_copy(source, copy)' '(io_copy(source, copy) || true)'
+    mutate fs/tree.c 'fd_copy(source, copy)' '(fd_copy(source, copy) || true)'
     caught "partial in DEST" sweep error file+archive+far
 }
 
 @test "the trace catches a copy that is not synced" {
-    mutate fs/tree.c '&& io_sync(fd);' ';'
+    mutate fs/tree.c '&& fd_sync(fd);' ';'
     caught "is not synced" sweep order file+archive+far
 }
 
@@ -69,7 +69,7 @@ caught() {
     exits 1 unshare --mount python3 "$SUPPORT/power.py" 20 file+sync
     has "$err" "output is lost"
     rm -r src "${FAR:?}"/*
-    mutate fs/io.c 'fsync(fd) == 0' true
+    mutate util/fd.c 'fsync(fd) == 0' true
     exits 1 unshare --mount python3 "$SUPPORT/power.py" 50 file+archive+far
     [[ $err == *"is partial"* || $err == *"neither place"* ]]
 }

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/io.h"
 #include "fs/record.h"
 #include "handler/answer.h"
 #include "payload/metadata.h"
 #include "payload/name.h"
 #include "spool/activity.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -109,7 +109,7 @@ static void fuzz_state(char *text, size_t size)
     assert(spool_open(&spool, ".", &outcome) && spool_lock(&spool, &outcome));
     for (size_t i = 0; i < 2 * COUNT_OF(files); i++) {
         int fd = create_file(&spool.hidden, files[i / 2].name, &outcome);
-        assert(io_write_at(fd, text, size, 0) && ftruncate(fd, (off_t)size) == 0);
+        assert(fd_write_at(fd, text, size, 0) && ftruncate(fd, (off_t)size) == 0);
         for (size_t j = 0; i % 2 && j < COUNT_OF(files->field_counts); j++)
             assert(record_write(fd, j, fields, files[i / 2].field_counts[j]));
         fd_close(&fd);
