@@ -31,7 +31,6 @@ hm_consume_SOURCES = \
 	src/commit/staging.c src/commit/staging.h \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
-	src/spool/activity.c src/spool/activity.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/events.c src/spool/events.h \
 	src/spool/handled.c src/spool/handled.h \

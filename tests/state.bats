@@ -52,3 +52,12 @@ load support/helpers
         same "$err" ""
     done
 }
+
+@test "a garbled activity file is named, since a replay may then be taken for a by-product" {
+    put p_1.json.gz p_2.json
+    once 0 in true
+    sed -i s/p_1.json/p_X.json/ in/.hm-consume/activity
+    put p_1.json.gz
+    once 3 in true
+    has "$err" "$T/in/.hm-consume/activity was unreadable" by-product
+}

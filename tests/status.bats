@@ -220,3 +220,15 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
         lacks "$out" STREAM
     done
 }
+
+@test "the last failure is that of the entry that still waits, when a neighbour has recovered" {
+    put p_1.json p_2.json
+    start -j 2 -r 5 --retry-delay 1h -i 20ms --capture-stderr in -c 'gate; cat >&2; false'
+    for id in p_1 p_2; do
+        touch go.$id
+        await status_is ".lastFailure.payloadId == \"$id\""
+    done
+    rm in/p_2.json
+    await status_is '.state == "retrying" and .lastFailure.payloadId == "p_1"'
+    status_is '.lastFailure.stderr == "p_1\n"'
+}

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "util/fd.h"
-#include "util/memory.h"
 #include "util/message.h"
 #include "util/units.h"
 
@@ -137,8 +136,8 @@ static void answer(struct handler *handler)
     struct outcome reading;
     if (!stderr_tail_pull(tail, true, &reading))
         message_warn("%s", reading.reason);
-    if (result->outcome.kind != OUTCOME_OK && tail->length > 0) {
-        result->stderr_text = memcpy(memory_alloc(tail->length), tail->bytes, tail->length);
+    if (result->outcome.kind != OUTCOME_OK) {
+        memcpy(result->stderr_bytes, tail->bytes, tail->length);
         result->stderr_length = tail->length;
     }
     open_watch_finish(&handler->setup->open_watch, &result->opened_last);

@@ -29,7 +29,7 @@ struct handler_setup {
     bool warned_of_flushing;
 };
 
-/* Its owner closes `output` and frees `stderr_text`. */
+/* Its owner closes `output`. */
 struct handler_result {
     bool is_final; /* nothing else may be read before this is set */
     struct outcome outcome;
@@ -38,7 +38,7 @@ struct handler_result {
     bool is_blameless; /* it failed, but not because of the payload */
     bool opened_last;  /* a batch's last payload or its list, for all that we can tell */
     int output;        /* a file with its held stdout, or -1 */
-    char *stderr_text; /* the end of a failed handler's, or NULL */
+    char stderr_bytes[STDERR_TAIL_SIZE]; /* the end of what a failed handler wrote there */
     size_t stderr_length;
 };
 

@@ -143,8 +143,8 @@ static void publish_phase(struct run *run, bool is_taking_over)
         phase = PHASE_WAITING;
     else if (retry.attempt)
         phase = PHASE_RETRYING;
-    activity_set_phase(&run->activity, phase, retry);
-    waitset_until(&run->waitset, activity_save(&run->activity));
+    state_set_phase(&run->state, phase, retry);
+    waitset_until(&run->waitset, state_save_phase(&run->state));
 }
 
 static void say_what_we_wait_for(const struct run *run)
@@ -262,8 +262,8 @@ static bool may_wait_on(struct loop *loop, nanos waited)
 static void close_run(struct loop *loop)
 {
     struct run *run = &loop->run;
-    activity_set_phase(&run->activity, PHASE_STOPPED, (struct retry){0});
-    (void)activity_save(&run->activity);
+    state_set_phase(&run->state, PHASE_STOPPED, (struct retry){0});
+    (void)state_save_phase(&run->state);
     for (const struct batch *batch = run->window.first; batch; batch = batch->next)
         message_warn("%s: stopped before its commit had ended; the entry is kept",
                      batch_label(batch).text);

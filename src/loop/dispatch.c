@@ -59,7 +59,7 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
         text_copy(run->last_started, sizeof run->last_started, payload->name);
     }
     if (has_new_extension)
-        activity_save_extensions(&run->activity, history);
+        state_save_extensions(&run->state);
     return deliveries;
 }
 

@@ -69,7 +69,6 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
         .give_up_at = NEVER};
     run->descriptor_room = make_descriptor_room(run);
     state_init(&run->state, spool);
-    activity_init(&run->activity, spool);
     prefetch_init(&run->prefetch, &spool->dir, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     braces_find(&run->braces, command);
@@ -105,7 +104,6 @@ void run_free(struct run *run)
     queue_clear(&run->window.names);
     queue_clear(&run->listed_again);
     queue_clear(&run->handled.names);
-    activity_close(&run->activity);
     state_close(&run->state);
 }
 
@@ -128,22 +126,13 @@ void run_halt(struct run *run, const struct outcome *outcome)
         return;
     struct failure halt = {.time = clock_wall()};
     text_copy(halt.reason, sizeof halt.reason, outcome->reason);
-    activity_save_halt(&run->activity, &halt, false);
+    state_save_halt(&run->state, &halt, false);
 }
 
 void run_record_failure(struct run *run, struct batch *batch)
 {
-    struct failure *failure = &run->state.failure;
-    struct outcome saving;
-    text_copy(failure->name, sizeof failure->name, batch->entries->name);
-    const char *reason = batch->result.outcome.reason;
-    char *labelled = memory_format("%s: %s", batch_label(batch).text, reason);
-    text_copy(failure->reason, sizeof failure->reason, batch->count > 1 ? labelled : reason);
-    free(labelled);
-    failure->time = clock_wall();
-    activity_save_stderr(&run->activity, batch_stderr(batch));
-    if (!state_save_failure(&run->state, &saving))
-        message_warn("%s; --status will not show this failure", saving.reason);
+    batch_keep_failure(batch);
+    state_save_failure(&run->state, &batch->failure, batch->stderr_text);
 }
 
 void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
@@ -169,29 +158,32 @@ void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
     struct failure stored = run->state.failure;
     if (!spool_has_name(run->spool, stored.name))
         stored.name[0] = '\0';
-    activity_save_halt(&run->activity, &stored, is_suspect);
+    state_save_halt(&run->state, &stored, is_suspect);
 }
 
 void run_forget_entry(struct run *run, const char *name)
 {
     struct outcome outcome;
-    if (strcmp(run->activity.halt.name, name) == 0)
-        activity_save_halt(&run->activity, NULL, false);
+    bool was_last_failure = strcmp(run->state.failure.name, name) == 0;
     if (!handled_forget(&run->handled, name, &outcome))
         run_halt(run, &outcome);
-    if (strcmp(run->state.failure.name, name) != 0)
-        return;
-    run->state.failure.name[0] = '\0';
-    activity_save_stderr(&run->activity, (struct contents){0});
-    if (!state_save_failure(&run->state, &outcome))
+    if (!state_forget_entry(&run->state, name, &outcome))
         run_halt(run, &outcome);
+    /* Under --jobs, another entry that has failed may still be waiting for its retry. */
+    for (struct batch *batch = run->window.first; was_last_failure && batch; batch = batch->next) {
+        const char *failed = batch->failure.name;
+        if (strcmp(failed, name) != 0 && queue_contains(&run->window.names, failed)) {
+            state_save_failure(&run->state, &batch->failure, batch->stderr_text);
+            return;
+        }
+    }
 }
 
 char *run_replay_command(const struct run *run, const struct payload *payload)
 {
     const char *before = run->state.history.highest_id;
     if (name_compare_ids(before, payload->name) >= 0)
-        before = run->activity.success_id;
+        before = run->state.success_id;
     bool is_known = *before && name_compare_ids(before, payload->name) < 0;
     return is_known ? advice_replay(run->spool, payload, before) : NULL;
 }

@@ -13,9 +13,9 @@
 #include "loop/window.h"
 #include "payload/prefetch.h"
 #include "report/advice.h"
-#include "spool/activity.h"
 #include "spool/arrivals.h"
 #include "spool/handled.h"
+#include "spool/state.h"
 
 struct run {
     const struct settings *settings;
@@ -27,7 +27,6 @@ struct run {
 
     struct spool *spool;
     struct state state;
-    struct activity activity;
     struct handled handled;
     struct arrivals arrivals;
     struct prefetch prefetch;

@@ -214,8 +214,9 @@ static bool make_dead_letter(struct run *run, struct batch *batch)
         halt(run, batch, false);
         return false;
     }
+    batch_keep_failure(batch);
     batch->letter =
-        (struct dead_letter){.reason = outcome->reason, .stderr_text = batch_stderr(batch)};
+        (struct dead_letter){.reason = outcome->reason, .stderr_text = batch->stderr_text};
     start_commit(run, batch, &batch->letter);
     return true;
 }
@@ -283,7 +284,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
     }
     log_entry(run, batch, index, fate_of(batch, item));
     if (!commit->letter && index + 1 == commit->done)
-        activity_set_success(&run->activity, item->payload->id);
+        state_set_success(&run->state, item->payload->id);
 }
 
 /* Returns whether any of the batch is still in the window. */

@@ -25,9 +25,7 @@ static enum step lock(struct takeover *takeover, struct run *run, struct outcome
                    : STEP_FAILED;
     takeover->stage = TAKEOVER_AWAITING_HANDLERS;
     takeover->give_up_at = settings->timeout ? clock_now() + settings->timeout : NEVER;
-    bool ok = state_open(&run->state, run->spool, outcome);
-    activity_open(&run->activity, &run->state);
-    return ok ? STEP_DONE : STEP_FAILED;
+    return state_open(&run->state, outcome) ? STEP_DONE : STEP_FAILED;
 }
 
 static enum step wait_for(struct takeover *takeover, struct run *run,
@@ -66,31 +64,14 @@ static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *out
            (dest_prepare(dest, outcome) && staging_prepare(dest, &run->mover, outcome));
 }
 
-/* A halt or a failure lasts until its entry has gone, and one with no entry until the next run. */
-static void forget_what_has_passed(struct run *run)
-{
-    const struct failure *halt = &run->activity.halt;
-    const char *failed = run->state.failure.name;
-    if (*halt->reason && (!*halt->name || !spool_has_name(run->spool, halt->name)))
-        activity_save_halt(&run->activity, NULL, false);
-    if (*failed && !spool_has_name(run->spool, failed))
-        run_forget_entry(run, failed);
-    else if (!*failed)
-        activity_save_stderr(&run->activity, (struct contents){0});
-}
-
 static bool clear_up(struct run *run, struct outcome *outcome)
 {
-    if (run->state.garbled)
-        message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
-                     run->state.path);
-    forget_what_has_passed(run);
     if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
         !trash_open(&run->trash, outcome) || !prepare_dest(run, &run->archive, outcome) ||
         !prepare_dest(run, &run->dead_letters, outcome))
         return false;
     if (run->dead_letters.path)
-        activity_save_dead_letters(&run->activity, run->dead_letters.path);
+        state_save_dead_letters(&run->state, run->dead_letters.path);
     run->handler_setup.scratch = run->trash.dir;
     return true;
 }
@@ -107,9 +88,8 @@ static enum step take_charge(struct takeover *takeover, struct run *run, struct 
 static enum step prepare_to_keep(struct run *run)
 {
     struct outcome reading;
-    if (!state_open(&run->state, run->spool, &reading))
+    if (!state_open(&run->state, &reading))
         message_warn("%s; HM_REDELIVERED may be 0 for a repeat", reading.reason);
-    activity_open(&run->activity, &run->state);
     char *chosen = getenv("TMPDIR");
     run->handler_setup.scratch =
         (struct dir){.fd = AT_FDCWD, .path = chosen && *chosen ? chosen : "/tmp"};

@@ -153,20 +153,30 @@ void batch_end_attempt(struct batch *batch, struct trash *trash)
 {
     batch_drop_payloads(batch, 0, trash);
     trash_release_file(trash, &batch->result.output);
-    free(batch->result.stderr_text);
     batch->result = (struct handler_result){.output = -1};
     batch->argument_size = 0;
     batch->may_grow = batch->was_sent = false;
 }
 
-struct contents batch_stderr(struct batch *batch)
+void batch_keep_failure(struct batch *batch)
 {
-    const struct handler_result *result = &batch->result;
+    struct handler_result *result = &batch->result;
+    struct failure *failure = &batch->failure;
+    char *labelled = memory_format("%s: %s", batch_label(batch).text, result->outcome.reason);
+    text_copy(failure->name, sizeof failure->name, batch->entries->name);
+    text_copy(failure->reason, sizeof failure->reason,
+              batch->count > 1 ? labelled : result->outcome.reason);
+    failure->time = clock_wall();
+    free(labelled);
+
     batch->readers = (struct stat){0};
-    for (size_t i = 0; result->stderr_text && i < batch->verified; i++)
+    for (size_t i = 0; result->stderr_length > 0 && i < batch->verified; i++)
         payload_limit_readers(batch->entries[i].payload, &batch->readers);
-    return (struct contents){
-        .bytes = result->stderr_text, .length = result->stderr_length, .model = &batch->readers};
+    memcpy(batch->stderr_bytes, result->stderr_bytes, result->stderr_length);
+    batch->stderr_text =
+        (struct contents){.bytes = result->stderr_length > 0 ? batch->stderr_bytes : NULL,
+                          .length = result->stderr_length,
+                          .model = &batch->readers};
 }
 
 struct batch_label batch_label(const struct batch *batch)

@@ -11,6 +11,7 @@
 #include "commit/commit.h"
 #include "handler/handler.h"
 #include "spool/queue.h"
+#include "spool/state.h"
 
 enum batch_state {
     BATCH_WAITING,         /* for its next attempt, with no payload open */
@@ -59,6 +60,12 @@ struct batch {
     bool was_sent;
     struct handler_result result;
 
+    /* Its last failure, which outlasts the attempt. The text points to the two members after it. */
+    struct failure failure;
+    struct contents stderr_text;
+    char stderr_bytes[STDERR_TAIL_SIZE];
+    struct stat readers;
+
     /* In a state that is "on a thread", that thread owns the payloads, the result and these. */
     struct run *run;
     void (*task)(struct batch *batch);
@@ -67,7 +74,6 @@ struct batch {
     size_t compared; /* so many leading entries compared as the first did */
     struct commit commit;
     struct dead_letter letter;
-    struct stat readers; /* of its stderr text */
 };
 
 /* All zeroes is an empty window. */
@@ -103,8 +109,9 @@ void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash)
 /* Lets go of all that the last attempt held. */
 void batch_end_attempt(struct batch *batch, struct trash *trash);
 
-/* The end of its failed handler's stderr, as a file no more readable than its payloads. */
-struct contents batch_stderr(struct batch *batch);
+/* Sets `failure` from the result, and `stderr_text` as a file no more readable than the payloads.
+ */
+void batch_keep_failure(struct batch *batch);
 
 /* "NAME", or "FIRST to LAST (N payloads)". */
 struct batch_label {

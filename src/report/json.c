@@ -75,7 +75,7 @@ static void add_failure(cJSON *report, const struct survey *survey)
 
 static void add_activity(cJSON *report, const struct survey *survey)
 {
-    text_add_to_json(report, "state", activity_phase_name(survey->phase));
+    text_add_to_json(report, "state", state_phase_name(survey->phase));
     cJSON *retry = add_object(report, "retry", survey->retry.attempt > 0);
     if (retry) {
         add_count(retry, "attempt", survey->retry.attempt);

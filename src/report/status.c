@@ -34,7 +34,7 @@ static struct short_text age(const struct survey *survey, nanos then)
 
 static void print_consumer(const struct survey *survey)
 {
-    const char *phase = activity_phase_name(survey->phase);
+    const char *phase = state_phase_name(survey->phase);
     if (survey->consumer.pid)
         print_line("Consumer:", "running (pid %ld), %s", (long)survey->consumer.pid, phase);
     else if (survey->consumer.exists)
@@ -92,7 +92,7 @@ static void print_failure(const struct survey *survey)
 static void print_halt(const struct survey *survey)
 {
     const struct failure *halt = &survey->halt;
-    if (!*survey->failure.name || halt->time != survey->failure.time) {
+    if (!survey->halted_on_failure) {
         print_line("Halted:", "%s%s%s ago", halt->name, *halt->name ? ", " : "",
                    age(survey, halt->time).text);
         print_line("", "%s", halt->reason);

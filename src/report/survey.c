@@ -77,7 +77,7 @@ static void read_failure(struct survey *survey, const struct spool *spool,
         return;
     survey->failure = *failure;
     char bytes[STDERR_TAIL_SIZE + 1];
-    size_t length = activity_read_stderr(spool, bytes, sizeof bytes);
+    size_t length = state_read_stderr(spool, bytes, sizeof bytes);
     /* A full tail may begin in the middle of a character. */
     size_t start = 0;
     while (length == STDERR_TAIL_SIZE && start < 3 && (bytes[start] & 0xc0) == 0x80)
@@ -87,21 +87,22 @@ static void read_failure(struct survey *survey, const struct spool *spool,
 }
 
 static void read_activity(struct survey *survey, const struct spool *spool,
-                          const struct activity *activity)
+                          const struct state *state)
 {
-    const struct failure *halt = &activity->halt;
-    text_copy(survey->success_id, sizeof survey->success_id, activity->success_id);
-    survey->success_time = activity->success_time;
-    if (survey->consumer.exists && activity->phase != PHASE_STOPPED) {
-        survey->phase = activity->phase;
-        survey->retry = activity->retry;
+    const struct failure *halt = &state->halt;
+    text_copy(survey->success_id, sizeof survey->success_id, state->success_id);
+    survey->success_time = state->success_time;
+    if (survey->consumer.exists && state->phase != PHASE_STOPPED) {
+        survey->phase = state->phase;
+        survey->retry = state->retry;
     } else if (survey->consumer.exists) {
         /* It is just starting or ending, or is of a release that stores no phase. */
         survey->phase = survey->pending > 0 ? PHASE_WORKING : PHASE_IDLE;
     } else if (*halt->reason && (!*halt->name || spool_has_name(spool, halt->name))) {
         survey->phase = PHASE_HALTED;
         survey->halt = *halt;
-        if (*halt->name && activity->halt_is_suspect)
+        survey->halted_on_failure = *survey->failure.name && state_halted_on_failure(state);
+        if (*halt->name && state->halt_is_suspect)
             survey->aside_command = advice_set_aside(spool, halt->name);
     }
 }
@@ -118,7 +119,7 @@ static void count_dead_letters(struct survey *survey, const struct spool *spool)
 {
     char path[PATH_MAX];
     struct dir dir;
-    if (activity_read_dead_letters(spool, path, sizeof path) == 0 ||
+    if (state_read_dead_letters(spool, path, sizeof path) == 0 ||
         !dir_open_path(&dir, path, OUTCOME_IGNORED))
         return;
     survey->dead_letter_path = memory_string(path);
@@ -131,20 +132,16 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
 {
     struct tally tally = {.survey = survey, .dir = &spool->dir};
     struct state state;
-    struct activity activity;
     state_init(&state, spool);
-    activity_init(&activity, spool);
     bool ok = dir_each(&spool->dir, count_entry, &tally, outcome) &&
-              spool_probe(spool, &survey->consumer, outcome) &&
-              state_open(&state, spool, outcome) && read_handlers(survey, &state, outcome);
+              spool_probe(spool, &survey->consumer, outcome) && state_open(&state, outcome) &&
+              read_handlers(survey, &state, outcome);
     if (ok) {
-        activity_open(&activity, &state);
-        read_activity(survey, spool, &activity);
         read_failure(survey, spool, &state.failure);
+        read_activity(survey, spool, &state);
         survey->time = clock_wall();
         count_dead_letters(survey, spool);
     }
-    activity_close(&activity);
     state_close(&state);
     return ok;
 }

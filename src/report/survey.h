@@ -2,7 +2,7 @@
 #ifndef HM_REPORT_SURVEY_H
 #define HM_REPORT_SURVEY_H
 
-#include "spool/activity.h"
+#include "spool/state.h"
 
 struct survey {
     char *directory; /* absolute */
@@ -24,6 +24,7 @@ struct survey {
     struct failure failure; /* no name unless its entry is still in DIR */
     char *stderr_text;      /* that failure's, escaped, or NULL */
     struct failure halt;    /* if the phase is PHASE_HALTED */
+    bool halted_on_failure; /* so `halt` and `failure` tell of one event */
     char *aside_command;    /* if that halt's entry is suspect, else NULL */
 
     int64_t dead_letters;

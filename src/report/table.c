@@ -126,8 +126,7 @@ static char *trouble(const struct survey *survey)
     if (survey->error)
         return gist(survey->error, NULL);
     if (survey->phase == PHASE_HALTED)
-        return gist(survey->halt.reason,
-                    survey->halt.time == survey->failure.time ? survey->stderr_text : NULL);
+        return gist(survey->halt.reason, survey->halted_on_failure ? survey->stderr_text : NULL);
     if (dead && survey->set_aside)
         return memory_format("%" PRId64 " dead, %" PRId64 " set aside", dead, survey->set_aside);
     if (dead)
@@ -159,7 +158,7 @@ static void format_cells(const struct survey *survey, char *cells, size_t size)
     struct short_text pending = units_count(survey->pending);
     if (survey->pending > 9999999)
         snprintf(pending.text, sizeof pending.text, "%" PRId64 "M", survey->pending / 1000000);
-    snprintf(cells, size, CELLS, activity_phase_name(survey->phase), pending.text,
+    snprintf(cells, size, CELLS, state_phase_name(survey->phase), pending.text,
              survey->pending ? brief(survey_age(survey, survey->oldest_published)).text : "-",
              *survey->success_id ? brief(survey_age(survey, survey->success_time)).text : "-");
 }

@@ -46,7 +46,7 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
  */
 bool spool_open_file(const struct spool *spool, const char *name, int *fd, struct outcome *outcome);
 
-/* Has DIR this name? A doubt gives true. */
+/* Returns true if DIR has this name, or if the lookup fails. The name "" gives false. */
 bool spool_has_name(const struct spool *spool, const char *name);
 
 /* Fails if DIR, or the lock that we hold, has been removed or replaced. */

@@ -10,7 +10,7 @@
 #include "handler/answer.h"
 #include "payload/metadata.h"
 #include "payload/name.h"
-#include "spool/activity.h"
+#include "spool/state.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -75,13 +75,9 @@ static void check_state(const struct spool *spool)
     struct state state;
     struct outcome outcome;
     struct handler_record handler;
-    struct activity activity;
     state_init(&state, spool);
-    activity_init(&activity, spool);
-    assert(state_open(&state, spool, &outcome));
-    activity_open(&activity, &state);
-    assert(activity.phase < PHASE_HALTED && !strchr(activity.halt.name, '/'));
-    activity_close(&activity);
+    assert(state_open(&state, &outcome));
+    assert(state.phase != PHASE_HALTED && !strchr(state.halt.name, '/'));
     for (size_t slot = 0; slot < state.handler_count; slot++)
         assert(state_read_handler(&state, slot, &handler, &outcome) && handler.session.leader >= 0);
     assert(state.history.dead_letters_in_a_row >= 0 && !strchr(state.failure.name, '/'));
