@@ -87,3 +87,12 @@ load support/helpers
     exits 4 "${user[@]}" hm-consume --once --dead-letter dead in note
     [[ ! -e log ]]
 }
+
+@test "a move that fails does not count towards the limit" {
+    put p_1.json
+    mkdir dead
+    touch dead/.reasons
+    for _ in 1 2 3; do once 4 --dead-letter dead in false; done
+    rm dead/.reasons
+    once 6 --dead-letter dead --dead-letter-limit 1 in false
+}

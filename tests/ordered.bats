@@ -110,3 +110,15 @@ load support/helpers
     same "$(<run.out)" p_1
     holds in p_2.json
 }
+
+@test "a signal during an outage stops the run, and blames no entry that waited for its turn" {
+    put p_{1..3}.json
+    start -j 3 --ordered --tempfail-retries forever --retry-delay 1h in -c 'gate; exit 75'
+    await test -e at.p_1 -a -e at.p_2 -a -e at.p_3
+    touch go
+    await status_is '.state == "retrying" and .inFlight == []'
+    kill "$pid"
+    ends 143
+    state_is stopped
+    holds in p_{1..3}.json
+}

@@ -63,3 +63,17 @@ END
     (($(grep -c $'^open\t/proc\t' trace) < 100))
     (($(grep -c $'^open\t/proc/[0-9]*/stat' trace) < 2000))
 }
+
+@test "a timeout kills a forking process group of its own before the retry starts" {
+    put p_1.json
+    script breed <<'END'
+trap '' TERM
+echo $$ >group
+for _ in {1..400}; do sleep 60 & done
+wait
+END
+    once 0 -t 150ms --kill-after 1ms -r 1 --retry-delay 1ms in -c '
+        ((HM_ATTEMPT == 1)) || exec cp /dev/null retried
+        set -m; breed & wait'
+    same "$(ps -e -o pgid= -o stat= | awk -v group="$(<group)" '$1 == group && $2 !~ /Z/')" ""
+}

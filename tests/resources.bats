@@ -44,3 +44,10 @@ for number in range(21000):
     printed p_1
     has "$err" halted
 }
+
+@test "256 KiB of stack is enough for the deepest metadata.json" {
+    put_folder p_1
+    sed -i "1a \"deep\": $(printf '[%.0s' {1..998})$(printf ']%.0s' {1..998})," in/p_1/metadata.json
+    exits 0 bash -c 'ulimit -s 256; hm-consume --status in && exec hm-consume --once -a "$FAR" in true'
+    holds in
+}

@@ -202,3 +202,10 @@ os.write(3, b"ok %s\n" % request["payloadId"].encode())'
     once 3 -w in relay cat
     has "$err" 'p_\xff.json' UTF-8
 }
+
+@test "the answer fail is status 1, also to --tempfail-status" {
+    put p_1.json
+    once 1 --worker --tempfail-status 1 --dead-letter dead in relay false
+    has "$err" temporary
+    holds in p_1.json
+}

@@ -27,6 +27,9 @@
 /* No event tells us when a grandchild ends. */
 #define PROBE_INTERVAL (25 * MILLISECOND)
 
+/* How long we go on killing what will not die, such as a process of another user. */
+#define KILL_PATIENCE (5 * SECOND)
+
 /* Why a child never reached its program. It lives in shared memory, which costs no call to read. */
 struct exec_error {
     enum {
@@ -161,27 +164,29 @@ void child_stop(struct child *child, nanos grace)
 
 bool child_is_over(struct child *child)
 {
-    if (child->stage != CHILD_TERMINATED)
+    if (child->stage == CHILD_RUNNING)
         return child->reaped;
     if (child->reaped && !session_is_alive(&child->record.session))
         return true;
-    if (clock_now() < child->kill_at)
+    nanos now = clock_now();
+    if (now < child->kill_at)
         return false;
+    if (child->stage != CHILD_KILLED)
+        child->kill_at = now;
     child->stage = CHILD_KILLED;
+    /* On every pass, because a process that is forking can get a child past one round. */
     session_signal(&child->record.session, SIGKILL);
-    return child->reaped;
+    return child->reaped && now >= child->kill_at + KILL_PATIENCE;
 }
 
 void child_watch(const struct child *child, struct waitset *waitset)
 {
-    if (child->stage != CHILD_TERMINATED) {
-        /* Its exit came with its last answer, and no further event will. */
-        if (child->reaped)
-            waitset_hurry(waitset);
-        return;
-    }
-    waitset_until(waitset, child->kill_at);
-    if (child->reaped)
+    /* A worker's exit can come together with its last answer, and then no further event will. */
+    if (child->stage == CHILD_RUNNING && child->reaped)
+        waitset_hurry(waitset);
+    if (child->stage == CHILD_TERMINATED)
+        waitset_until(waitset, child->kill_at);
+    if (child->stage != CHILD_RUNNING && child->reaped)
         waitset_until(waitset, clock_now() + PROBE_INTERVAL);
 }
 

@@ -52,7 +52,7 @@ void child_offer_exit(struct child *child, pid_t pid, int wait_status);
 /* Sends TERM to the whole session, and KILL after `grace` to whatever remains of it. */
 void child_stop(struct child *child, nanos grace);
 
-/* Call on every pass. After child_stop it is true only when the whole session has ended. */
+/* Call on every pass. After child_stop it waits for the whole session, until 5 s after KILL. */
 bool child_is_over(struct child *child);
 void child_watch(const struct child *child, struct waitset *waitset);
 

@@ -201,6 +201,8 @@ static bool exchange_with_worker(struct handler *handler)
     } else if (news == WORKER_ANSWERED) {
         if (said.kind != OUTCOME_OK)
             handler->result->outcome = said;
+        /* The protocol defines the answer "fail" as exit status 1. */
+        handler->result->exit.status = said.kind == OUTCOME_FAILED;
         answer(handler);
         if (handler->state == HANDLER_BUSY)
             handler->state = HANDLER_IDLE;

@@ -169,8 +169,11 @@ void session_signal(const struct session *session, int number)
     list_processes();
     for (size_t i = 0; i < table.count; i++) {
         pid_t pid = table.processes[i].pid;
-        if (table.processes[i].session == session->leader && getsid(pid) == session->leader &&
-            getpgid(pid) != session->leader)
-            (void)kill(pid, number);
+        if (table.processes[i].session != session->leader || getsid(pid) != session->leader)
+            continue;
+        /* A signal to a group also reaches the child that a member is forking just now. */
+        pid_t group = getpgid(pid);
+        if (group > 1 && group != session->leader)
+            (void)kill(number == SIGKILL ? -group : pid, number);
     }
 }

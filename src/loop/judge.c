@@ -91,7 +91,8 @@ struct attempt judge_describe(const struct run *run, const struct batch *batch,
                             .is_half = batch->is_half,
                             .is_blameless = batch->result.is_blameless,
                             .was_rewritten = batch->entries->was_rewritten,
-                            .stopping = run->stopping};
+                            .stopping = run->stopping,
+                            .ended_before_stop = batch->ended_before_stop};
 }
 
 void judge_explain_halt(const struct run *run, struct batch *batch, enum decision decision,

@@ -36,20 +36,31 @@ static bool may_retry(const struct attempt *attempt, const struct settings *sett
     bool has_payload = !presence_is_removed(attempt->presence);
     /* The whole batch has had its retries, and its halves only serve to find the bad payload. */
     bool is_searching = attempt->kind == OUTCOME_FAILED && attempt->is_half && attempt->has_several;
-    return has_payload && !attempt->stopping && !is_searching &&
-           has_retries_left(attempt, settings);
+    return has_payload && !is_searching && has_retries_left(attempt, settings);
 }
 
 static enum decision give_up(const struct attempt *attempt, const struct settings *settings)
 {
-    /* While stopping, what made us stop is the likelier cause, not the payload. */
     if (!settings->dead_letter || !outcome_traits(attempt->kind)->makes_dead_letter ||
-        attempt->stopping || attempt->is_blameless || attempt->presence != PRESENCE_INTACT)
+        attempt->is_blameless || attempt->presence != PRESENCE_INTACT)
         return DECIDE_HALT;
     if (attempt->has_several)
         return DECIDE_HALVE;
     return attempt->dead_letters_in_a_row < settings->dead_letter_limit ? DECIDE_DEAD_LETTER
                                                                         : DECIDE_HALT_AT_LIMIT;
+}
+
+static enum decision decide_failure(const struct attempt *attempt, bool is_retried,
+                                    const struct settings *settings)
+{
+    enum decision decision = is_retried ? DECIDE_RETRY : give_up(attempt, settings);
+    if (!attempt->stopping || decision == DECIDE_HALT)
+        return decision;
+    /*
+     * Nothing is retried or moved while the run is stopping, since what stops us may be the cause.
+     * An earlier failure, which was waiting for its turn under --ordered, is no reason to halt.
+     */
+    return attempt->ended_before_stop ? DECIDE_LEAVE : DECIDE_HALT;
 }
 
 enum decision policy_decide(const struct attempt *attempt, const struct settings *settings)
@@ -64,9 +75,9 @@ enum decision policy_decide(const struct attempt *attempt, const struct settings
     case NEXT_REDELIVER:
         return DECIDE_REDELIVER;
     case NEXT_RETRY:
-        return may_retry(attempt, settings) ? DECIDE_RETRY : give_up(attempt, settings);
+        return decide_failure(attempt, may_retry(attempt, settings), settings);
     case NEXT_GIVE_UP:
-        return give_up(attempt, settings);
+        return decide_failure(attempt, false, settings);
     }
     BUG("unknown next step");
 }

@@ -16,6 +16,7 @@ struct attempt {
     bool is_blameless;
     bool was_rewritten; /* during an earlier attempt too */
     bool stopping;
+    bool ended_before_stop;
 };
 
 enum decision {

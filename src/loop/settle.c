@@ -183,12 +183,21 @@ static void await_reader(struct run *run, struct batch *batch)
         start_commit(run, batch, NULL);
 }
 
-static bool save_dead_letter_count(struct run *run, int64_t dead_letters, struct outcome *outcome)
+static bool save_dead_letter_count(struct run *run, int64_t count, struct outcome *outcome)
 {
-    int64_t *row = &run->state.history.dead_letters_in_a_row;
-    bool has_changed = *row != dead_letters;
-    *row = dead_letters;
+    int64_t *stored = &run->state.history.dead_letters_in_a_row;
+    bool has_changed = *stored != count;
+    *stored = count;
     return !has_changed || state_save_history(&run->state, outcome);
+}
+
+/* Takes back the count for a dead letter that was not made after all. */
+static void uncount_dead_letter(struct run *run)
+{
+    struct outcome outcome;
+    int64_t count = run->state.history.dead_letters_in_a_row;
+    if (count > 0 && !save_dead_letter_count(run, count - 1, &outcome))
+        run_halt(run, &outcome);
 }
 
 static void accept_success(struct run *run, struct batch *batch)
@@ -207,10 +216,9 @@ static bool make_dead_letter(struct run *run, struct batch *batch)
 {
     struct outcome *outcome = &batch->result.outcome;
     message_error("%s: %s", batch->entries->name, outcome->reason);
-    /* It is counted before it moves, so that a kill in between makes the limit come sooner, not
-     * later. */
-    if (!save_dead_letter_count(run, run->state.history.dead_letters_in_a_row + 1, outcome) ||
-        !spool_check_removable(run->spool, batch->entries->payload, outcome)) {
+    /* It is counted before it moves, so that a kill in between cannot put the limit off. */
+    if (!spool_check_removable(run->spool, batch->entries->payload, outcome) ||
+        !save_dead_letter_count(run, run->state.history.dead_letters_in_a_row + 1, outcome)) {
         halt(run, batch, false);
         return false;
     }
@@ -291,6 +299,8 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
 static bool collect_commit(struct run *run, struct batch *batch)
 {
     struct commit *commit = &batch->commit;
+    if (commit->letter && (commit->done == 0 || commit->items->was_removed))
+        uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
         report_committed(run, batch, i);
         trash_release(&run->trash, commit->items[i].payload, &commit->items[i].remains);
@@ -353,9 +363,11 @@ static bool step(struct run *run, struct batch *batch)
         return false;
     switch (batch->state) {
     case BATCH_RUNNING:
-        if (batch->result.is_final)
-            batch_set_state(batch, BATCH_ANSWERED);
-        return batch->result.is_final;
+        if (!batch->result.is_final)
+            return false;
+        batch->ended_before_stop = !run->stopping;
+        batch_set_state(batch, BATCH_ANSWERED);
+        return true;
     case BATCH_ANSWERED:
         return judge_in_turn(run, batch);
     case BATCH_WRITING:

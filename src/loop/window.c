@@ -155,7 +155,7 @@ void batch_end_attempt(struct batch *batch, struct trash *trash)
     trash_release_file(trash, &batch->result.output);
     batch->result = (struct handler_result){.output = -1};
     batch->argument_size = 0;
-    batch->may_grow = batch->was_sent = false;
+    batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 
 void batch_keep_failure(struct batch *batch)

@@ -58,6 +58,7 @@ struct batch {
     nanos retry_time; /* the same by the wall clock */
     nanos look_at;    /* when to see, meanwhile, whether an entry has gone */
     bool was_sent;
+    bool ended_before_stop; /* its handler ended while the run was not yet stopping */
     struct handler_result result;
 
     /* Its last failure, which outlasts the attempt. The text points to the two members after it. */

@@ -46,6 +46,8 @@ static const struct {
     ROW(retrying, RETRY, AFTER(FAILED, INTACT, 2)),
     ROW(retrying, HALT, AFTER(FAILED, INTACT, 3)),
     ROW(retrying, HALT, AFTER(FAILED, INTACT, 1), .stopping = true),
+    ROW(retrying, LEAVE, AFTER(FAILED, INTACT, 1), .stopping = true, .ended_before_stop = true),
+    ROW(plain, HALT, AFTER(FAILED, INTACT, 1), .stopping = true, .ended_before_stop = true),
     ROW(retrying, HALT, AFTER(FAILED, GONE, 1)),
     ROW(retrying, HALT, AFTER(FAILED, EMPTIED, 1)),
     ROW(forever, RETRY, AFTER(FAILED, INTACT, 1000000000000)),
