@@ -117,7 +117,7 @@ class Rig:
     def compare(self, contenders: Mapping[str, "partial[float]"]) -> None:
         """Prints the first one's ratio to each of the others, and to the baseline's."""
         name, first = next(iter(contenders.items()))
-        if self.baseline and not {"--batch", "--ordered"} & set(first.args[0]):
+        if self.baseline:
             command = [str(self.baseline), *first.args[0][1:]]
             contenders = {**contenders,
                           "baseline": partial(first.func, command, *first.args[1:],

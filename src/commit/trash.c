@@ -18,10 +18,6 @@
 #define FEW 8
 #define LONGEST_HOLD (10 * MILLISECOND)
 
-/* A child that has just started needs time to close its copies of this many descriptors. */
-#define MANY 64
-#define TIME_TO_CLOSE_ONE (MILLISECOND / 1000)
-
 /* FUSE hides a file that is unlinked while open, and learns of our close a moment after it. */
 #define REMOVAL_TRIES 10
 #define REMOVAL_PAUSE (10 * MILLISECOND)
@@ -180,8 +176,6 @@ void trash_free_when_due(struct trash *trash, struct waitset *waitset)
         return;
     nanos now = clock_now();
     nanos delay = trash->held_count < FEW ? LONGEST_HOLD : 0;
-    if (trash->held_count >= MANY)
-        delay = (nanos)trash->held_count * TIME_TO_CLOSE_ONE;
     if (now + delay < trash->free_at)
         trash->free_at = now + delay;
     if (now >= trash->free_at)

@@ -234,8 +234,9 @@ bool admit_advance(struct run *run, struct batch *batch)
     return true;
 }
 
-static void open_ahead(struct run *run, nanos end)
+void admit_look_ahead(struct run *run)
 {
+    nanos end = clock_now() + SLICE;
     const char *next = admit_next_name(run);
     int64_t allowed = run->settings->count - run->admitted;
     while (next && run->prefetch.count < run->batch_size &&
@@ -260,20 +261,4 @@ static void open_ahead(struct run *run, nanos end)
             run->prefetch.count <= MOST_REQUESTS_AHEAD)
             delivery_prepare(payload);
     }
-}
-
-void admit_look_ahead(struct run *run)
-{
-    nanos end = clock_now() + SLICE;
-    /* While the mover commits a lone batch, the next one's last check costs no time. */
-    if (run->batch_size > 1 && run->window.length == 1 &&
-        run->window.first->state == BATCH_COMMITTING) {
-        while (prefetch_recheck(&run->prefetch)) {
-            if (clock_now() >= end) {
-                waitset_hurry(&run->waitset);
-                return;
-            }
-        }
-    }
-    open_ahead(run, end);
 }

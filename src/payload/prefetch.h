@@ -16,7 +16,6 @@ struct prefetch {
 
     /* Verified ahead, in name order. */
     struct prefetched *first, *last;
-    struct prefetched *unchecked; /* the first that is not yet rechecked */
     size_t count;
 
     /* The one that is being worked on. Naming another drops it. */
@@ -40,12 +39,6 @@ bool prefetch_holds(const struct prefetch *prefetch, const char *name);
 /* Does one slice of work on the entry after the reach. Returns its payload if that is now ready. */
 struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name,
                                struct waitset *waitset);
-
-/*
- * Does for the next ready payload the check that its turn would bring, which then holds for a few
- * milliseconds. Call it only once the handler before has ended. Returns whether more remain.
- */
-bool prefetch_recheck(struct prefetch *prefetch);
 
 /*
  * Does one slice of work on the entry whose turn it is. Returns NULL while more remains. Otherwise
