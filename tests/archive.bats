@@ -170,12 +170,6 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
     same "$(cat "$FAR"/p_1.json{.~1~,} | words)" "p_1 newer"
 }
 
-# start_paused CALL:N ARG...: like start, but returns once it has stopped just before that call.
-start_paused() {
-    spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume "${@:2}"
-    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
-}
-
 @test "a payload that is replaced during a slow commit is delivered, and not archived unhandled" {
     for dest in store "$FAR/store"; do
         mkdir -p "$dest/.hm-consume"
@@ -298,4 +292,16 @@ paused_at() {
     ln -s absent/store link
     once 4 -a link in note
     [[ ! -e absent && ! -e log ]]
+}
+
+@test "a payload that is replaced just before its copy never shows in the archive unhandled" {
+    put p_1.json
+    hold_lock "$FAR"
+    start --once --skip-archived -a "$FAR" in cat
+    await grep "incoming.lock; waiting" run.err
+    echo newer >replacement
+    mv replacement in/p_1.json
+    rm busy
+    ends 0
+    same "$(words run.out)" "p_1 newer"
 }

@@ -242,3 +242,10 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
     same "$(<kept)" p_1
     same "$(ls -A in/.hm-consume/trash)" ""
 }
+
+@test "a folder that is replaced while its handler runs is delivered, not deleted" {
+    put_folder p_1
+    once 0 in -c 'cat; [[ -e old ]] || { mv in/p_1 old; echo newer >new.json; hm-feed --folder --id p_1 in new.json >&2; }'
+    printed p_1 newer
+    holds in
+}

@@ -191,3 +191,17 @@ orphaned() {
         ends 0
     done
 }
+
+@test "a handler whose consumer died before the handler was on record never starts" {
+    put p_1.json
+    spawn run env "${injected[@]}" INJECT="setsid:1:-$(kill -l STOP)" hm-consume --once in note
+    await eval '[[ $(ps -o stat= --ppid $pid) == T* ]]'
+    child=$(pgrep -P "$pid")
+    kill -KILL "$pid"
+    ends 137
+    once 0 in note
+    put p_1.json
+    kill -CONT "$child"
+    await is_dead "$child"
+    logged p_1
+}

@@ -106,3 +106,16 @@ put_large() {
     once 0 in note
     logged p_1 p_1
 }
+
+@test "bytes that were written after the handler are not remembered as handled" {
+    put p_1.json
+    hold_lock "$FAR"
+    start --once -a "$FAR" in note
+    await grep "incoming.lock; waiting" run.err
+    echo more >>in/p_1.json
+    kill "$pid"
+    ends 143
+    has "$(<run.err)" "will run again"
+    once 0 in cat
+    printed p_1 more
+}

@@ -168,6 +168,12 @@ skip_ahead() {
     kill -CHLD "$pid"
 }
 
+# start_paused CALL:N ARG...: like start, but returns once it has stopped just before that call.
+start_paused() {
+    spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume "${@:2}"
+    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+}
+
 # stall FILE: makes it a full pipe that nobody reads, unless the test reads descriptor $stalled.
 stall() {
     mkfifo "$1"

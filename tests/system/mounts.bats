@@ -229,3 +229,21 @@ mounted_inside() {
 @test "a bind mount from the same disk, inside a handled folder, is not emptied" {
     isolated mounted_inside
 }
+
+unproven_alias() {
+    mkdir view
+    bindfs in view
+    put p_1.json
+    once 0 --after p_1 in true
+    # This fails the file that would have shown at the start that DEST is DIR, as a full disk does.
+    enospc=28
+    exits 4 env "${injected[@]}" INJECT=create:1:$enospc hm-consume --once -a view in true
+    has "$(grep '^!' trace)" /trash/
+    has "$err" "under another name"
+    holds in p_1.json
+}
+
+@test "a DEST that is DIR in disguise is found before a duplicate is dropped, if not at the start" {
+    need bindfs
+    isolated unproven_alias
+}
