@@ -136,7 +136,7 @@ static bool is_same_directory(const char *first, const char *second)
            (stat(first, &one) == 0 && stat(second, &other) == 0 && dir_same_inode(&one, &other));
 }
 
-/* Is `path` an entry of `dir`, one of the hidden directories there, or inside either? */
+/* Returns true if `path` is, or lies inside, an entry or a hidden directory of `dir`. */
 static bool is_reserved_in(const char *path, const char *dir)
 {
     if (!text_starts_with(path, dir) || path[strlen(dir)] != '/')

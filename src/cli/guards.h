@@ -5,10 +5,10 @@
 #include "loop/settings.h"
 #include "spool/spool.h"
 
-/* What the words alone show. */
+/* Checks what the words alone can show. */
 bool guards_check_words(const struct settings *settings, struct outcome *outcome);
 
-/* What DIR and the DESTs show. Sets their paths, which the caller frees, also on failure. */
+/* Checks DIR and the DESTs. It sets the DESTs' paths, which the caller frees, also on failure. */
 bool guards_check_places(struct settings *settings, const struct spool *spool,
                          struct outcome *outcome);
 

@@ -245,7 +245,10 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
-/* Could this word follow `--status -- DIR` when that took only one DIR? */
+/*
+ * Older releases took one DIR, so `--status -- DIR` can be followed by options. This returns true
+ * for a word that is one of those.
+ */
 static bool is_option_of_status(const char *word)
 {
     return text_starts_with(word, "--") || (word[0] == '-' && word[1] && strchr("qhV", word[1]));

@@ -72,7 +72,10 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
 {
     struct dir dir;
     const char *missing;
-    /* A full disk allows no proof. One is required only when a duplicate is to be dropped. */
+    /*
+     * On a full disk the proof cannot be made. We go on, because it is made again before a
+     * duplicate is dropped.
+     */
     bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
               create_path(&dir, missing, &dest->spool->status, outcome) &&
               dir_stat(&dir, NULL, &dest->status, outcome) &&
@@ -139,7 +142,7 @@ static bool check_room(const struct dir *dir, const struct payload *payload,
     if (fstatvfs(dir->fd, &space) != 0)
         return dir_fail(dir, NULL, "measure the free space in", outcome);
 
-    /* A filesystem with no blocks at all is one that does not tell. */
+    /* A filesystem that reports no blocks at all does not tell its free space. */
     uint64_t room = (uint64_t)(geteuid() == 0 ? space.f_bfree : space.f_bavail) * space.f_frsize;
     return space.f_blocks == 0 || room >= (uint64_t)payload->file_status.st_size ||
            outcome_fail(outcome, OUTCOME_SYSTEM, "cannot copy %s to %s: %s (%s free)",

@@ -30,17 +30,18 @@ bool dest_open(const struct dest *dest, struct dir *dir, struct outcome *outcome
 /* Fails if we can foresee that moving this payload would. */
 bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome);
 
-/* Has DEST an entry of this name? A doubt gives true. */
+/* Returns true if DEST has this name, or if the lookup fails. */
 bool dest_has_name(const struct dest *dest, const char *name);
 
 /*
- * Proves that DEST is not DIR seen through another mount, which device and inode numbers cannot.
- * A new file in `scratch`, a folder in the hidden directory of one, must not show in the `other`.
+ * Proves that DEST is not DIR seen through another mount, which device and inode numbers cannot
+ * show. It makes a file in `scratch`, which is a folder in the hidden directory of one of the two,
+ * and checks that the file does not appear in the `other`.
  */
 bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
                       struct outcome *outcome);
 
-/* Has this directory been the DEST of an --archive? */
+/* Sets *was to whether this directory has been the DEST of an --archive. */
 bool dest_was_archive(const struct dir *dir, bool *was, struct outcome *outcome);
 
 #endif

@@ -7,7 +7,7 @@
 #include "payload/verify.h"
 #include "util/fd.h"
 
-/* Only a system error is a failure: damage is an answer. */
+/* Fails only on a system error. Damage just makes *is_sound false. */
 static bool check_sound(struct payload *payload, bool *is_sound, struct outcome *outcome)
 {
     struct outcome finding = {0};
@@ -18,7 +18,10 @@ static bool check_sound(struct payload *payload, bool *is_sound, struct outcome 
     return finding.kind != OUTCOME_SYSTEM;
 }
 
-/* A second link to a file is as good as a copy. Anything else with our inode is our entry. */
+/*
+ * Fails if the namesake is our own entry, seen through another path. A second hard link to a file
+ * is fine, since it outlives ours.
+ */
 static bool check_other_file(const struct payload *payload, const struct payload *namesake,
                              struct outcome *outcome)
 {

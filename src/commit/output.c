@@ -79,7 +79,10 @@ enum output_state output_check(struct output *output, struct waitset *waitset,
 {
     int events;
     size_t fill;
-    /* In this order, or a reader that takes everything and goes could seem to have left bytes. */
+    /*
+     * The order matters: a reader that takes everything and then goes must not seem to have left
+     * bytes.
+     */
     if (!fd_write_state(STDOUT_FILENO, &events) || !fd_pipe_fill(STDOUT_FILENO, &fill)) {
         outcome_errno(outcome, "cannot examine standard output");
         return end_wait(output, OUTPUT_LOST);

@@ -28,7 +28,7 @@ bool output_init(struct output *output, struct outcome *outcome);
 /* Writes out a file of held output, unless it is -1, and may then sync. This can block. */
 bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome);
 
-/* Has a pipe's reader taken everything? Never blocks. */
+/* Finds whether the pipe's reader has taken everything. Never blocks. */
 enum output_state output_check(struct output *output, struct waitset *waitset,
                                struct outcome *outcome);
 

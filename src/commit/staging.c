@@ -46,7 +46,7 @@ static bool lock_and_clear(const struct staging *staging, const struct dir *dest
            dir_fail(dest_dir, HIDDEN_DIRECTORY "/" LOCK_FILE, "lock", outcome);
 }
 
-/* Tries again and again, because a thread that blocks on the lock could not be called back. */
+/* We poll, because a signal could not end the wait of a thread that blocks on the lock. */
 static bool await_lock(const struct staging *staging, const struct dir *dest_dir,
                        struct lock_wait *wait, struct outcome *outcome)
 {

@@ -10,7 +10,10 @@
 #include "commit/dest.h"
 #include "util/thread_pool.h"
 
-/* Shared between the loop and all commits, so that those in a queue need not each wait anew. */
+/*
+ * The wait for a DEST's lock. All commits share it with the loop, so that after a signal those in
+ * the queue give up at once.
+ */
 struct lock_wait {
     atomic_bool is_long; /* it has waited for over a second, and has said so */
     atomic_bool give_up; /* a long wait is to end with OUTCOME_STOPPED */

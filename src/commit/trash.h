@@ -36,10 +36,10 @@ void trash_init(struct trash *trash, const struct spool *spool);
 /* Needs the spool's lock. Starts to clear what earlier runs left. */
 bool trash_open(struct trash *trash, struct outcome *outcome);
 
-/* A name for a temporary file that no other run has used, from any thread. */
+/* Returns a name for a temporary file that no other run has used. Any thread may call this. */
 struct short_text trash_new_name(struct trash *trash);
 
-/* The atomic step, from any thread. */
+/* Takes the entry out of DIR in one step. Any thread may call this. */
 bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
                         struct outcome *outcome);
 
@@ -50,13 +50,13 @@ void trash_release(struct trash *trash, struct payload *payload, const struct re
 void trash_release_file(struct trash *trash, int *fd);
 
 /*
- * Starts to free what was released, when the time is right. Call on every pass, but not just before
- * a handler starts. Until its exec, a child shares our descriptors, and if ours were closed first
- * it would have to do all the freeing itself.
+ * Starts to free what was released, once enough has gathered or it has waited long enough. Call it
+ * on every pass, but not just before a handler starts. Until its exec a child shares our
+ * descriptors, and if we closed ours first, the child would have to do the slow freeing.
  */
 void trash_free_when_due(struct trash *trash, struct waitset *waitset);
 
-/* Starts on it now. */
+/* Starts to free it all now. */
 void trash_flush(struct trash *trash);
 
 /* Waits until all is freed. */

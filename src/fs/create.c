@@ -32,7 +32,9 @@ static bool copy_owner_and_mode(int fd, const struct stat *model)
         fchown(fd, owner, model->st_gid) != 0) {
         if (!create_is_refusal(errno))
             return false;
-        /* The group is not the model's, so it gets no more than everyone does. */
+        /*
+         * We could not give it the model's group, so its group gets no more rights than everyone.
+         */
         if (status.st_gid != model->st_gid)
             mode &= (mode_t)(07707 | (mode & 07) << 3);
     }
@@ -46,7 +48,10 @@ static bool make_directory(struct dir *dir, const struct dir *parent, const char
     bool is_new = mkdirat(parent->fd, name, (model->st_mode & 07777) | 0700) == 0;
     if (!is_new && errno != EEXIST)
         return dir_fail(parent, name, "create", outcome);
-    /* The parent's owner can swap another directory in before we open ours. Ours is empty. */
+    /*
+     * The parent's owner could swap in another directory before we open ours. So we change the
+     * owner only of an empty one, as ours would be.
+     */
     bool is_foreign = is_new && geteuid() != model->st_uid;
     if (dir_open(dir, parent, name, outcome) &&
         (!is_foreign || dir_is_empty(dir, &is_new, outcome)) &&

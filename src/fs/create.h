@@ -37,7 +37,10 @@ bool create_file_with(const struct dir *parent, const char *name, struct content
  */
 int create_temporary(const struct dir *parent, const struct stat *model, char **path);
 
-/* Did setting an owner, mode or time fail only because this user or filesystem cannot do that? */
+/*
+ * Returns true if the error only says that this user or filesystem cannot set an owner, mode or
+ * time.
+ */
 bool create_is_refusal(int error);
 
 #endif

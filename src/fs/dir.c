@@ -14,7 +14,7 @@
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-/* To pass through a directory takes no permission to read it. */
+/* These flags let us pass through a directory that we may not read. */
 #if defined O_PATH
 #define PASS_THROUGH O_PATH
 #elif defined O_SEARCH
@@ -145,7 +145,7 @@ size_t dir_read_file(const struct dir *dir, const char *name, char *bytes, size_
 
 DIR *dir_list(const struct dir *dir, struct outcome *outcome)
 {
-    /* A fresh open, not a rewind: it is what makes a network mount ask the server again. */
+    /* We open it afresh, since a rewind would not make a network mount ask its server again. */
     int fd = openat(dir->fd, ".", DIRECTORY_FLAGS);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {

@@ -13,10 +13,10 @@
 #include "util/clock.h"
 #include "util/outcome.h"
 
-/* A name in a directory, with its terminator. */
+/* Room for the longest name in a directory, with its terminator. */
 #define NAME_SIZE 256
 
-/* The steps in which timestamps advance: where they are finer than seconds, and anywhere. */
+/* Timestamps advance in steps: the first is usual, and the second is that of FAT. */
 #define TIMESTAMP_TICK (20 * MILLISECOND)
 #define COARSEST_TIMESTAMP_TICK (2 * SECOND)
 
@@ -43,10 +43,16 @@ bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
               struct outcome *outcome);
 bool dir_same_inode(const struct stat *first, const struct stat *second);
 
-/* Will a change after `now` show in its ctime? A second change within one tick leaves no trace. */
+/*
+ * Returns true if any change after `now` is sure to alter its ctime. That is not so for a file that
+ * changed within the last tick, because a second change would get the same time.
+ */
 bool dir_is_old_enough(const struct stat *status, nanos now);
 
-/* A number for the mount that it lies on. Only Linux tells two mounts of one filesystem apart. */
+/*
+ * Finds a number for the mount that it lies on. Only Linux tells two mounts of one filesystem
+ * apart.
+ */
 bool dir_mount(const struct dir *dir, uint64_t *mount, struct outcome *outcome);
 
 /* Opens for reading, with O_NONBLOCK, or returns -1. The caller checks the type in *status. */
@@ -69,7 +75,7 @@ bool dir_each(const struct dir *dir, dir_visitor *visit, void *context, struct o
 
 bool dir_is_empty(const struct dir *dir, bool *is_empty, struct outcome *outcome);
 
-/* Can we add and remove names here? */
+/* Fails unless we may add and remove names in it. */
 bool dir_check_writable(const struct dir *dir, struct outcome *outcome);
 
 /* Renames, but fails with outcome->error EEXIST rather than replace anything. */

@@ -28,10 +28,10 @@ struct record {
     bool is_garbled;
 };
 
-/* Both fail with errno set. An fd of -1 is a file that stays empty. */
+/* Reading and writing both fail with errno set. An fd of -1 acts as a file that stays empty. */
 bool record_read(int fd, size_t index, size_t field_count, struct record *record);
 
-/* No fields make an absent record. Safe after vfork. */
+/* Writing no fields erases the record. Safe after vfork. */
 bool record_write(int fd, size_t index, const char *const fields[], size_t field_count);
 
 /* A field that is no number from 0 to `highest` gives 0. */

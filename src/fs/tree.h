@@ -11,7 +11,7 @@
 
 #define TREE_DEEPEST 500
 
-/* The most that a walk of that depth holds open. */
+/* The most descriptors that a walk of that depth holds open. */
 #define TREE_DESCRIPTORS ((size_t)3 * TREE_DEEPEST)
 
 /* Keeps owners, modes and times where allowed. The copy's contents are durable on return. */

@@ -19,7 +19,7 @@ static const struct verb {
     {"tempfail", ANSWER_TEMPFAIL, true},
 };
 
-/* Is the line, without its ending, this verb's answer, or if unfinished the start of it? */
+/* Returns true if the line is this verb's answer or, for an unfinished line, the start of it. */
 static bool matches(const struct verb *verb, const char *id, const char *line, size_t length,
                     bool finished, struct answer *answer)
 {

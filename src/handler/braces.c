@@ -61,8 +61,9 @@ static void consider_pieces(struct braces *braces, const char *word)
 }
 
 /*
- * Within an ARG, bare braces are often an empty object, as in jq '. // {}'. Then a file {} that
- * some earlier slip has left is none of this command's doing. In SCRIPT, such braces are quoted.
+ * Within an ARG, bare braces are often an empty object, as in jq '. // {}'. A file named {} that
+ * some earlier slip has left must not halt such a command, so we note its ctime. SCRIPT needs no
+ * such allowance, because there the braces would be quoted.
  */
 static nanos find_old_file(const struct command *command)
 {

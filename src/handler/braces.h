@@ -11,13 +11,13 @@
 struct braces {
     char **paths;
     size_t count;
-    nanos old_ctime; /* of a file {} that counts only once it changes, or NEVER */
+    nanos old_ctime; /* of a file named {} that was there before the run, or NEVER */
 };
 
 void braces_find(struct braces *braces, const struct command *command);
 void braces_free(struct braces *braces);
 
-/* Fails if one of them exists, but for an old file {} that the handler has left alone. */
+/* Fails if one of those paths exists. An old file named {} counts only if it has changed. */
 bool braces_check(const struct braces *braces, struct outcome *outcome);
 
 #endif

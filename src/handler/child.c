@@ -24,7 +24,7 @@
 #define SHELL_CANNOT_RUN 126
 #define SHELL_NOT_FOUND 127
 
-/* No event tells us when a grandchild ends. */
+/* No event tells us when a grandchild ends, so we look this often. */
 #define PROBE_INTERVAL (25 * MILLISECOND)
 
 /* How long we go on killing what will not die, such as a process of another user. */
@@ -62,7 +62,10 @@ static bool redirect(int from, int to)
 
 static bool set_up(struct child_streams streams, pid_t parent)
 {
-    /* A parent that died before our record was written may have a successor that missed it. */
+    /*
+     * If our parent died before our record was written, the next run may have missed the record and
+     * started already. Then we must not run.
+     */
     return getppid() == parent && redirect(streams.input, STDIN_FILENO) &&
            redirect(streams.output, STDOUT_FILENO) && redirect(streams.errors, STDERR_FILENO) &&
            redirect(streams.reply, WORKER_REPLY_FD) && inherit_restore_limit();

@@ -12,7 +12,7 @@
 #include "handler/handler_record.h"
 #include "util/waitset.h"
 
-/* What becomes descriptors 0 to 3; -1 leaves ours. The caller still owns them. */
+/* The descriptors that become its 0 to 3. With -1 it inherits ours. The caller still owns them. */
 struct child_streams {
     int input, output, errors, reply;
 };
@@ -40,7 +40,7 @@ struct child {
 void child_init(struct child *child, const struct command *command, struct record_slot slot);
 void child_free(struct child *child);
 
-/* Needs command_fill. The process stores its own record, with this payload id, before it execs. */
+/* Call command_fill first. The process stores its own record, with this id, before it execs. */
 bool child_spawn(struct child *child, const char *id, struct child_streams streams,
                  struct outcome *outcome);
 

@@ -16,7 +16,7 @@
 /* Where $1 stands among the words that run a script. */
 #define SCRIPT_FIRST_ARGUMENT 8
 
-/* POSIX's least, and a most that every system with a higher figure really allows. */
+/* POSIX promises the first. Every system that claims more than the second allows that much. */
 #define LEAST_ARGUMENT_ROOM 4096L
 #define MOST_ARGUMENT_ROOM (2L * 1024 * 1024)
 

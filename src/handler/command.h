@@ -41,13 +41,16 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
                   const char *batch_path);
 void command_unfill(struct command *command);
 
-/* Adds what this path takes of `room` to *used, and returns whether it all still fits. */
+/*
+ * Adds the bytes that this path needs among the arguments to *used, and returns whether that still
+ * fits in `room`.
+ */
 bool command_fits(const struct command *command, const char *path, size_t *used);
 
-/* Is this an ARG whose closing {} becomes the payload's path? */
+/* Returns true for an ARG whose closing {} becomes the payload's path. */
 bool command_is_placeholder(const char *word);
 
-/* The same for one of its words, none of which is an ARG before `first_argument`. */
+/* Returns true if the command's word at that index is such an ARG. */
 bool command_takes_path(const struct command *command, size_t index);
 
 #endif

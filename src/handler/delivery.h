@@ -6,7 +6,7 @@
 
 #define DELIVERY_VARIABLES 13
 
-/* JSON can take six bytes for one, of metadata and of the paths and names beside it. */
+/* Escaping can turn one byte into six, in the metadata and in the paths and names beside it. */
 #define DELIVERY_LONGEST_REQUEST (6 * (METADATA_LARGEST + 16384))
 
 struct delivery {
@@ -18,7 +18,7 @@ struct delivery {
 /* Fills in NAME=value strings, which the caller frees. */
 void delivery_environment(const struct delivery *delivery, char *settings[DELIVERY_VARIABLES]);
 
-/* Does this NAME=value set one of those variables? */
+/* Returns true if this NAME=value sets one of those variables. */
 bool delivery_owns_setting(const char *setting);
 
 /* Makes the request ahead of time, for the usual case of a first delivery. */

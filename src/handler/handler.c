@@ -128,7 +128,7 @@ static bool ask_worker(struct handler *handler, const struct delivery *delivery,
     return true;
 }
 
-/* Completes the result, whose outcome is set. */
+/* Completes the result. The caller has set its outcome. */
 static void answer(struct handler *handler)
 {
     struct handler_result *result = handler->result;
@@ -172,7 +172,7 @@ void handler_start(struct handler *handler, const struct delivery *deliveries, s
         handler->timeout_at = clock_now() + handler->setup->timeout;
 }
 
-/* Set `failure` first. */
+/* The caller has set `failure` to the reason. */
 static void stop(struct handler *handler)
 {
     handler->state = HANDLER_STOPPING;
@@ -251,7 +251,10 @@ static void describe_worker_exit(const struct handler *handler, struct outcome *
         outcome_append(ending, handler->result ? " without answering" : " after its last answer");
 }
 
-/* A worker that has served before, and never read this request, has ended between payloads. */
+/*
+ * A worker that has answered before, and never read this request, has ended between payloads. Then
+ * the attempt does not count, and this returns true.
+ */
 static bool take_request_back(struct handler *handler, const struct outcome *ending)
 {
     if (!handler->result || !handler->worker.left_unread ||
@@ -266,7 +269,7 @@ static bool take_request_back(struct handler *handler, const struct outcome *end
     return true;
 }
 
-/* Fails with how the last worker failed, if it did. */
+/* If the last worker has failed, this fails with the same outcome. */
 static bool check_last_worker(struct handler *handler, struct outcome *outcome)
 {
     if (handler->failure.kind == OUTCOME_OK || handler->failure.kind == OUTCOME_STOPPED)
@@ -276,7 +279,10 @@ static bool check_last_worker(struct handler *handler, struct outcome *outcome)
     return false;
 }
 
-/* The process is over. What it leaves in `failure` counts only if no fresh worker follows. */
+/*
+ * Collects a process that has ended. If a worker has failed between payloads, that stays in
+ * `failure`, and halts the run only if no fresh worker follows.
+ */
 static bool finish(struct handler *handler, struct outcome *outcome)
 {
     struct outcome *ending = &handler->failure;
@@ -311,7 +317,7 @@ bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome
         stop(handler);
     if (is_worker(handler) && handler->state != HANDLER_STOPPING && exchange_with_worker(handler))
         return true;
-    /* An exit outranks a deadline: we may have been suspended while both came. */
+    /* An exit counts before a deadline, because we may have been suspended while both came. */
     if (!child->reaped)
         check_deadlines(handler, now);
     return !child_is_over(child) || finish(handler, outcome);

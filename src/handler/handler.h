@@ -1,10 +1,10 @@
 /*
  * Gives payloads to the user's command, and reports how that ended.
  *
- * A handler is given one or more payloads, and gives one answer. A process is a worker whose exit
- * is its answer; nothing above this file knows the difference. Call handler_advance and
- * handler_watch on every pass. When we had to stop the process, the answer comes only after all of
- * it has ended, so a retry never overlaps it.
+ * A handler is given one or more payloads, and gives one answer: a worker's is a line, and any
+ * other process's is its exit status. The code above this file does not know the difference. Call
+ * handler_advance and handler_watch on every pass. When we have had to stop the process, the answer
+ * comes only after all that it started has ended, so a retry never overlaps it.
  */
 #ifndef HM_HANDLER_HANDLER_H
 #define HM_HANDLER_HANDLER_H
@@ -15,7 +15,7 @@
 #include "handler/stderr_tail.h"
 #include "handler/worker.h"
 
-/* The most that one handler adds to the wait. */
+/* The most descriptors that one handler adds to the wait. */
 #define HANDLER_WATCHES 3
 
 /* Shared by all handlers of a run. */
@@ -36,7 +36,7 @@ struct handler_result {
     struct child_exit exit;
     bool timed_out;
     bool is_blameless; /* it failed, but not because of the payload */
-    bool opened_last;  /* a batch's last payload or its list, for all that we can tell */
+    bool opened_last;  /* it opened a batch's last payload or list, or we cannot tell */
     int output;        /* a file with its held stdout, or -1 */
     char stderr_bytes[STDERR_TAIL_SIZE]; /* the end of what a failed handler wrote there */
     size_t stderr_length;
@@ -73,20 +73,32 @@ bool handler_is_ready(const struct handler *handler);
 void handler_start(struct handler *handler, const struct delivery *deliveries, size_t count,
                    struct handler_result *result);
 
-/* Deadlines are compared with `now`. A failure here is the run's, and no payload's. */
+/*
+ * Reads what the handler has written, and acts on deadlines that are before `now`. If this fails,
+ * the run has failed, and no payload is to blame.
+ */
 bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome);
 
-/* Call just before the wait. A worker that got its next payload at once is spared this write. */
+/*
+ * Stores that a worker is idle, for --status. Call it just before the wait, so that a worker that
+ * has got its next payload at once is spared the write.
+ */
 bool handler_record_idle(struct handler *handler, struct outcome *outcome);
 void handler_watch(struct handler *handler, struct waitset *waitset);
 
-/* We may have been suspended that long. A handler that writes to us does not pay for it. */
+/*
+ * Call this when we may have been suspended that long. A handler that writes to a pipe of ours may
+ * have been blocked meanwhile, so its timeout is put off by as much.
+ */
 void handler_extend_timeout(struct handler *handler, nanos pause);
 
 /* Ends the process as a timeout does. Its answer is OUTCOME_STOPPED. */
 void handler_abort(struct handler *handler);
 
-/* Lets an idle worker finish. Fails if the last one has failed, since none will replace it. */
+/*
+ * Call this when no payload will follow. It lets an idle worker exit, and fails if the last worker
+ * has failed.
+ */
 bool handler_dismiss(struct handler *handler, struct outcome *outcome);
 
 #endif

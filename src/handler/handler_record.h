@@ -1,5 +1,7 @@
-/* What is stored of each handler process, for --status and for a successor that must
- * await_old_handlers it. */
+/*
+ * What is stored of each handler process. --status shows it, and after a kill the next run uses it
+ * to wait for that process.
+ */
 #ifndef HM_HANDLER_HANDLER_RECORD_H
 #define HM_HANDLER_HANDLER_RECORD_H
 
@@ -26,8 +28,8 @@ bool handler_record_read(struct record_slot slot, struct handler_record *record,
                          struct outcome *outcome);
 
 /*
- * Is that handler, or anything that it started, still at work? Where a reused pid cannot be told
- * from the handler's, a record counts for no longer than HANDLER_RECORD_DOUBT.
+ * Returns true if that handler, or anything that it started, is still at work. Where a reused pid
+ * cannot be told from the handler's, a record counts for no longer than HANDLER_RECORD_DOUBT.
  */
 bool handler_record_is_live(const struct handler_record *record);
 

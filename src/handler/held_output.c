@@ -11,7 +11,10 @@
 
 #define READ_SIZE (64 * 1024)
 
-/* More than a pipe can hold, yet a bound on what a background process can keep us reading. */
+/*
+ * These reads take more than a pipe can hold. The limit is for a background process that goes on
+ * writing.
+ */
 #define LAST_READS 256
 
 void held_output_init(struct held_output *output)

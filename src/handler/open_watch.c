@@ -22,7 +22,7 @@ void open_watch_free(struct open_watch *watch)
 #include "util/memory.h"
 #include "util/message.h"
 
-/* Also what the event of an overflow carries. */
+/* This is also the number in the event that reports lost events. */
 #define EVERY_FILE (-1)
 
 static void warn_unchecked(void)
@@ -65,7 +65,10 @@ void open_watch_finish(struct open_watch *watch, const bool *was_opened)
 {
     if (watch->count == 0)
         return;
-    /* An event on a file has no name after it. One that says that a watch has ended counts too. */
+    /*
+     * Each event has a fixed size, since one on a file carries no name. The end of a watch counts
+     * as an open too.
+     */
     struct inotify_event event;
     while (read(watch->fd, &event, sizeof event) == sizeof event)
         note_opened(watch, event.wd);

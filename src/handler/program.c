@@ -16,7 +16,7 @@
 #define FIRST_LINE_SIZE 256
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* 0, or the errno that execve would give. */
+/* Returns 0, or the errno that execve would give. */
 static int check_runnable(const char *path)
 {
     struct stat status;
@@ -102,7 +102,7 @@ char *program_find(const char *name, struct outcome *outcome)
     return path;
 }
 
-/* Empty if the file cannot be read: it only serves to improve a message. */
+/* The line is empty if the file cannot be read, which is fine for improving a message. */
 static void read_first_line(const char *path, char line[FIRST_LINE_SIZE])
 {
     (void)fd_read_path(path, line, FIRST_LINE_SIZE);

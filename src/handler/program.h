@@ -8,8 +8,8 @@
 char *program_find(const char *name, struct outcome *outcome);
 
 /*
- * May a file that execve does not recognise go to /bin/sh? Not if it is binary, nor if it is blank,
- * which would succeed on every payload. Safe after vfork.
+ * Returns true if a file that execve does not recognise may be given to /bin/sh. A binary one may
+ * not, nor a blank one, which would succeed on every payload. Safe after vfork.
  */
 bool program_is_shell_script(const char *path);
 

@@ -3,7 +3,7 @@
  *
  * A handler leads its own session and process group, so its pid names both. With Linux's /proc we
  * see the whole session, skip zombies and are not fooled by a reused pid or a reboot. Without it we
- * see the process group, and a doubt counts as "still running".
+ * see only the process group, and one that we cannot be sure of counts as still running.
  */
 #ifndef HM_HANDLER_SESSION_H
 #define HM_HANDLER_SESSION_H

@@ -11,7 +11,7 @@
 
 #define READ_SIZE (64 * 1024)
 
-/* As much as a pipe can be made to hold, and a bound on what a flood can keep us reading. */
+/* These reads empty the largest pipe. The limit is for a writer that never pauses. */
 #define MOST_READS 16
 
 void stderr_tail_init(struct stderr_tail *tail)

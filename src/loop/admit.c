@@ -10,10 +10,10 @@
 /* How long a slice of work may keep the loop from signals and handlers. */
 #define SLICE (MILLISECOND / 2)
 
-/* The threads that free payloads do not wake us. */
+/* The threads that free payloads do not wake us, so we look this often for room. */
 #define TRASH_PAUSE (MILLISECOND / 4)
 
-/* Beyond this, they would cost more in memory than they save in time. */
+/* More requests than this, made ahead, would cost more in memory than they save in time. */
 #define MOST_REQUESTS_AHEAD 2000
 
 enum step {
@@ -30,7 +30,10 @@ const char *admit_next_name(struct run *run)
         queue_add(&run->listed_again, name);
         arrivals_pop(&run->arrivals);
     }
-    /* A name with the id of one under way may be that handler's temporary file: let it finish. */
+    /*
+     * A name with the same id as an entry under way may be that handler's temporary file, so it
+     * waits until the handler has ended.
+     */
     bool may_enter =
         name && run->admitted < run->settings->count && !window_has_id(&run->window, name);
     return may_enter ? name : NULL;
@@ -55,7 +58,7 @@ static enum skip_reason find_skip_reason(const struct run *run, const char *name
                                                                               : SKIP_NEVER;
 }
 
-/* Is there room to open one more payload? */
+/* Returns true if the limit on descriptors leaves room for one more payload. */
 static bool has_room(const struct run *run)
 {
     return payload_descriptors() + run->trash.descriptors + 2 <= run->descriptor_room;
@@ -73,7 +76,10 @@ static bool extends_earlier_name(const struct run *run, const char *name)
     return false;
 }
 
-/* --keep removes nothing. It has only to avoid chasing its own handler's products. */
+/*
+ * --keep removes nothing, so older files are safe to deliver. It must only avoid delivering what
+ * its own handler has made.
+ */
 static void check_byproduct(const struct run *run, const struct payload *payload,
                             struct outcome *outcome)
 {
@@ -171,7 +177,7 @@ static void cut_after(struct run *run, struct batch *batch, size_t count)
         window_split(&run->window, batch, count);
 }
 
-/* Settle takes over an entry that has failed or needs no handler, as if a handler had answered. */
+/* A batch that has failed, or needs no handler, goes to settle as if a handler had answered. */
 static void move_on(struct run *run, struct batch *batch)
 {
     bool needs_handler =
@@ -181,7 +187,10 @@ static void move_on(struct run *run, struct batch *batch)
         waitset_hurry(&run->waitset);
 }
 
-/* It is better to find out before the handler runs, and the first entry speaks for the rest. */
+/*
+ * Fails before the handler runs if the commit is bound to fail. Only the first entry is checked,
+ * since the others are usually alike.
+ */
 static bool check_committable(const struct run *run, const struct payload *payload,
                               struct outcome *outcome)
 {

@@ -16,7 +16,9 @@
 /* One keypress or one `kill` can reach us twice: directly, and passed on by sudo or timeout. */
 #define SIGNAL_ECHO (200 * MILLISECOND)
 
-/* After one signal or two: how long stalled messages and unfreed trash may delay our end. */
+/*
+ * How long unwritten messages and unfreed trash may delay our end: after one signal, and after two.
+ */
 #define PATIENCE_WHEN_STOPPING (2 * SECOND)
 #define PATIENCE_WHEN_ABORTING (200 * MILLISECOND)
 
@@ -51,7 +53,9 @@ static void note_signal(void *context, struct signal_event event)
     } else if (!loop->signal) {
         loop->signal = event.number;
         loop->signal_time = event.time;
-        /* A log hears of it only if the wait is long enough to puzzle someone. */
+        /*
+         * On a terminal we say at once what we wait for. A log hears of it only after a long wait.
+         */
         loop->explain_at = event.time + (isatty(STDERR_FILENO) ? 0 : PATIENCE_WHEN_STOPPING);
     }
 }
@@ -77,7 +81,9 @@ static void act_on_signals(struct loop *loop)
     run->give_up_at = loop->aborting ? 0 : loop->signal_time + run->settings->kill_after;
 }
 
-/* Any child, not only handlers: as process 1 of a container we inherit every orphan. */
+/*
+ * Reaps any child, not only handlers, because as process 1 of a container we inherit every orphan.
+ */
 static bool reap(struct run *run, struct outcome *outcome)
 {
     int status;
@@ -93,7 +99,10 @@ static void collect(struct loop *loop)
 {
     struct run *run = &loop->run;
     struct outcome outcome;
-    /* Read before the signals, so that no deadline sees a pause whose SIGCONT is still unread. */
+    /*
+     * We read the clock before the signals. If we were suspended, the SIGCONT is then seen before
+     * any deadline is.
+     */
     nanos now = clock_now();
     session_forget_processes();
     /* A child that we inherited may have ended before we caught SIGCHLD. */
@@ -166,7 +175,10 @@ static void say_what_we_wait_for(const struct run *run)
     }
 }
 
-/* What the threads do is safe against a kill, so a signal need not always wait for them. */
+/*
+ * Returns true if we must wait for this batch before we exit. A thread's work is safe against a
+ * kill, so after a signal we need not always wait for it.
+ */
 static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
     struct run *run = &loop->run;
@@ -250,7 +262,7 @@ static void run_loop(struct loop *loop)
     }
 }
 
-/* For the waits after the loop, which only a signal limits. */
+/* Returns true if a wait after the loop may go on. Only a signal puts a limit on it. */
 static bool may_wait_on(struct loop *loop, nanos waited)
 {
     (void)signals_read(note_signal, loop, OUTCOME_IGNORED);

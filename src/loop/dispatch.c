@@ -43,7 +43,7 @@ static void warn_of_doubts(const struct run *run, const struct payload *payload)
                      run->last_started);
 }
 
-/* Tells the history of each start, and returns what the handler is to be told. */
+/* Notes the start of each payload in the history, and returns what the handler is to be told. */
 static struct delivery *announce(struct run *run, const struct batch *batch)
 {
     struct history *history = &run->state.history;
@@ -113,7 +113,7 @@ static bool is_due(struct run *run, struct batch *batch)
 
 /* What the batches in the window allow just now. */
 struct outlook {
-    struct batch *next;    /* it is on its way to a handler, or else it is the first that is due */
+    struct batch *next;    /* the one being prepared, or else the first that is due */
     bool blocks_starts;    /* no handler may start */
     bool blocks_admission; /* no entry may be admitted */
 };

@@ -6,8 +6,9 @@
 #include "loop/run.h"
 
 /*
- * Puts a success through the guards, and adds to a failure what the entries and our own output
- * show. Returns what a failure has left of the entries; after a success, the commit looks at that.
+ * Runs the guards on a success, which can turn it into a failure. For a failure, it adds to the
+ * reason what the entries and our own output show, and returns what is left of the entries. After a
+ * success it is the commit that looks at them.
  */
 enum presence judge_result(struct run *run, struct batch *batch);
 
@@ -18,7 +19,7 @@ struct attempt judge_describe(const struct run *run, const struct batch *batch,
 void judge_explain_halt(const struct run *run, struct batch *batch, enum decision decision,
                         struct attempt *attempt);
 
-/* Has its handler moved or removed any of its payloads? A doubt gives true. */
+/* Returns true if its handler has moved or removed any payload, or if we cannot tell. */
 bool judge_any_removed(const struct batch *batch);
 
 #endif

@@ -11,8 +11,8 @@ struct attempt {
     int64_t number;         /* from 1 */
     int64_t earlier_tempfails;
     int64_t dead_letters_in_a_row;
-    bool has_several; /* entries */
-    bool is_half;     /* of a batch that failed */
+    bool has_several; /* the batch has more than one entry */
+    bool is_half;     /* it is half of a batch that failed */
     bool is_blameless;
     bool was_rewritten; /* during an earlier attempt too */
     bool stopping;
@@ -22,7 +22,7 @@ struct attempt {
 enum decision {
     DECIDE_COMMIT,
     DECIDE_PASS_OVER,
-    DECIDE_LEAVE,     /* for the next run, through no fault of the entry's */
+    DECIDE_LEAVE,     /* for the next run; the entry is not at fault */
     DECIDE_REDELIVER, /* at once: the name holds bytes that no handler has seen */
     DECIDE_RETRY,
     DECIDE_HALVE,
@@ -31,15 +31,15 @@ enum decision {
     DECIDE_HALT_AT_LIMIT, /* it would be one dead letter too many */
 };
 
-/* Does --tempfail-status list the exit status with which a handler failed? */
+/* Returns true if --tempfail-status lists the status with which a handler failed. */
 bool policy_is_tempfail(int exit_status, const struct settings *settings);
 
 enum decision policy_decide(const struct attempt *attempt, const struct settings *settings);
 
-/* May the entry itself be what is wrong, so that setting it aside could help? */
+/* Returns true if the entry itself may be at fault, so that setting it aside could help. */
 bool policy_is_suspect(const struct attempt *attempt);
 
-/* The wait after that attempt has failed. */
+/* Returns how long to wait after that attempt has failed. */
 nanos policy_retry_delay(int64_t attempt_number, const struct settings *settings);
 
 #endif

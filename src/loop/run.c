@@ -14,7 +14,10 @@
 #include "util/signals.h"
 #include "util/text.h"
 
-/* Ours and inherited ones; a handler's pipes; a batch's first payload and its held output. */
+/*
+ * How many descriptors we need: for ourselves and those that we inherit, for a handler's pipes, for
+ * a batch's first payload and held output, and for any other payload.
+ */
 #define DESCRIPTORS_FIXED 48
 #define DESCRIPTORS_PER_HANDLER 4
 #define DESCRIPTORS_PER_BATCH 3
@@ -154,7 +157,7 @@ void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
     halt->replay = halt->may_be_fetched ? run_replay_command(run, payload) : NULL;
     run_record_failure(run, batch);
 
-    /* With no entry to wait for, the halt shows until the next run. */
+    /* If the entry has gone already, the halt shows until the next run. */
     struct failure stored = run->state.failure;
     if (!spool_has_name(run->spool, stored.name))
         stored.name[0] = '\0';

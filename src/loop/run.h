@@ -55,16 +55,16 @@ struct run {
 void run_init(struct run *run, const struct settings *settings, struct spool *spool,
               struct command *command);
 
-/* Once the state is open. */
+/* Call this once the state is open. */
 void run_create_handlers(struct run *run);
 
-/* Needs an empty window. Waits for the threads. */
+/* The window must be empty. This waits for the threads. */
 void run_free(struct run *run);
 
 /* Prints a failure that concerns no entry, and stops. The first failure gives the exit status. */
 void run_halt(struct run *run, const struct outcome *outcome);
 
-/* The same for a batch's own result. */
+/* Does the same for the failure in a batch's result. */
 void run_halt_on(struct run *run, struct batch *batch, bool is_suspect);
 
 /* Keeps a batch's failure for --status, until run_forget_entry. */
@@ -73,10 +73,16 @@ void run_record_failure(struct run *run, struct batch *batch);
 /* Drops whatever is stored about an entry that has left DIR. */
 void run_forget_entry(struct run *run, const char *name);
 
-/* A command that fetches this payload again, or NULL if we cannot tell. The caller frees it. */
+/*
+ * Returns a command that fetches this payload again, or NULL if we cannot tell. The caller frees
+ * it.
+ */
 char *run_replay_command(const struct run *run, const struct payload *payload);
 
-/* Puts the batch in that state, and has a thread call `task`. It then sets task_is_done. */
+/*
+ * Puts the batch in that state, and has a thread call `task`. Until that has returned, is_on_thread
+ * is set.
+ */
 void run_offload(struct run *run, struct batch *batch, enum batch_state state,
                  void (*task)(struct batch *batch));
 

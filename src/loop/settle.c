@@ -131,7 +131,7 @@ static void commit_slowly(struct batch *batch)
 {
     struct commit *commit = &batch->commit;
     commit_run(commit);
-    /* At the start this is a slip on the command line, but by now it is the system that changed. */
+    /* A DEST that is DIR would be a usage error at the start, but now the system has changed. */
     if (commit->outcome.kind == OUTCOME_USAGE)
         commit->outcome.kind = OUTCOME_SYSTEM;
     bool has_failed =
@@ -340,13 +340,19 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
     bool has_succeeded = batch->result.outcome.kind == OUTCOME_OK;
     enum presence presence = judge_result(run, batch);
     bool has_hit_guard = has_succeeded && batch->result.outcome.kind != OUTCOME_OK;
-    /* No later run can make this output again, so the halt follows once it is passed on. */
+    /*
+     * The payload has gone, so no later run can make this output again. We pass it on, and halt
+     * afterwards.
+     */
     if (has_hit_guard && batch->result.output >= 0 && judge_any_removed(batch)) {
         run->stopping = true;
         run_offload(run, batch, BATCH_WRITING, pass_output_on);
         return true;
     }
-    /* What ran ahead of an entry that stays must stay too, unless its handler took it away. */
+    /*
+     * A batch that ran ahead of an entry that stays must stay too, unless its handler has removed a
+     * payload.
+     */
     if (run->is_ordered && batch->follows_kept_entry && batch->result.outcome.kind == OUTCOME_OK &&
         !judge_any_removed(batch)) {
         log_batch(run, batch, "stopped");

@@ -1,7 +1,6 @@
 /*
- * Becoming DIR's one consumer: take the lock, await_old_handlers the handlers of a killed
- * predecessor, and clear what it left. The waits are deadlines in the loop, so a signal ends them
- * at once.
+ * Makes this run DIR's one consumer. It takes the lock, waits for any handlers of a killed run, and
+ * clears up what that run left. The waits are deadlines in the loop, so a signal ends them at once.
  */
 #ifndef HM_LOOP_TAKEOVER_H
 #define HM_LOOP_TAKEOVER_H

@@ -41,22 +41,22 @@ struct entry {
 struct batch {
     struct batch *previous, *next;
     enum batch_state state;
-    nanos since; /* in that state */
+    nanos since; /* when it came into that state */
     struct entry *entries;
     size_t count;
-    size_t verified;         /* so many have their payload */
+    size_t verified;         /* how many entries, from the first on, have their payload */
     size_t argument_size;    /* of their paths */
     bool may_grow;           /* it has had no attempt yet, and was split from no other */
-    bool waits_for_previous; /* it may not start while the batch before it is in the window */
+    bool waits_for_previous; /* it may not start while the batch before is in the window */
     bool follows_kept_entry; /* an earlier entry has been left in DIR */
-    bool is_half;            /* of a batch that failed */
+    bool is_half;            /* it is half of a batch that failed */
     enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
     nanos started;
     nanos retry_at;   /* 0 unless it waits out a delay */
     nanos retry_time; /* the same by the wall clock */
-    nanos look_at;    /* when to see, meanwhile, whether an entry has gone */
+    nanos look_at;    /* when to check, during that delay, whether an entry has gone */
     bool was_sent;
     bool ended_before_stop; /* its handler ended while the run was not yet stopping */
     struct handler_result result;
@@ -67,12 +67,15 @@ struct batch {
     char stderr_bytes[STDERR_TAIL_SIZE];
     struct stat readers;
 
-    /* In a state that is "on a thread", that thread owns the payloads, the result and these. */
+    /*
+     * While is_on_thread is set, that thread owns the payloads, the result and the members below.
+     * It may only read the rest.
+     */
     struct run *run;
     void (*task)(struct batch *batch);
     atomic_bool is_on_thread;
     bool can_skip;   /* the result of comparing the first entry */
-    size_t compared; /* so many leading entries compared as the first did */
+    size_t compared; /* how many entries, from the first on, gave that result */
     struct commit commit;
     struct dead_letter letter;
 };
@@ -94,7 +97,7 @@ void window_split(struct window *window, struct batch *batch, size_t index);
 /* Forgets the first `count` entries, which have no payload, and the batch too if none remains. */
 void window_remove(struct window *window, struct batch *batch, size_t count);
 
-/* Is an entry under way that has the id of this name? */
+/* Returns true if an entry under way has the same id as this name. */
 bool window_has_id(const struct window *window, const char *name);
 bool window_has_state(const struct window *window, enum batch_state state);
 

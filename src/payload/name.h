@@ -10,7 +10,7 @@
 
 bool name_is_entry(const char *name);
 
-/* Is this a payload.* file in a folder, and not an editor's backup of one? */
+/* Returns true for a payload.* name, unless it is an editor's backup. */
 bool name_is_payload_file(const char *name);
 
 /* The name up to its first dot. */
@@ -22,10 +22,13 @@ const char *name_extension(const char *name);
 /* Like strcmp, on the ids of two names. An id is its own id. */
 int name_compare_ids(const char *first, const char *second);
 
-/* Is the extension of `name` that of `original` plus a suffix, as json.gz is of json? */
+/*
+ * Returns true if the extension of `name` is that of `original` plus a suffix, as json.gz is of
+ * json.
+ */
 bool name_extends(const char *name, const char *original);
 
-/* Could its extension be another plus a suffix? */
+/* Returns true if its extension could be another one plus a suffix. */
 bool name_has_double_extension(const char *name);
 
 #endif

@@ -12,7 +12,7 @@
 #include "util/memory.h"
 #include "util/text.h"
 
-/* The loop lists a folder in one go, so it reads no more names than this. */
+/* A folder is listed without a pause for the loop, so we read no more names than this. */
 #define FOLDER_MOST_NAMES 10000
 
 static atomic_size_t descriptors;
@@ -85,7 +85,10 @@ static const char *describe_type(mode_t mode)
     return S_ISFIFO(mode) ? "a FIFO, not a regular file" : "a device or socket, not a regular file";
 }
 
-/* *status comes from looking first, since merely opening a device can have effects. */
+/*
+ * The caller has looked at the file first and passes *status, because merely opening a device can
+ * have effects.
+ */
 static int open_regular(const struct dir *dir, const char *name, struct stat *status,
                         struct outcome *outcome)
 {
@@ -300,6 +303,6 @@ enum presence payload_presence(const struct payload *payload, struct outcome *ou
         if (now.st_mode == 0)
             return PRESENCE_EMPTIED;
     }
-    /* Not ctime: a handler may well make a hard link to its payload. */
+    /* We do not compare ctime, because a handler may well make a hard link to its payload. */
     return same_contents(&now, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;
 }

@@ -18,12 +18,12 @@ struct payload {
     char *path;      /* of that file, or NULL likewise */
     char *byproduct; /* a further payload.* file in the folder, or NULL */
     int fd;          /* the payload file, or -1 if the entry is damaged */
-    char *request;   /* for whoever delivers it to keep; freed with the payload */
+    char *request;   /* its JSON request, if that was made ahead */
     bool is_folder;
     struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
-    /* All was old enough when opened that any later change must show in a timestamp. */
+    /* All its files were old enough when opened that any later change must show in a ctime. */
     bool is_stable;
     enum {
         HASH_NOT_CHECKED,
@@ -47,16 +47,22 @@ size_t payload_descriptors(void);
 /* Moves the payload's descriptors, each of which may be -1, to the caller. */
 void payload_hand_over(struct payload *payload, int fds[2]);
 
-/* Narrows a model for create_file_with to those who may read this payload. It starts as zeroes. */
+/*
+ * Narrows the owner and mode in *model, so that only those who may read this payload can read a
+ * file that create_file_with makes from it. Start with a model of all zeroes.
+ */
 void payload_limit_readers(const struct payload *payload, struct stat *model);
 
 bool payload_has_metadata(const struct payload *payload);
 
-/* Sets OUTCOME_BYPRODUCT for a file that stands where the payload does. Returns false. */
+/* Sets OUTCOME_BYPRODUCT for the file of that name beside the payload, and returns false. */
 bool payload_report_byproduct(const struct payload *payload, const char *name,
                               struct outcome *outcome);
 
-/* Before its handler: is the entry exactly as it was when opened? A doubt gives false. */
+/*
+ * For use before its handler. Returns true if the entry is exactly as it was when opened, and false
+ * if it has changed or cannot be examined.
+ */
 bool payload_is_untouched(const struct payload *payload);
 
 enum presence {
@@ -67,13 +73,13 @@ enum presence {
     PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
 };
 
-/* Was the payload moved or removed? */
+/* Returns true if the payload was moved or removed. */
 static inline bool presence_is_removed(enum presence presence)
 {
     return presence == PRESENCE_GONE || presence == PRESENCE_EMPTIED;
 }
 
-/* After its handler: what has become of the entry? */
+/* For use after its handler. Returns what has become of the entry. */
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
 
 #endif

@@ -8,8 +8,9 @@
 #include "util/memory.h"
 
 /*
- * An entry whose times move during every hash, as under a repeated chmod, goes with the last one.
- * That loses nothing, since an entry whose contents have changed is never committed.
+ * If an entry changes during its hash, we start again, but only this often. Otherwise a repeated
+ * chmod would hold it up for ever. That loses nothing, because an entry whose contents have changed
+ * is never committed.
  */
 #define MOST_STARTS 3
 

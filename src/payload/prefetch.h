@@ -14,29 +14,35 @@ struct prefetch {
     const struct dir *home;
     bool should_verify;
 
-    /* Verified ahead, in name order. */
+    /* The payloads that are verified and ready, in name order. */
     struct prefetched *first, *last;
     size_t count;
 
-    /* The one that is being worked on. Naming another drops it. */
+    /* The payload that is being worked on. A call with another name drops it. */
     struct payload *payload;
     struct outcome outcome;
     struct verify verify;
-    bool is_early;   /* it has been held while it was not its turn */
-    int starts;      /* at its turn */
-    nanos reopen_at; /* it was too fresh to work ahead on: try once more then */
+    bool is_early;   /* the work on it began before its turn */
+    int starts;      /* how often it has been opened at its turn */
+    nanos reopen_at; /* when to try again on one that was too new */
 };
 
 void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify);
 void prefetch_free(struct prefetch *prefetch);
 
-/* Forgets what lies below `next_name`, and returns the highest name that is ready, or "". */
+/*
+ * Drops the payloads whose names are below `next_name`. Returns the highest name that is verified
+ * and ready, or "" if none is.
+ */
 const char *prefetch_last_ready(struct prefetch *prefetch, const char *next_name);
 
-/* Is this the name that is ready next, or being worked on? */
+/* Returns true if this name is the first that is ready, or the one being worked on. */
 bool prefetch_holds(const struct prefetch *prefetch, const char *name);
 
-/* Does one slice of work on the entry after the reach. Returns its payload if that is now ready. */
+/*
+ * Does one slice of work on the entry that follows the last ready one. Returns its payload once
+ * that is ready too.
+ */
 struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name,
                                struct waitset *waitset);
 

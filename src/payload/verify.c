@@ -20,7 +20,7 @@ static bool crypto_failed(const struct payload *payload, struct outcome *outcome
                         cause ? cause : "no cause given");
 }
 
-/* Setting a digest up costs more than hashing a small payload, and a stream keeps to one. */
+/* Setting a digest up costs more than hashing a small payload, so we keep the last one. */
 static void choose_algorithm(struct verify *verify, const char *name)
 {
     if (verify->algorithm_name && strcmp(verify->algorithm_name, name) == 0)

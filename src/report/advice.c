@@ -42,7 +42,7 @@ static bool exists(const struct dir *dir, const char *name)
 char *advice_set_aside(const struct spool *spool, const char *name)
 {
     const struct dir *dir = &spool->dir;
-    /* A free name, or mv would overwrite what was set aside before a replay. */
+    /* We choose a free name, or mv would overwrite what was set aside before a replay. */
     char *aside = memory_format(ADVICE_ASIDE_PREFIX "-%.*s", ASIDE_NAME_LONGEST, name);
     for (int number = 2; exists(dir, aside); number++) {
         free(aside);
@@ -79,7 +79,7 @@ char *advice_replay(const struct spool *spool, const struct payload *payload, co
     return command;
 }
 
-/* The highest id taken that lies below everything still to do, or NULL. */
+/* Returns the highest finished name that lies below everything still to do, or NULL. */
 static const char *resume_point(const struct halt *halt, const struct arrivals *arrivals)
 {
     const char *lowest = halt->unfinished ? halt->lowest_unfinished : NULL;

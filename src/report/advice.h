@@ -17,7 +17,7 @@ struct halt {
     bool lacks_stderr;    /* --capture-stderr would have told more */
     bool may_be_fetched;  /* a power cut may have damaged it */
     char *replay;         /* the command for that, or NULL */
-    /* Of all entries that were taken but not done with. */
+    /* How many entries were admitted and are still in DIR, and the lowest of them. */
     size_t unfinished;
     char lowest_unfinished[NAME_SIZE];
 };
@@ -26,7 +26,7 @@ void advice_note_unfinished(struct halt *halt, const char *name);
 void advice_print(const struct halt *halt, const struct spool *spool,
                   const struct arrivals *arrivals, size_t jobs);
 
-/* A shell command that renames the entry out of the way. The caller frees it. */
+/* Returns a shell command that renames the entry out of the way. The caller frees it. */
 char *advice_set_aside(const struct spool *spool, const char *name);
 
 /* The same for one that fetches all after `id_before` again, or NULL if the stream is not known. */

@@ -63,7 +63,7 @@ static bool read_handlers(struct survey *survey, struct state *state, struct out
         struct handler_record *record = &survey->in_flight[survey->in_flight_count];
         if (!state_read_handler(state, i, record, outcome))
             return false;
-        /* A running consumer vouches for its records, even if we cannot see its children. */
+        /* While a consumer runs we believe its records, even if we cannot see its children. */
         if (*record->id && (survey->consumer.exists || handler_record_is_live(record)))
             survey->in_flight_count++;
     }

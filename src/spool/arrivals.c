@@ -11,7 +11,7 @@
 #include "util/message.h"
 #include "util/text.h"
 
-/* A few milliseconds' worth. */
+/* Reading this many names takes a few milliseconds. */
 #define NAMES_PER_SLICE 4096
 
 /* A directory does not shrink on ext4: above this size even an empty one is slow to list. */
@@ -91,8 +91,9 @@ static bool continue_listing(struct arrivals *arrivals, struct outcome *outcome)
 }
 
 /*
- * Can an idle listing be spared? Only for a large directory, because some network and FUSE mounts
- * never change a directory's ctime, and only once a listing has begun a full tick after that ctime.
+ * Returns true if an idle listing can be skipped because DIR has not changed. We skip only for a
+ * large directory, because some network and FUSE mounts never change its ctime. And we skip only
+ * once a listing has begun a full tick after the last change.
  */
 static bool nothing_can_be_new(struct arrivals *arrivals, const struct stat *now)
 {

@@ -16,8 +16,8 @@
 struct arrivals_setup {
     const char *after; /* ignore ids up to this one; may be NULL */
     bool use_events;
-    bool entries_stay; /* so remember which have been taken */
-    bool is_archive;   /* so it is the right directory, even when empty */
+    bool entries_stay; /* so we remember which names have been popped */
+    bool is_archive;   /* so being empty is no sign of a wrong directory */
     nanos interval;
 };
 
@@ -34,8 +34,8 @@ struct arrivals {
     } state;
     DIR *listing;
     char highest[NAME_SIZE]; /* in the first listing */
-    bool owes_listing;       /* as soon as nothing waits */
-    bool looks_like_spool;   /* or we have warned that it does not */
+    bool owes_listing;       /* a listing is due as soon as nothing waits */
+    bool looks_like_spool;   /* also set once we have warned that it does not */
     nanos list_at;           /* when an idle DIR is next listed */
     nanos listed_at;
     nanos ctime, ctime_seen_at; /* DIR's */

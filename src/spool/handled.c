@@ -56,7 +56,7 @@ bool handled_remember(const struct spool *spool, const struct payload *payload,
     char digest[VERIFY_DIGEST_SIZE];
     if (!verify_digest(payload, digest, outcome))
         return false;
-    /* After the hash, so that it is known to be of the bytes that the handler saw. */
+    /* We look after hashing, so we know that the hash is of the bytes that the handler saw. */
     enum presence presence = payload_presence(payload, outcome);
     if (presence == PRESENCE_REWRITTEN)
         return outcome_fail(outcome, OUTCOME_BYPRODUCT, "%s has changed", payload->path);

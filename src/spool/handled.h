@@ -11,7 +11,7 @@
 
 struct handled {
     const struct spool *spool;
-    struct queue names; /* as the run found them; only for the loop's thread */
+    struct queue names; /* the records at the start of the run; for the loop's thread */
 };
 
 /* Needs the spool's lock. Drops the records of entries that have gone. */
@@ -20,7 +20,7 @@ bool handled_load(struct handled *handled, struct outcome *outcome);
 /* Call whenever an entry has left DIR, so that a replay of it is delivered. */
 bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome);
 
-/* These two read the payload, so they belong on the mover thread. */
+/* These two read the whole payload, so call them on the mover thread. */
 bool handled_remember(const struct spool *spool, const struct payload *payload,
                       struct outcome *outcome);
 bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,

@@ -13,7 +13,7 @@ bool history_may_have_seen(const struct history *history, const struct payload *
     return name_compare_ids(payload->name, history->highest_id) <= 0;
 }
 
-/* The index of that extension, or else of the oldest. */
+/* Returns the index of that extension or, if it is not there, of the oldest one. */
 static size_t find_extension(const struct history *history, const char *extension)
 {
     size_t oldest = 0;

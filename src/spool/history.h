@@ -1,4 +1,7 @@
-/* What the payloads started so far say about the next one. Pure. */
+/*
+ * What we know of the payloads that were started so far, and what that says about the next one:
+ * whether it is a repeat, and whether it looks like a by-product. This module touches no file.
+ */
 #ifndef HM_SPOOL_HISTORY_H
 #define HM_SPOOL_HISTORY_H
 
@@ -7,14 +10,14 @@
 #define HISTORY_EXTENSIONS 3
 
 struct history {
-    char highest_id[NAME_SIZE];       /* ever started */
+    char highest_id[NAME_SIZE];       /* of all payloads that were ever started */
     char last_file[NAME_SIZE];        /* the file entry started last */
     char last_folder_file[NAME_SIZE]; /* the payload file of the folder started last */
     int64_t dead_letters_in_a_row;
     /*
-     * For the last few extensions like json.gz that new payloads have had, the latest such payload
-     * as ID.EXTENSION. Up to that id the extension is the stream's own, and no sign of a
-     * by-product.
+     * Some streams have real payloads with a double extension, such as json.gz. For each of the
+     * last few such extensions, this holds the latest new payload that had it, as ID.EXTENSION. Up
+     * to that id, the extension is no sign of a by-product.
      */
     char double_extensions[HISTORY_EXTENSIONS][NAME_SIZE];
 };
@@ -24,7 +27,7 @@ bool history_note_start(struct history *history, const struct payload *payload);
 
 bool history_may_have_seen(const struct history *history, const struct payload *payload);
 
-/* Turns the outcome of opening a payload into OUTCOME_BYPRODUCT if a program seems its source. */
+/* Changes the outcome of opening a payload to OUTCOME_BYPRODUCT if it looks like one. */
 void history_check_byproduct(const struct history *history, const struct payload *payload,
                              struct outcome *outcome);
 

@@ -19,10 +19,10 @@ struct position {
     size_t block, index;
 };
 
-/* Where the name is, or would go: in the last block that does not start above it. */
+/* Returns whether the name is there, and sets *at to where it is or would go. */
 static bool find(const struct queue *queue, const char *name, struct position *at)
 {
-    /* Names mostly leave at the front and join at the back, and a batch waits for thousands. */
+    /* We try both ends first, because names mostly leave at the front and join at the back. */
     *at = (struct position){0};
     int order = queue->length > 0 ? strcmp(name, queue_first(queue)) : -1;
     if (order <= 0)

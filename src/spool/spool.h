@@ -33,7 +33,7 @@ struct lock_holder {
 bool spool_open(struct spool *spool, const char *path, struct outcome *outcome);
 void spool_close(struct spool *spool);
 
-/* Never waits: OUTCOME_LOCKED means that another consumer has it. */
+/* Takes the lock without waiting. Fails with OUTCOME_LOCKED if another consumer has it. */
 bool spool_lock(struct spool *spool, struct outcome *outcome);
 void spool_unlock(struct spool *spool);
 

@@ -24,17 +24,17 @@ struct short_text {
 
 nanos clock_now(void);
 nanos clock_wall(void);
-/* Counts from boot, on the scale on which the system dates processes. */
+/* Returns the time since boot, by the same clock that gives a process its start time. */
 nanos clock_uptime(void);
 
-/* A signal may cut it short. */
+/* Sleeps that long, unless a signal cuts it short. */
 void clock_sleep(nanos duration);
 
-/* Clamped to about 140 years around 1970, so that differences cannot overflow. */
+/* The result is clamped to about 140 years around 1970, so that differences cannot overflow. */
 nanos clock_from_timespec(struct timespec time);
 struct timespec clock_to_timespec(nanos time);
 
-/* As 2026-10-08T14:02:11.123Z. */
+/* Formats a time as 2026-10-08T14:02:11.123Z. */
 struct short_text clock_format(nanos wall);
 /* Reads RFC 3339 to the whole second; false if text is anything else. */
 bool clock_parse(const char *text, nanos *wall);

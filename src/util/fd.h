@@ -16,13 +16,13 @@ enum pipe_end {
 /* Writes everything, and waits if the descriptor is non-blocking and full. */
 bool fd_write(int fd, const void *data, size_t size);
 
-/* A close-on-exec pipe whose end `ours` does not block. On failure both ends are -1. */
+/* Makes a close-on-exec pipe whose end `ours` does not block. On failure both ends are -1. */
 bool fd_pipe(int ends[2], enum pipe_end ours);
 
-/* How many bytes wait in a pipe that we write to. Only Linux tells; elsewhere this gives 0. */
+/* Finds how many bytes wait in a pipe that we write to. Only Linux tells; elsewhere it is 0. */
 bool fd_pipe_fill(int fd, size_t *fill);
 
-/* What poll says of writing to it just now: POLLOUT, POLLERR and so on. */
+/* Finds what poll says about writing to it right now: POLLOUT, POLLERR and so on. */
 bool fd_write_state(int fd, int *events);
 
 /*

@@ -14,13 +14,16 @@
 /* Makes cJSON allocate in the same way. */
 void memory_init(void);
 
-/* Returns what a library has just allocated, unless that is NULL. */
+/* Returns a block that a library has just allocated, and ends the process if it is NULL. */
 void *memory_check(void *block) __attribute__((returns_nonnull));
 
 /* The caller frees each result. */
 void *memory_alloc(size_t size);
 void *memory_zeroed(size_t count, size_t size);
-/* For reading into: on some processors the kernel copies to an unaligned buffer 3 times slower. */
+/*
+ * Returns a buffer to read into. On some processors the kernel copies to an unaligned one three
+ * times more slowly.
+ */
 void *memory_aligned(size_t size);
 char *memory_string(const char *text);
 char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -66,7 +66,7 @@ static void send_bytes(const char *bytes, size_t length)
     thread_pool_wake(&writer);
 }
 
-/* Needs the mutex. */
+/* The caller must hold the mutex. */
 static void emit(const char *bytes, size_t length, enum line leaves)
 {
     int saved = errno;
@@ -151,7 +151,7 @@ void message_transient(const char *line)
 
 void message_start_queue(void)
 {
-    /* A regular file has no reader to wait for. */
+    /* Writing to a regular file cannot stall on a reader, so it needs no queue. */
     struct stat status;
     has_queue = fstat(STDERR_FILENO, &status) != 0 || !S_ISREG(status.st_mode);
     thread_pool_init(&writer, 1);

@@ -21,7 +21,7 @@ void message_error(const char *format, ...) PRINTF_LIKE(1, 2);
 void message_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 void message_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* A shell command, indented on a line of its own, so that it can be pasted. */
+/* Prints a shell command, indented on a line of its own, so that it can be pasted. */
 void message_command(const char *command);
 
 /* Passes on another program's bytes as they are. */
@@ -30,11 +30,11 @@ void message_relay(const char *bytes, size_t length);
 /* Shows a line on the terminal until anything else is written. "" erases it. */
 void message_transient(const char *line);
 
-/* Needs signals_start, because the loop is woken when the queue has room again. */
+/* Call signals_start first, because the loop is woken when the queue has room again. */
 void message_start_queue(void);
 bool message_is_backed_up(void);
 
-/* How long queued text has waited without any being taken; 0 if there is none. */
+/* Returns how long the reader has taken none of the queued text, or 0 if none is queued. */
 nanos message_stalled_for(void);
 
 /* Waits at most that long for the queue to empty, and returns whether it has. */

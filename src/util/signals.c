@@ -24,7 +24,7 @@ static void post(int number)
     memset(&event, 0, sizeof event);
     event.number = number;
     event.time = clock_now();
-    /* A full pipe already holds thousands of reasons to wake. */
+    /* The write fails only if the pipe is full, and then the loop will wake anyway. */
     ssize_t written = write(ends[PIPE_WRITE], &event, sizeof event);
     (void)written;
     are_pending = true;

@@ -20,10 +20,10 @@ struct signal_event {
 
 bool signals_start(struct outcome *outcome);
 
-/* Readable while events wait. */
+/* Returns a descriptor that is readable while events are waiting. */
 int signals_fd(void);
 
-/* Do events wait? This costs no system call. */
+/* Returns true if events are waiting. This costs no system call. */
 bool signals_are_pending(void);
 
 /* Hands each waiting event to `receive`. Never blocks. */
@@ -37,7 +37,7 @@ void signals_wake(void);
 sigset_t signals_block(void);
 void signals_restore(const sigset_t *mask);
 
-/* Ends the process by that signal, so that a calling shell stops too. */
+/* Ends the process by that signal, so that a shell that has called us stops too. */
 _Noreturn void signals_die(int number);
 
 #endif

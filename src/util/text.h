@@ -29,10 +29,13 @@ void text_escape(char *out, size_t size, const char *text);
 /* The same for any bytes, except that newlines and tabs stay. The caller frees the result. */
 char *text_escape_lines(const char *bytes, size_t length);
 
-/* One printable shell word that stands for text. The caller frees it. */
+/* Quotes the text as one printable shell word. The caller frees the result. */
 char *text_quote(const char *text);
 
-/* A string, or null for NULL. Text that is not UTF-8 is escaped, as JSON cannot hold it. */
+/*
+ * Returns a JSON string, or null for NULL. Text that is not UTF-8 is escaped, since JSON cannot
+ * hold it.
+ */
 cJSON *text_to_json(const char *text);
 void text_add_to_json(cJSON *object, const char *key, const char *text);
 

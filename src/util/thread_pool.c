@@ -7,7 +7,7 @@
 #include "util/memory.h"
 #include "util/signals.h"
 
-/* Set by us, since the default follows a limit that we inherit. */
+/* We set the size ourselves, because the default follows a limit that we inherit. */
 #define STACK_SIZE ((size_t)2 * 1024 * 1024)
 
 /* A further thread starts when each has this many tasks. */

@@ -43,7 +43,7 @@ void waitset_hurry(struct waitset *set)
     set->deadline = 0;
 }
 
-/* For poll, which counts no finer: a wait of under a millisecond is slept here instead. */
+/* Returns a timeout for poll, which counts in milliseconds. A shorter wait is slept here. */
 static int milliseconds_until(nanos deadline)
 {
     if (deadline == NEVER)
@@ -62,7 +62,7 @@ bool waitset_wait(struct waitset *set, struct outcome *outcome)
 {
     int ready = poll(set->fds, (nfds_t)set->count, milliseconds_until(set->deadline));
     bool failed = ready < 0 && errno != EINTR;
-    /* Without an answer, let everyone look for themselves, so that running handlers still end. */
+    /* If poll has failed, we mark every descriptor as ready, so that running handlers still end. */
     for (size_t i = 0; i < set->count; i++) {
         if ((failed || (ready > 0 && set->fds[i].revents)) && set->flags[i])
             *set->flags[i] = true;

@@ -25,7 +25,7 @@ void waitset_free(struct waitset *set);
 /* The wait sets *ready, unless ready is NULL, when fd needs attention. An fd of -1 is ignored. */
 void waitset_add(struct waitset *set, int fd, short events, bool *ready);
 void waitset_until(struct waitset *set, nanos deadline);
-/* There is more to do right now: look, but do not sleep. */
+/* Makes the next wait return at once, because there is more work to do. */
 void waitset_hurry(struct waitset *set);
 
 bool waitset_wait(struct waitset *set, struct outcome *outcome);

@@ -60,7 +60,7 @@ tidy() {
 # upward_includes SRC: src/README lists the modules, and each may include only those after it.
 upward_includes() (
     cd "$1" || return
-    sed -n '/^The layers/,/^An entry/p' README | awk '
+    sed -n '/^The layers/,/^A batch/p' README | awk '
         /^[a-z]+\/ / { folder = $1 }
         folder && /^    [a-z_]+  / { print folder $1 }' >"$T/order"
     diff <(sort "$T/order") <(find . -name '*.[ch]' | sed 's|^\./||; s/\..$//' | sort -u)
@@ -89,4 +89,20 @@ upward_includes() (
     (($(wc -l <page) <= 330))
     (($(head -n 50 page | grep -c 'hm-consume .*"$dir"') >= 4))
     same "$(hm-consume --help | awk 'length > 80')" ""
+}
+
+@test "a new state, decision or kind of outcome does not compile until it is handled" {
+    read -ra flags < <(pkg-config --cflags libcjson libcrypto)
+    read -ra warnings < <(sed -n 's/^WARNINGS = //p' "$HM_BUILD/Makefile" | sed 's/-Werror$//')
+    while read -r file edit; do
+        rm -rf src
+        cp -r "$ROOT/src" .
+        cc -fsyntax-only "${warnings[@]}" "${flags[@]}" -I"$HM_BUILD" -Isrc src/{loop/settle,util/outcome}.c
+        sed -i "$edit" "src/$file"
+        not cc -fsyntax-only "${warnings[@]}" "${flags[@]}" -I"$HM_BUILD" -Isrc src/{loop/settle,util/outcome}.c
+    done <<'END'
+loop/window.h s/^    BATCH_READY,/BATCH_NEW, &/
+loop/policy.h s/^    DECIDE_RETRY,/DECIDE_NEW, &/
+util/outcome.h s/^    KIND(SYSTEM,/KIND(NEW) &/
+END
 }
