@@ -1,6 +1,7 @@
 /* Wiring: from the command line to one of the three jobs, and from that to an exit status. */
 #include "config.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,6 +29,8 @@ static enum exit_status report(const struct outcome *outcome)
 static enum exit_status finish_printing(void)
 {
     struct outcome outcome;
+    /* If only an earlier write has failed, its errno is long gone. */
+    errno = EIO;
     if (fflush(stdout) == 0 && !ferror(stdout))
         return STATUS_DONE;
     outcome_errno(&outcome, "cannot write to standard output");

@@ -3,6 +3,7 @@
 #include "commit/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -104,6 +105,14 @@ static bool file_is_full(void)
            space.f_bavail < NEARLY_FULL_BLOCKS;
 }
 
+/* Returns true if a write to it may have failed with EAGAIN. */
+static bool refuses_writes(int fd)
+{
+    int events;
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && (flags & O_NONBLOCK) && fd_write_state(fd, &events) && !(events & POLLOUT);
+}
+
 static void blame(struct handler_result *result, const char *cause)
 {
     result->is_blameless = true;
@@ -135,4 +144,7 @@ void output_explain_failure(const struct output *output, const struct handler_se
         blame_for_good(result, "the reader of standard error has gone");
     else if (result->timed_out && fd_write_state(STDERR_FILENO, &events) && !(events & POLLOUT))
         blame(result, "the reader of standard error has stalled");
+    else if ((!setup->holds_output && refuses_writes(STDOUT_FILENO)) ||
+             (!setup->captures_stderr && refuses_writes(STDERR_FILENO)))
+        blame(result, "its output goes to a slow reader, and is set not to block");
 }

@@ -66,6 +66,7 @@ static bool set_up(struct child_streams streams, pid_t parent)
      * If our parent died before our record was written, the next run may have missed the record and
      * started already. Then we must not run.
      */
+    errno = ESRCH;
     return getppid() == parent && redirect(streams.input, STDIN_FILENO) &&
            redirect(streams.output, STDOUT_FILENO) && redirect(streams.errors, STDERR_FILENO) &&
            redirect(streams.reply, WORKER_REPLY_FD) && inherit_restore_limit();
@@ -92,8 +93,9 @@ static _Noreturn void become_handler(const struct child *child, struct child_str
                                      pid_t parent, const sigset_t *mask)
 {
     struct handler_record record = child->record;
-    session_describe(&record.session, setsid());
-    bool has_session = record.session.leader > 0;
+    /* Under gVisor, setsid returns 0 and not our pid. */
+    bool has_session = setsid() >= 0;
+    session_describe(&record.session, getpid());
     if (has_session && !handler_record_write(child->slot, &record)) {
         child->exec_error->step = FAILED_RECORD;
     } else if (!has_session || !set_up(streams, parent)) {

@@ -60,7 +60,8 @@ bool fd_write_state(int fd, int *events)
     int ready = poll(&query, 1, 0);
     while (ready < 0 && errno == EINTR)
         ready = poll(&query, 1, 0);
-    *events = query.revents;
+    /* macOS cannot poll a device such as /dev/null, and says so with POLLNVAL. */
+    *events = query.revents & POLLNVAL ? POLLOUT : query.revents;
     return ready >= 0;
 }
 

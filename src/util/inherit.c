@@ -4,12 +4,33 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/fd.h"
 
 static struct rlimit inherited;
 static bool raised;
+
+/*
+ * Most programs fail if a write to a full pipe does not block. The flag is shared with whoever gave
+ * us the pipe, so we leave it alone and open the pipe anew. If that fails, the old one serves.
+ */
+static void make_pipe_block(int fd, const char *path)
+{
+#ifdef HAVE_PROCFS
+    struct stat status;
+    int flags = fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? fcntl(fd, F_GETFL) : -1;
+    if (flags < 0 || !(flags & O_NONBLOCK))
+        return;
+    int fresh = open(path, (flags & O_ACCMODE) | O_NONBLOCK);
+    if (fresh >= 0 && fcntl(fresh, F_SETFL, 0) == 0)
+        (void)dup2(fresh, fd);
+    fd_close(&fresh);
+#endif
+    (void)fd;
+    (void)path;
+}
 
 bool inherit_standard_streams(struct outcome *outcome)
 {
@@ -19,6 +40,8 @@ bool inherit_standard_streams(struct outcome *outcome)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", flags) < 0)
             return outcome_errno(outcome, "cannot open /dev/null");
     }
+    make_pipe_block(STDOUT_FILENO, "/proc/self/fd/1");
+    make_pipe_block(STDERR_FILENO, "/proc/self/fd/2");
     return true;
 }
 

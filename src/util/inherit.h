@@ -6,7 +6,10 @@
 
 #include "util/outcome.h"
 
-/* Fills a closed 0, 1 or 2, so that none of our files takes its place. Call before any open. */
+/*
+ * Fills a closed 0, 1 or 2, so that none of our files takes its place, and on Linux makes a pipe on
+ * 1 or 2 block. Call it before anything is opened.
+ */
 bool inherit_standard_streams(struct outcome *outcome);
 
 /* Raises the soft limit if `wanted` descriptors would not fit, and returns how many of them do. */
