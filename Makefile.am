@@ -25,6 +25,7 @@ hm_consume_SOURCES = \
 	src/report/survey.c src/report/survey.h \
 	src/report/table.c src/report/table.h \
 	src/commit/commit.c src/commit/commit.h \
+	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
 	src/commit/namesake.c src/commit/namesake.h \
 	src/commit/output.c src/commit/output.h \
@@ -61,6 +62,7 @@ hm_consume_SOURCES = \
 	src/fs/record.c src/fs/record.h \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \
+	src/fs/volume.c src/fs/volume.h \
 	src/util/bug.h \
 	src/util/clock.c src/util/clock.h \
 	src/util/fd.c src/util/fd.h \
@@ -115,7 +117,7 @@ EXTRA_DIST = \
 # By pattern, since a build in the source tree leaves objects among these.
 dist-hook:
 	cd $(srcdir) && tar cf - tests/*.bats tests/support/*.txt tests/support/*.bash tests/support/*.py \
-		tests/support/*.c tests/support/bin | (cd $(abs_builddir)/$(distdir) && tar xf -)
+		tests/support/*.c tests/support/bin tests/support/share-vm | (cd $(abs_builddir)/$(distdir) && tar xf -)
 
 deb: dist
 	$(srcdir)/contrib/debian/build $(distdir).tar.gz
@@ -131,6 +133,9 @@ CLEANFILES = tests/bin/inject.so tests/bin/fuzz $(EXTRA_PROGRAMS)
 tests/bin/inject.so: tests/support/inject.c config.h
 	$(AM_V_CCLD)$(MKDIR_P) tests/bin && \
 	$(CC) -I. $(AM_CFLAGS) -O2 -shared -fPIC -o $@ $(srcdir)/tests/support/inject.c -ldl
+
+clean-local:
+	rm -rf tests/bin/share-vm
 
 check-local: $(check_PROGRAMS) $(check_DATA) $(bin_PROGRAMS)
 	$(srcdir)/tests/run . $(TEST_AREAS)

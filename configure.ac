@@ -30,6 +30,7 @@ AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are
 AC_CHECK_FUNCS([renameat2 renameatx_np])
 # A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
 AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
+AC_CHECK_HEADERS([sys/statfs.h])
 AC_CHECK_MEMBERS([struct statx.stx_mnt_id], [], [], [[#include <sys/stat.h>]])
 
 AC_ARG_ENABLE([inotify],

@@ -18,45 +18,34 @@ struct move {
     bool needs_sync; /* names were added to DEST that must be durable */
 };
 
-/* Returns whether the entry may leave. */
-static bool look_at(struct commit *commit, struct commit_item *item, struct outcome *outcome)
+static bool look_at(struct commit *commit, struct departure *item, struct outcome *outcome)
 {
-    commit->presence = payload_presence(item->payload, outcome);
-    /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
-    if (item->was_removed && commit->presence == PRESENCE_INTACT)
-        commit->presence = PRESENCE_REWRITTEN;
-    item->was_removed = presence_is_removed(commit->presence);
+    bool ok = departure_look(item, commit->trash->spool, outcome);
+    commit->presence = item->presence;
     /* Nothing is removed under --keep, so a rewrite can lose nothing. */
-    return commit->presence != PRESENCE_UNCLEAR &&
-           (commit->presence != PRESENCE_REWRITTEN || commit->keep);
-}
-
-static bool discard_next(struct commit *commit, struct outcome *outcome)
-{
-    struct commit_item *item = &commit->items[commit->done];
-    bool ok = look_at(commit, item, outcome) &&
-              (commit->keep || commit->presence == PRESENCE_GONE ||
-               trash_remove_entry(commit->trash, item->payload, &item->remains, outcome));
-    commit->done += ok;
-    return ok;
+    return ok || (commit->keep && item->presence == PRESENCE_REWRITTEN);
 }
 
 static bool rename_next(struct commit *commit, const struct dir *dest_dir, const char *new_name,
                         struct outcome *outcome)
 {
-    struct commit_item *item = &commit->items[commit->done];
-    if (!look_at(commit, item, outcome))
-        return false;
-    if (item->was_removed)
-        return discard_next(commit, outcome);
-    bool ok = dir_move(item->payload->home, item->payload->name, dest_dir, new_name, outcome);
+    struct departure *item = &commit->items[commit->done];
+    bool ok = commit->keep ? look_at(commit, item, outcome)
+                           : departure_leave(item, commit->trash, dest_dir, new_name, outcome);
+    commit->presence = item->presence;
     commit->done += ok;
     return ok;
 }
 
+static bool discard_next(struct commit *commit, struct outcome *outcome)
+{
+    return rename_next(commit, NULL, NULL, outcome);
+}
+
 bool commit_try_quickly(struct commit *commit)
 {
-    if (commit->count > 1 || commit->sync || commit->letter)
+    if (commit->count > 1 || commit->sync || commit->letter ||
+        commit->trash->spool->volume != VOLUME_LOCAL)
         return false;
     if (!commit->dest)
         return discard_next(commit, OUTCOME_IGNORED);
@@ -95,7 +84,7 @@ static bool move_by_rename(struct move *move, const struct payload *payload,
 }
 
 /* Gets the entry into DEST. It has left DIR if commit->done has passed it. */
-static bool put_in_dest(struct move *move, struct commit_item *item, struct outcome *outcome)
+static bool put_in_dest(struct move *move, struct departure *item, struct outcome *outcome)
 {
     struct commit *commit = move->commit;
     struct transfer *transfer = &move->transfer;

@@ -9,13 +9,8 @@
 #ifndef HM_COMMIT_COMMIT_H
 #define HM_COMMIT_COMMIT_H
 
+#include "commit/departure.h"
 #include "commit/transfer.h"
-
-struct commit_item {
-    struct payload *payload;
-    bool was_removed;       /* its handler had moved or removed the payload */
-    struct remains remains; /* for trash_release */
-};
 
 struct commit {
     struct trash *trash;
@@ -23,7 +18,7 @@ struct commit {
     const struct dead_letter *letter; /* NULL unless it is one */
     bool sync;
     bool keep; /* only look, and remove nothing */
-    struct commit_item *items;
+    struct departure *items;
     size_t count;
     struct lock_wait *lock_wait;
 

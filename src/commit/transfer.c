@@ -156,9 +156,10 @@ static bool use_backup_name(struct transfer *transfer, const char *name, struct 
 }
 
 static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
-                          const struct payload *namesake, enum likeness likeness,
-                          struct outcome *outcome)
+                          struct payload *namesake, enum likeness likeness, struct outcome *outcome)
 {
+    /* On SMB, a folder that holds an open file cannot be renamed. */
+    payload_close_file(namesake);
     if (likeness == NAMESAKE_ABSENT)
         return true;
     if (likeness == NAMESAKE_SOUNDER)

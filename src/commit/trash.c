@@ -131,7 +131,8 @@ static bool hide_in_dir(const struct trash *trash, const struct payload *payload
 bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
                         struct outcome *outcome)
 {
-    if (!payload->is_folder)
+    /* On SMB a file that some program holds open would stay listed, but it can still be renamed. */
+    if (!payload->is_folder && trash->spool->volume != VOLUME_SMB)
         return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
                dir_fail(payload->home, payload->name, "remove", outcome);
     remains->name = trash_new_name(trash);
@@ -144,6 +145,9 @@ void trash_release(struct trash *trash, struct payload *payload, const struct re
     struct disposal disposal = {0};
     if (remains)
         disposal.remains = *remains;
+    /* On a share, a descriptor that waits here could block the entry's next commit. */
+    if (trash->spool->volume != VOLUME_LOCAL)
+        payload_close_file(payload);
     payload_hand_over(payload, disposal.fds);
     payload_close(payload);
     hold(trash, disposal);

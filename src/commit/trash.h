@@ -25,7 +25,7 @@ struct trash {
     _Atomic int64_t next_name;
 };
 
-/* What is left of a folder after trash_remove_entry. All zeroes for anything else. */
+/* What trash_remove_entry has left to be freed. All zeroes if it has unlinked the entry. */
 struct remains {
     struct short_text name;
     bool is_in_dir; /* it lies hidden in DIR itself */

@@ -94,6 +94,17 @@ bool dir_same_inode(const struct stat *first, const struct stat *second)
            (first->st_mode & S_IFMT) == (second->st_mode & S_IFMT);
 }
 
+bool dir_same_contents(const struct stat *first, const struct stat *second)
+{
+    return dir_same_inode(first, second) && first->st_size == second->st_size &&
+           clock_is_same(first->st_mtim, second->st_mtim);
+}
+
+bool dir_is_unchanged(const struct stat *first, const struct stat *second)
+{
+    return dir_same_contents(first, second) && clock_is_same(first->st_ctim, second->st_ctim);
+}
+
 bool dir_is_old_enough(const struct stat *status, nanos now)
 {
     nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;

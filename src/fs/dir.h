@@ -41,7 +41,11 @@ bool dir_fail(const struct dir *dir, const char *name, const char *verb, struct 
 /* A missing name is no failure, and gives an st_mode of 0. NULL means the directory itself. */
 bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
               struct outcome *outcome);
+
+/* Each asks more than the one before: the second compares size and mtime too, the third ctime. */
 bool dir_same_inode(const struct stat *first, const struct stat *second);
+bool dir_same_contents(const struct stat *first, const struct stat *second);
+bool dir_is_unchanged(const struct stat *first, const struct stat *second);
 
 /*
  * Returns true if any change after `now` is sure to alter its ctime. That is not so for a file that

@@ -146,15 +146,14 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
     ASSERT(letter || batch->result.outcome.kind == OUTCOME_OK);
     ASSERT(letter || batch->was_sent || batch->skip_reason != SKIP_NEVER);
     const struct dest *archive = run->archive.path ? &run->archive : NULL;
-    batch->commit =
-        (struct commit){.trash = &run->trash,
-                        .dest = letter ? &run->dead_letters : archive,
-                        .letter = letter,
-                        .lock_wait = &run->lock_wait,
-                        .sync = run->settings->sync,
-                        .keep = run->settings->keep,
-                        .items = memory_zeroed(batch->count, sizeof(struct commit_item)),
-                        .count = batch->count};
+    batch->commit = (struct commit){.trash = &run->trash,
+                                    .dest = letter ? &run->dead_letters : archive,
+                                    .letter = letter,
+                                    .lock_wait = &run->lock_wait,
+                                    .sync = run->settings->sync,
+                                    .keep = run->settings->keep,
+                                    .items = memory_zeroed(batch->count, sizeof(struct departure)),
+                                    .count = batch->count};
     for (size_t i = 0; i < batch->count; i++)
         batch->commit.items[i].payload = batch->entries[i].payload;
     if (commit_try_quickly(&batch->commit))
@@ -268,7 +267,7 @@ static bool decide(struct run *run, struct batch *batch, enum presence presence)
     BUG("unknown decision");
 }
 
-static const char *fate_of(const struct batch *batch, const struct commit_item *item)
+static const char *fate_of(const struct batch *batch, const struct departure *item)
 {
     const struct commit *commit = &batch->commit;
     if (commit->letter || commit->keep)
@@ -281,7 +280,7 @@ static const char *fate_of(const struct batch *batch, const struct commit_item *
 static void report_committed(struct run *run, struct batch *batch, size_t index)
 {
     const struct commit *commit = &batch->commit;
-    const struct commit_item *item = &commit->items[index];
+    const struct departure *item = &commit->items[index];
     if (commit->letter && !item->was_removed) {
         message_error("%s: moved to the dead letters in %s", item->payload->name,
                       commit->dest->path);

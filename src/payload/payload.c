@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fs/volume.h"
 #include "payload/name.h"
 #include "util/fd.h"
 #include "util/memory.h"
@@ -153,14 +154,45 @@ static bool examine_entry(struct payload *payload, struct outcome *outcome)
     return true;
 }
 
+static const struct dir *dir_of_file(const struct payload *payload)
+{
+    return payload->is_folder ? &payload->folder : payload->home;
+}
+
 static bool open_file(struct payload *payload, struct outcome *outcome)
 {
-    const struct dir *dir = payload->is_folder ? &payload->folder : payload->home;
+    const struct dir *dir = dir_of_file(payload);
     payload->path = memory_alloc(strlen(dir->path) + strlen(payload->file) + sizeof "/");
     stpcpy(stpcpy(stpcpy(payload->path, dir->path), "/"), payload->file);
     payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
+    payload->was_opened = payload->fd >= 0;
+    descriptors += payload->was_opened;
+    return payload->was_opened;
+}
+
+void payload_refresh(const struct payload *payload)
+{
+    volume_refresh(payload->home, NULL);
+    volume_refresh(payload->home, payload->name);
+    if (payload->is_folder && payload->file)
+        volume_refresh(&payload->folder, payload->file);
+}
+
+void payload_close_file(struct payload *payload)
+{
+    descriptors -= payload->fd >= 0;
+    fd_close(&payload->fd);
+}
+
+void payload_reopen_file(struct payload *payload)
+{
+    struct stat now;
+    if (!payload->was_opened || payload->fd >= 0)
+        return;
+    payload->fd = dir_open_file(dir_of_file(payload), payload->file, &now, OUTCOME_IGNORED);
+    if (payload->fd >= 0 && !dir_same_inode(&now, &payload->file_status))
+        fd_close(&payload->fd);
     descriptors += payload->fd >= 0;
-    return payload->fd >= 0;
 }
 
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome)
@@ -245,26 +277,10 @@ bool payload_has_metadata(const struct payload *payload)
     return payload->metadata_status.st_mode != 0;
 }
 
-static bool same_time(struct timespec first, struct timespec second)
-{
-    return first.tv_sec == second.tv_sec && first.tv_nsec == second.tv_nsec;
-}
-
-static bool same_contents(const struct stat *now, const struct stat *before)
-{
-    return dir_same_inode(now, before) && now->st_size == before->st_size &&
-           same_time(now->st_mtim, before->st_mtim);
-}
-
-static bool same_in_all(const struct stat *now, const struct stat *before)
-{
-    return same_contents(now, before) && same_time(now->st_ctim, before->st_ctim);
-}
-
 static bool is_untouched(const struct dir *dir, const char *name, const struct stat *before)
 {
     struct stat now;
-    return dir_stat(dir, name, &now, OUTCOME_IGNORED) && same_in_all(&now, before);
+    return dir_stat(dir, name, &now, OUTCOME_IGNORED) && dir_is_unchanged(&now, before);
 }
 
 bool payload_is_untouched(const struct payload *payload)
@@ -285,18 +301,25 @@ static bool check_no_new_byproduct(const struct payload *payload, struct outcome
 
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
 {
-    struct stat now;
-    if (!dir_stat(payload->home, payload->name, &now, outcome))
-        return PRESENCE_UNCLEAR;
+    struct stat entry;
+    return dir_stat(payload->home, payload->name, &entry, outcome)
+               ? payload_presence_as(payload, &entry, outcome)
+               : PRESENCE_UNCLEAR;
+}
+
+enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
+                                  struct outcome *outcome)
+{
+    struct stat now = *entry;
     if (now.st_mode == 0)
         return PRESENCE_GONE;
     if (!dir_same_inode(&now, &payload->entry_status))
         return PRESENCE_REWRITTEN;
-    if (payload->fd < 0)
+    if (!payload->was_opened)
         return PRESENCE_INTACT;
 
     if (payload->is_folder) {
-        bool same_names = payload->is_stable && same_in_all(&now, &payload->entry_status);
+        bool same_names = payload->is_stable && dir_is_unchanged(&now, &payload->entry_status);
         if ((!same_names && !check_no_new_byproduct(payload, outcome)) ||
             !dir_stat(&payload->folder, payload->file, &now, outcome))
             return PRESENCE_UNCLEAR;
@@ -304,5 +327,5 @@ enum presence payload_presence(const struct payload *payload, struct outcome *ou
             return PRESENCE_EMPTIED;
     }
     /* We do not compare ctime, because a handler may well make a hard link to its payload. */
-    return same_contents(&now, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;
+    return dir_same_contents(&now, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;
 }

@@ -17,9 +17,10 @@ struct payload {
     char *file;      /* the payload file's own name, or NULL if the folder does not tell */
     char *path;      /* of that file, or NULL likewise */
     char *byproduct; /* a further payload.* file in the folder, or NULL */
-    int fd;          /* the payload file, or -1 if the entry is damaged */
+    int fd;          /* the payload file, or -1 if it is not open */
     char *request;   /* its JSON request, if that was made ahead */
     bool is_folder;
+    bool was_opened; /* false if the entry is damaged */
     struct dir folder;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
@@ -40,6 +41,16 @@ struct payload *payload_open(const struct dir *home, const char *name, struct ou
 /* The same, but leaves the payload file unopened. */
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
+
+/*
+ * Closes the payload file, for a filesystem that cannot remove an open one. If the entry stays
+ * after all, payload_reopen_file opens it again, unless it has become another file.
+ */
+void payload_close_file(struct payload *payload);
+void payload_reopen_file(struct payload *payload);
+
+/* Has a network mount ask its server about the entry, so that the next look is up to date. */
+void payload_refresh(const struct payload *payload);
 
 /* How many descriptors all open payloads hold together. */
 size_t payload_descriptors(void);
@@ -81,5 +92,9 @@ static inline bool presence_is_removed(enum presence presence)
 
 /* For use after its handler. Returns what has become of the entry. */
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
+
+/* The same, for a caller that has just looked the entry's name up and found `entry`. */
+enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
+                                  struct outcome *outcome);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fs/volume.h"
 #include "util/memory.h"
 
 /*
@@ -21,7 +22,10 @@ struct prefetched {
 
 void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify)
 {
-    *prefetch = (struct prefetch){.home = home, .should_verify = should_verify, .reopen_at = NEVER};
+    *prefetch = (struct prefetch){.home = home,
+                                  .should_verify = should_verify,
+                                  .is_on_smb = volume_of(home) == VOLUME_SMB,
+                                  .reopen_at = NEVER};
 }
 
 static void push(struct prefetch *prefetch, struct payload *payload)
@@ -78,6 +82,12 @@ static void begin(struct prefetch *prefetch, const char *name)
     if (!is_current(prefetch, name))
         prefetch->starts = 0;
     payload_close(prefetch->payload);
+    /* For a file that this machine has just written, SMB caches times that the server lacks. */
+    if (prefetch->is_on_smb) {
+        struct payload *cached = payload_examine(prefetch->home, name, OUTCOME_IGNORED);
+        payload_refresh(cached);
+        payload_close(cached);
+    }
     prefetch->payload = payload_open(prefetch->home, name, &prefetch->outcome);
     prefetch->is_early = prefetch->verify.pending = false;
     prefetch->reopen_at = NEVER;

@@ -12,7 +12,7 @@
 
 struct prefetch {
     const struct dir *home;
-    bool should_verify;
+    bool should_verify, is_on_smb;
 
     /* The payloads that are verified and ready, in name order. */
     struct prefetched *first, *last;

@@ -38,11 +38,12 @@ static void print_consumer(const struct survey *survey)
     if (survey->consumer.pid)
         print_line("Consumer:", "running (pid %ld), %s", (long)survey->consumer.pid, phase);
     else if (survey->consumer.exists)
-        print_line("Consumer:", "running on another machine or in another container, %s", phase);
+        print_line("Consumer:", "running, perhaps on another machine or in another container, %s",
+                   phase);
     else
         print_line("Consumer:", "%s", survey->phase == PHASE_HALTED ? phase : "not running");
     if (survey->phase == PHASE_WAITING)
-        print_line("", "for a reader of its output, DEST's lock or a killed run's handler");
+        print_line("", "for its output's reader, DEST's lock, a killed run's handler or a deploy");
     if (survey->retry.attempt)
         print_line("Retry:", "attempt %" PRId64 " in %s", survey->retry.attempt,
                    units_duration(survey_until_retry(survey)).text);

@@ -25,6 +25,7 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
     bool ok = dir_open_path(&spool->dir, absolute, outcome) &&
               dir_stat(&spool->dir, NULL, &spool->status, outcome);
     free(absolute);
+    spool->volume = ok ? volume_of(&spool->dir) : VOLUME_OTHER;
     return ok;
 }
 
@@ -40,13 +41,15 @@ void spool_close(struct spool *spool)
     dir_close(&spool->dir);
 }
 
-static bool find_holder(int fd, struct lock_holder *holder)
+static bool find_holder(const struct spool *spool, int fd, struct lock_holder *holder)
 {
     struct flock query = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fcntl(fd, F_GETLK, &query) != 0)
         return false;
     holder->exists = query.l_type != F_UNLCK;
-    holder->pid = holder->exists && query.l_pid > 0 ? query.l_pid : 0;
+    /* SMB does not tell who holds a lock, but Linux fills in a number all the same. */
+    holder->pid =
+        holder->exists && query.l_pid > 0 && spool->volume != VOLUME_SMB ? query.l_pid : 0;
     return true;
 }
 
@@ -60,7 +63,7 @@ static bool take_lock(struct spool *spool, struct outcome *outcome)
 
     struct lock_holder holder;
     outcome_fail(outcome, OUTCOME_LOCKED, "%s is in use by another hm-consume", spool->dir.path);
-    if (find_holder(spool->lock, &holder) && holder.pid)
+    if (find_holder(spool, spool->lock, &holder) && holder.pid)
         outcome_append(outcome, " (pid %ld)", (long)holder.pid);
     return false;
 }
@@ -82,7 +85,8 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
     int fd = dir_open_file(&spool->dir, SPOOL_LOCK_PATH, &status, outcome);
     if (fd < 0)
         return outcome->error == ENOENT;
-    bool ok = find_holder(fd, holder) || dir_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
+    bool ok =
+        find_holder(spool, fd, holder) || dir_fail(&spool->dir, SPOOL_LOCK_PATH, "probe", outcome);
     fd_close(&fd);
     return ok;
 }

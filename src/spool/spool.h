@@ -8,6 +8,7 @@
 #define HM_SPOOL_SPOOL_H
 
 #include "fs/create.h"
+#include "fs/volume.h"
 #include "payload/payload.h"
 
 /* Our directory inside DIR and inside each DEST. */
@@ -19,6 +20,7 @@ struct spool {
     struct dir dir;    /* its path is absolute */
     const char *given; /* the path as the user wrote it */
     struct stat status;
+    enum volume volume;
     struct dir hidden; /* open while we hold the lock */
     int lock;
     struct stat lock_status;
@@ -26,7 +28,7 @@ struct spool {
 
 struct lock_holder {
     bool exists;
-    pid_t pid; /* 0 if it runs on another machine or in another container */
+    pid_t pid; /* 0 if it runs on another machine or in another container, or if SMB hides it */
 };
 
 /* Changes nothing. Call spool_close even on failure. */

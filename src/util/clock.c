@@ -20,7 +20,13 @@ static nanos read_clock(clockid_t clock)
 
 nanos clock_now(void)
 {
+#ifdef CLOCK_UPTIME_RAW
+    /* On macOS the monotonic clock runs on during sleep, so closing the lid would fire --timeout.
+     */
+    return read_clock(CLOCK_UPTIME_RAW);
+#else
     return read_clock(CLOCK_MONOTONIC);
+#endif
 }
 
 nanos clock_wall(void)
@@ -28,12 +34,21 @@ nanos clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+nanos clock_of_files(void)
+{
+#ifdef CLOCK_REALTIME_COARSE
+    return read_clock(CLOCK_REALTIME_COARSE);
+#else
+    return clock_wall();
+#endif
+}
+
 nanos clock_uptime(void)
 {
 #ifdef HAVE_PROCFS
     return read_clock(CLOCK_BOOTTIME);
 #else
-    return clock_now();
+    return read_clock(CLOCK_MONOTONIC);
 #endif
 }
 
@@ -54,6 +69,11 @@ nanos clock_from_timespec(struct timespec time)
 struct timespec clock_to_timespec(nanos time)
 {
     return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
+}
+
+bool clock_is_same(struct timespec first, struct timespec second)
+{
+    return first.tv_sec == second.tv_sec && first.tv_nsec == second.tv_nsec;
 }
 
 struct short_text clock_format(nanos wall)

@@ -24,6 +24,8 @@ struct short_text {
 
 nanos clock_now(void);
 nanos clock_wall(void);
+/* Returns a time that is not after the timestamp of any file that is written from now on. */
+nanos clock_of_files(void);
 /* Returns the time since boot, by the same clock that gives a process its start time. */
 nanos clock_uptime(void);
 
@@ -33,6 +35,7 @@ void clock_sleep(nanos duration);
 /* The result is clamped to about 140 years around 1970, so that differences cannot overflow. */
 nanos clock_from_timespec(struct timespec time);
 struct timespec clock_to_timespec(nanos time);
+bool clock_is_same(struct timespec first, struct timespec second);
 
 /* Formats a time as 2026-10-08T14:02:11.123Z. */
 struct short_text clock_format(nanos wall);

@@ -86,7 +86,7 @@ const struct outcome_traits *outcome_traits(enum outcome_kind kind);
 
 struct outcome {
     enum outcome_kind kind;
-    int error; /* errno, for OUTCOME_SYSTEM */
+    int error; /* errno, if a system call has failed */
     char reason[REASON_SIZE];
 };
 

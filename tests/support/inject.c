@@ -5,6 +5,8 @@
  *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
  *   INJECT=CALL:N:0         kill hm-consume just before that call
  *   INJECT=CALL:N:-SIGNAL   send that signal to the process group just before that call
+ *   INJECT_LIE=1            say that a p_* name was removed or renamed, but leave it
+ *   INJECT_POLLNVAL=1       answer a look at one descriptor as macOS does for /dev/null
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  */
 #undef _FORTIFY_SOURCE
@@ -145,7 +147,6 @@ static bool strikes(const char *call, int fd, const char *name)
 WRAP(int, mkdirat, (int d, const char *n, mode_t m), (d, n, m), d, n)
 WRAP(int, mknodat, (int d, const char *n, mode_t m, dev_t v), (d, n, m, v), d, n)
 WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
-WRAP(int, unlinkat, (int d, const char *n, int f), (d, n, f), d, n)
 WRAP(int, unlink, (const char *n), (n), NONE, n)
 WRAP(int, fsync, (int d), (d), d, NULL)
 WRAP(int, ftruncate, (int d, off_t s), (d, s), d, NULL)
@@ -166,7 +167,6 @@ WRAP(int, access, (const char *n, int m), (n, m), NONE, n)
 WRAP(int, faccessat, (int d, const char *n, int m, int f), (d, n, m, f), d, n)
 WRAP(int, inotify_init1, (int f), (f), NONE, NULL)
 WRAP(int, inotify_add_watch, (int d, const char *n, uint32_t m), (d, n, m), NONE, n)
-WRAP(int, poll, (struct pollfd *p, nfds_t c, int t), (p, c, t), NONE, NULL)
 WRAP(int, dup2, (int a, int b), (a, b), NONE, NULL)
 WRAP(pid_t, setsid, (void), (), NONE, NULL)
 WRAP(pid_t, fork, (void), (), NONE, NULL)
@@ -227,8 +227,31 @@ int fcntl(int fd, int command, ...)
     return locks && strikes("lock", fd, NULL) ? -1 : REAL(fcntl)(fd, command, argument);
 }
 
+static bool lies_about(const char *name)
+{
+    return getenv("INJECT_LIE") && strncmp(name, "p_", 2) == 0;
+}
+
+int unlinkat(int fd, const char *name, int flags)
+{
+    if (lies_about(name))
+        return 0;
+    return strikes("unlinkat", fd, name) ? -1 : REAL(unlinkat)(fd, name, flags);
+}
+
+int poll(struct pollfd *fds, nfds_t count, int timeout)
+{
+    if (count == 1 && timeout == 0 && getenv("INJECT_POLLNVAL")) {
+        fds->revents = POLLNVAL;
+        return 1;
+    }
+    return strikes("poll", NONE, NULL) ? -1 : REAL(poll)(fds, count, timeout);
+}
+
 int renameat(int from, const char *name, int to, const char *new_name)
 {
+    if (lies_about(name))
+        return 0;
     return strikes_pair("rename", from, name, to, new_name)
                ? -1
                : REAL(renameat)(from, name, to, new_name);
@@ -236,6 +259,8 @@ int renameat(int from, const char *name, int to, const char *new_name)
 
 int renameat2(int from, const char *name, int to, const char *new_name, unsigned flags)
 {
+    if (lies_about(name))
+        return 0;
     return strikes_pair("rename", from, name, to, new_name)
                ? -1
                : REAL(renameat2)(from, name, to, new_name, flags);

@@ -1,0 +1,99 @@
+#include "config.h"
+
+#include "commit/departure.h"
+
+#include <errno.h>
+
+/* How long we wait for another program to close the payload, or for its name to go. */
+#define PATIENCE (3 * SECOND)
+#define PAUSE (20 * MILLISECOND)
+
+/* Sets *seen to what the entry's name leads to. */
+static bool look(struct departure *departure, const struct spool *spool, struct stat *seen,
+                 struct outcome *outcome)
+{
+    const struct payload *payload = departure->payload;
+    /* Not on SMB, where a file's time can still move a second after its writer has closed it. */
+    if (spool->volume == VOLUME_OTHER)
+        payload_refresh(payload);
+    enum presence presence = dir_stat(payload->home, payload->name, seen, outcome)
+                                 ? payload_presence_as(payload, seen, outcome)
+                                 : PRESENCE_UNCLEAR;
+    /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
+    if (departure->was_removed && presence == PRESENCE_INTACT)
+        presence = PRESENCE_REWRITTEN;
+    departure->presence = presence;
+    departure->was_removed = presence_is_removed(presence);
+    return presence != PRESENCE_UNCLEAR && presence != PRESENCE_REWRITTEN;
+}
+
+bool departure_look(struct departure *departure, const struct spool *spool, struct outcome *outcome)
+{
+    struct stat seen;
+    return look(departure, spool, &seen, outcome);
+}
+
+/*
+ * A new arrival under the same name has another ctime. Its inode proves less: a requeued entry
+ * keeps that, and on some mounts the old entry gets a new number once we have closed it.
+ */
+static bool has_gone(const struct payload *payload, const struct stat *seen)
+{
+    struct stat now;
+    return dir_stat(payload->home, payload->name, &now, OUTCOME_IGNORED) &&
+           (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||
+            (payload->fd >= 0 && !dir_same_inode(&now, seen)));
+}
+
+static bool await_absence(const struct payload *payload, const struct stat *seen,
+                          struct outcome *outcome)
+{
+    for (nanos waited = 0; !has_gone(payload, seen); waited += PAUSE) {
+        if (waited >= PATIENCE)
+            return outcome_fail(outcome, OUTCOME_SYSTEM,
+                                "%s/%s is still there 3s after its removal; either some program "
+                                "holds it open, or the filesystem has not really removed it",
+                                payload->home->path, payload->name);
+        clock_sleep(PAUSE);
+    }
+    return true;
+}
+
+static bool leave_once(struct departure *departure, struct trash *trash, const struct dir *to,
+                       const char *new_name, struct outcome *outcome)
+{
+    struct payload *payload = departure->payload;
+    struct stat seen;
+    if (!look(departure, trash->spool, &seen, outcome))
+        return false;
+    if (departure->presence == PRESENCE_GONE)
+        return true;
+    /* On a local disk it stays open, so that another thread pays for freeing its blocks. */
+    if (trash->spool->volume != VOLUME_LOCAL)
+        payload_close_file(payload);
+    return (to && !departure->was_removed
+                ? dir_move(payload->home, payload->name, to, new_name, outcome)
+                : trash_remove_entry(trash, payload, &departure->remains, outcome)) &&
+           await_absence(payload, &seen, outcome);
+}
+
+bool departure_leave(struct departure *departure, struct trash *trash, const struct dir *to,
+                     const char *new_name, struct outcome *outcome)
+{
+    for (nanos waited = 0;; waited += PAUSE) {
+        outcome_clear(outcome);
+        if (leave_once(departure, trash, to, new_name, outcome))
+            return true;
+        /* Windows refuses to move a folder while any program has a file in it open. */
+        bool may_be_held = trash->spool->volume != VOLUME_LOCAL &&
+                           (outcome->error == EACCES || outcome->error == EBUSY);
+        if (may_be_held && waited < PATIENCE) {
+            clock_sleep(PAUSE);
+            continue;
+        }
+        if (may_be_held)
+            outcome_append(outcome, "; does some program hold the payload open?");
+        payload_reopen_file(departure->payload);
+        return false;
+    }
+}

@@ -1,0 +1,34 @@
+/*
+ * The one step in which an entry leaves DIR, into the trash or into a DEST on the same mount.
+ *
+ * The entry is looked at just before, and stays unless it is still the payload that we opened. Its
+ * name is looked up just after, so that a filesystem that only pretends cannot make us deliver it
+ * again and again.
+ */
+#ifndef HM_COMMIT_DEPARTURE_H
+#define HM_COMMIT_DEPARTURE_H
+
+#include "commit/trash.h"
+
+struct departure {
+    struct payload *payload;
+    enum presence presence; /* at the last look */
+    bool was_removed;       /* someone else has moved or removed the payload */
+    struct remains remains; /* for trash_release */
+};
+
+/*
+ * Returns true if the entry may leave. Otherwise either the outcome says why, or the presence is
+ * PRESENCE_REWRITTEN.
+ */
+bool departure_look(struct departure *departure, const struct spool *spool,
+                    struct outcome *outcome);
+
+/*
+ * Looks, and then renames the entry, or discards it if `to` is NULL. What is left of a folder whose
+ * payload was removed is always discarded. On a share this can wait for a few seconds.
+ */
+bool departure_leave(struct departure *departure, struct trash *trash, const struct dir *to,
+                     const char *new_name, struct outcome *outcome);
+
+#endif

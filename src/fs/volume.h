@@ -1,0 +1,21 @@
+/* What the filesystem under a directory can be relied on to do. Only Linux tells us its kind. */
+#ifndef HM_FS_VOLUME_H
+#define HM_FS_VOLUME_H
+
+#include "fs/dir.h"
+
+enum volume {
+    VOLUME_LOCAL, /* an open file can be removed or moved, and lookups are never out of date */
+    VOLUME_SMB,   /* an open file stays listed when removed, and its folder cannot be moved */
+    VOLUME_OTHER, /* or we cannot tell */
+};
+
+enum volume volume_of(const struct dir *dir);
+
+/*
+ * Has a network mount ask its server about that name, or about the directory for NULL, so that the
+ * next lookup is not answered from a cache. Any failure is left for that lookup to find.
+ */
+void volume_refresh(const struct dir *dir, const char *name);
+
+#endif

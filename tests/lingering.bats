@@ -1,0 +1,48 @@
+# An entry that stays although it was removed, and new ones that only look like that.
+load support/helpers
+
+@test "an entry that outlives its removal is delivered once, and halts the run with status 4" {
+    mkdir -p {file,folder,archived}/.hypermass
+    echo p_1 | tee file/p_1.json file/p_2.json archived/p_1.json >source.json
+    hm-feed --folder --id p_1 folder source.json
+    for dir in file folder archived; do
+        [[ $dir == archived ]] && options=(-a store) || options=(-b 2)
+        spawn $dir env "${injected[@]}" INJECT_LIE=1 hm-consume "${options[@]}" $dir cat '{}'
+    done
+    for pid in "${started[@]}"; do ends 4; done
+    same "$(cat {folder,archived}.out | words)" "p_1 p_1"
+    for dir in file folder archived; do
+        has "$(<$dir.err)" "$T/$dir/p_1" "still there" "will not be run again"
+        once 0 $dir false
+    done
+}
+
+# Sets $call to the lookup that follows the removal of p_1.json.
+find_lookup() {
+    put p_1.json
+    env "${injected[@]}" hm-consume --once "$@"
+    call=fstatat:$(awk '$1 == "fstatat" { n++ } /^(unlinkat|rename)\t[^\t]*\/p_1.json/ { print n + 1; exit }' trace)
+    rm -rf log trace store in/.hm-consume
+    put p_1.json
+    await eval '(($(date +%s) > $(stat -c %Z in/p_1.json)))'
+}
+
+@test "a replay that comes at once is delivered" {
+    find_lookup in note
+    start_paused "$call" --once in note
+    holds in
+    put p_1.json
+    kill -CONT "$pid"
+    ends 0
+    logged p_1 p_1
+}
+
+@test "so is the same inode, if it is moved back at once" {
+    find_lookup -a store in note
+    start_paused "$call" --once -a store in note
+    mv store/p_1.json in
+    kill -CONT "$pid"
+    ends 0
+    logged p_1 p_1
+    holds store p_1.json
+}
