@@ -44,6 +44,7 @@ hm_consume_SOURCES = \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
 	src/handler/delivery.c src/handler/delivery.h \
+	src/handler/deploy.c src/handler/deploy.h \
 	src/handler/handler.c src/handler/handler.h \
 	src/handler/handler_record.c src/handler/handler_record.h \
 	src/handler/held_output.c src/handler/held_output.h \

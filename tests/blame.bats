@@ -40,7 +40,7 @@ END
     holds in p_2.json
 }
 
-@test "an empty or blank executable is status 126, also if it becomes so later" {
+@test "an empty or blank executable is status 126" {
     put p_1.json p_2.json
     install /dev/null bin/empty
     once 126 in empty
@@ -48,9 +48,6 @@ END
     printf '\n \n' >bin/empty
     once 126 in bin/empty
     holds in p_1.json p_2.json
-    script vanishing <<<'exec truncate -s 0 "$0"'
-    once 126 in vanishing
-    holds in p_2.json
 }
 
 @test "a binary for another machine is status 126, and is not fed to sh" {
@@ -142,4 +139,33 @@ print(subprocess.call([*run, "note; cat >&2"], stderr=writer))'
         has "$out" halted "run again"
         lacks "$out$err" aside
     done
+}
+
+# non_blocking pipe|socket STATUS: runs cat with such a stdout, which is read only once it is full.
+non_blocking() {
+    truncate -s 5M in/p_1.json
+    exits 0 python3 -c '
+import os, select, socket, subprocess, sys, time
+reader, writer = os.pipe() if sys.argv[1] == "pipe" else (end.detach() for end in socket.socketpair())
+os.set_blocking(writer, False)
+run = subprocess.Popen(["hm-consume", "-1", "--dead-letter=dead", "in", "cat"], stdout=writer)
+while select.select([], [writer], [], 0)[1] or (sys.argv[2] != "0" and run.poll() is None):
+    time.sleep(0.01)
+os.close(writer)
+size = len(open(reader, "rb").read())
+print(run.wait(), size == 5 << 20)' "$@"
+}
+
+@test "a standard output that does not block makes no dead letter" {
+    non_blocking socket 1
+    printed 1 False
+    has "$err" "not to block"
+    has_feature PROCFS || return 0
+    non_blocking pipe 0
+    printed 0 True
+}
+
+@test "a timeout is the payload's failure where stderr cannot be polled, as on macOS" {
+    put p_1.json
+    exits 6 env "${injected[@]}" INJECT_POLLNVAL=1 hm-consume --once -t 50ms --dead-letter dead in gate
 }

@@ -179,14 +179,6 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
     printed p_1 word
 }
 
-@test "a command that vanishes between payloads halts with status 127" {
-    put p_1.json p_2.json
-    script once-only <<<'rm "$0"'
-    once 127 in once-only
-    has "$err" "$T/bin/once-only"
-    holds in p_2.json
-}
-
 @test "a handler that moves its payload away has committed it" {
     put p_1.json
     put_folder p_2

@@ -119,3 +119,15 @@ load support/helpers
     holds dead p_1.json
     holds "$FAR" p_{2..4}.json
 }
+
+@test "when the system refuses another process, a job waits for a running one to end" {
+    put p_{1..4}.json
+    eagain=11
+    spawn run env "${injected[@]}" INJECT=fork:3:$eagain hm-consume --once -j 4 in gate
+    await grep '^!fork' trace
+    await test -e at.p_1 -a -e at.p_2
+    same "$(grep -c fork trace)" 3
+    touch go
+    ends 0
+    same "$(sort log | words)$(<run.err)" "p_1 p_2 p_3 p_4"
+}

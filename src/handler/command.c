@@ -102,7 +102,10 @@ bool command_prepare(struct command *command, char *const *words, char *script,
     inherit_environment(command);
     measure(command);
     command->program = program_find(command->words[0], outcome);
-    return command->program != NULL;
+    if (!script && mode != COMMAND_WORKER)
+        command->script_file = program_find_script(words);
+    return command->program &&
+           (!command->script_file || program_check(command->script_file, false, outcome));
 }
 
 void command_free(struct command *command)

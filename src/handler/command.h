@@ -21,6 +21,7 @@ struct command {
     enum command_mode mode;
     const char *name; /* what messages call it */
     char *program;
+    const char *script_file; /* that the program interprets, or NULL */
     char **argv;
     char **shell_argv; /* runs a script that has no #! line through /bin/sh */
     char **envp;

@@ -17,10 +17,10 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Returns 0, or the errno that execve would give. */
-static int check_runnable(const char *path)
+static int check_runnable(const char *path, int mode)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0)
+    if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, mode, AT_EACCESS) != 0)
         return errno;
     if (!S_ISREG(status.st_mode))
         return EISDIR;
@@ -39,35 +39,72 @@ bool program_is_shell_script(const char *path)
     return !is_binary && !is_blank;
 }
 
-static void refuse(const char *path, int error, struct outcome *outcome)
+bool program_refuse(const char *path, int error, struct outcome *outcome)
 {
     bool missing = error == ENOENT || error == ENOTDIR;
     outcome_fail(outcome, missing ? OUTCOME_NOT_FOUND : OUTCOME_CANNOT_RUN, "cannot run %s: %s",
                  path, strerror(error));
+    outcome->error = error;
     if (error == ENOEXEC)
         outcome_append(outcome, "; it is empty, or was built for another kind of machine");
     if (error == EACCES)
         outcome_append(outcome, "; does it need chmod +x?");
+    return false;
+}
+
+bool program_check(const char *path, bool is_program, struct outcome *outcome)
+{
+    int error = check_runnable(path, is_program ? X_OK : F_OK);
+    return error == 0 || program_refuse(path, error, outcome);
+}
+
+static bool is_interpreter(const char *command)
+{
+    static const char *const names[] = {
+        "Rscript", "ash",    "awk",  "bash", "bun",    "csh",  "dash", "fish",
+        "gawk",    "groovy", "java", "jq",   "julia",  "ksh",  "lua",  "luajit",
+        "mawk",    "mksh",   "mono", "node", "nodejs", "perl", "php",  "pwsh",
+        "pypy",    "python", "ruby", "sh",   "tclsh",  "tcsh", "zsh"};
+    const char *slash = strrchr(command, '/');
+    const char *name = slash ? slash + 1 : command;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        /* A version may follow, as in python3.12. */
+        const char *rest = text_starts_with(name, names[i]) ? name + strlen(names[i]) : "-";
+        if (!rest[strspn(rest, "0123456789.")])
+            return true;
+    }
+    return false;
+}
+
+const char *program_find_script(char *const *words)
+{
+    struct stat status;
+    char *const *word = words + 1;
+    while (*word && **word == '-')
+        word++;
+    bool is_script =
+        is_interpreter(words[0]) && *word && stat(*word, &status) == 0 && S_ISREG(status.st_mode);
+    return is_script ? *word : NULL;
 }
 
 static char *search(const char *name, const char *directories, struct outcome *outcome)
 {
     outcome_fail(outcome, OUTCOME_NOT_FOUND, "%s: command not found in PATH (%.1000s)", name,
                  directories);
-    if (check_runnable(name) == 0)
+    if (check_runnable(name, X_OK) == 0)
         outcome_append(outcome, "; for the one in this directory, write ./%s", name);
 
     for (const char *directory = directories; *name; directory++) {
         int length = (int)strcspn(directory, ":");
         char *path = memory_format("%.*s/%s", length ? length : 1, length ? directory : ".", name);
-        int error = check_runnable(path);
+        int error = check_runnable(path, X_OK);
         if (error == 0) {
             outcome_clear(outcome);
             return path;
         }
         /* A directory that we may not search holds no command of ours. */
         if ((error == EACCES && access(path, F_OK) == 0) || error == ENOEXEC)
-            refuse(path, error, outcome);
+            program_refuse(path, error, outcome);
         free(path);
         directory += length;
         if (!*directory)
@@ -82,11 +119,7 @@ static char *find(const char *name, struct outcome *outcome)
         const char *directories = getenv("PATH");
         return search(name, directories ? directories : "/bin:/usr/bin", outcome);
     }
-    int error = check_runnable(name);
-    if (error == 0)
-        return memory_string(name);
-    refuse(name, error, outcome);
-    return NULL;
+    return program_check(name, true, outcome) ? memory_string(name) : NULL;
 }
 
 char *program_find(const char *name, struct outcome *outcome)
@@ -130,8 +163,8 @@ void program_explain_exec(const char *path, int error, struct outcome *outcome)
         outcome_errno(outcome, "cannot run %s", path);
         return;
     }
-    if (check_runnable(path) != 0 || (error != ENOENT && error != EACCES)) {
-        refuse(path, error, outcome);
+    if (check_runnable(path, X_OK) != 0 || (error != ENOENT && error != EACCES)) {
+        program_refuse(path, error, outcome);
         return;
     }
 

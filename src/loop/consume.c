@@ -137,7 +137,8 @@ static bool waits_for_reader(struct run *run, const struct batch *batch)
 /* Tells --status what the run is doing. */
 static void publish_phase(struct run *run, bool is_taking_over)
 {
-    bool waits = is_taking_over || run->lock_wait.is_long || message_is_backed_up();
+    bool waits = is_taking_over || run->deploy.is_waiting || run->lock_wait.is_long ||
+                 message_is_backed_up();
     struct retry retry = {0};
     for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
         waits |= waits_for_reader(run, batch);

@@ -2,6 +2,7 @@
 
 #include "loop/dispatch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,15 +64,36 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
     return deliveries;
 }
 
+/* Its entries are verified again later, since they may change during the wait. */
+static void put_back(struct run *run, struct batch *batch)
+{
+    batch_end_attempt(batch, &run->trash);
+    batch_set_state(batch, BATCH_WAITING);
+}
+
+static bool handler_may_start(struct run *run)
+{
+    struct outcome outcome;
+    if (!deploy_check(&run->deploy, &run->waitset, &outcome))
+        run_halt(run, &outcome);
+    return !run->deploy.is_waiting;
+}
+
 static void send_to(struct run *run, struct batch *batch, struct handler *handler)
 {
     struct delivery *deliveries = announce(run, batch);
+    batch->handler_files = run->deploy.last;
     if (message_stalled_for() < MESSAGE_PATIENCE)
         (void)message_flush(MESSAGE_PATIENCE);
     batch->was_sent = state_save_history(&run->state, &batch->result.outcome);
     if (batch->was_sent)
         handler_start(handler, deliveries, batch->count, &batch->result);
     free(deliveries);
+    if (batch->result.outcome.error == EAGAIN && window_has_state(&run->window, BATCH_RUNNING)) {
+        run->awaits_exit = true;
+        put_back(run, batch);
+        return;
+    }
     bool has_failed = !batch->was_sent || batch->result.is_final;
     batch_set_state(batch, has_failed ? BATCH_ANSWERED : BATCH_RUNNING);
     if (has_failed)
@@ -120,7 +142,8 @@ struct outlook {
 
 static struct outlook look_at_window(struct run *run)
 {
-    struct outlook outlook = {.blocks_starts = message_is_backed_up()};
+    struct outlook outlook = {.blocks_starts = message_is_backed_up() || run->awaits_exit ||
+                                               (run->deploy.is_waiting && !handler_may_start(run))};
     for (struct batch *batch = run->window.first; batch; batch = batch->next) {
         enum batch_state state = batch->state;
         if (state == BATCH_WAITING ? is_due(run, batch) && !outlook.next
@@ -144,6 +167,10 @@ static bool advance(struct run *run, struct batch *batch, struct handler *handle
     }
     if (!admit_advance(run, batch) || batch->state != BATCH_READY || !handler || run->stopping)
         return false;
+    if (!handler_may_start(run)) {
+        put_back(run, batch);
+        return false;
+    }
     send_to(run, batch, handler);
     return true;
 }

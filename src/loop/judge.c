@@ -4,14 +4,48 @@
 
 #include <inttypes.h>
 
-bool judge_any_removed(const struct batch *batch)
+#include "util/message.h"
+
+/* After this many in a row, the handler is taken to rewrite its own file. */
+#define MOST_VOIDS 3
+
+static bool any_removed(const struct batch *batch, bool if_unclear)
 {
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, OUTCOME_IGNORED);
-        if (presence_is_removed(presence) || presence == PRESENCE_UNCLEAR)
+        if (presence_is_removed(presence) || (presence == PRESENCE_UNCLEAR && if_unclear))
             return true;
     }
     return false;
+}
+
+bool judge_any_removed(const struct batch *batch)
+{
+    return any_removed(batch, true);
+}
+
+void judge_handler_files(struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    if (deploy_awaits_writer(&run->deploy, outcome)) {
+        outcome->kind = OUTCOME_NOT_DELIVERED;
+        return;
+    }
+    const char *path =
+        deploy_find_spoiler(&run->deploy, &batch->handler_files, outcome->kind != OUTCOME_OK);
+    /* A payload that the handler has removed cannot be delivered again. */
+    bool is_void = path && outcome->kind != OUTCOME_STOPPED && !any_removed(batch, false);
+    batch->voids = is_void ? batch->voids + 1 : 0;
+    if (batch->voids == MOST_VOIDS) {
+        message_warn("%s changes during every attempt, so the handler seems to rewrite it; from "
+                     "now on its results count all the same",
+                     path);
+        deploy_ignore(&run->deploy);
+    } else if (is_void) {
+        message_warn("%s: %s changed while it ran, so that attempt does not count",
+                     batch_label(batch).text, path);
+        outcome_fail(outcome, OUTCOME_NOT_DELIVERED, "%s changed while it ran", path);
+    }
 }
 
 /* A handler that was written for one payload would succeed, and lose the rest of its batch. */

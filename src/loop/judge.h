@@ -5,6 +5,9 @@
 #include "loop/policy.h"
 #include "loop/run.h"
 
+/* Call as soon as the handler has ended. Cancels the attempt if a deploy may have spoiled it. */
+void judge_handler_files(struct run *run, struct batch *batch);
+
 /*
  * Runs the guards on a success, which can turn it into a failure. For a failure, it adds to the
  * reason what the entries and our own output show, and returns what is left of the entries. After a

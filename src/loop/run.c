@@ -74,6 +74,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
     state_init(&run->state, spool);
     prefetch_init(&run->prefetch, &spool->dir, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
+    deploy_init(&run->deploy, command);
     braces_find(&run->braces, command);
     trash_init(&run->trash, spool);
     thread_pool_init(&run->mover, 1);

@@ -36,6 +36,8 @@ struct run {
 
     struct handler_setup handler_setup;
     struct handler *handlers, *handlers_end; /* none until DIR is ours */
+    bool awaits_exit; /* the system has no room for another process until one of ours ends */
+    struct deploy deploy;
     struct braces braces;
     struct output output;
     struct dest archive, dead_letters;

@@ -370,6 +370,8 @@ static bool step(struct run *run, struct batch *batch)
     case BATCH_RUNNING:
         if (!batch->result.is_final)
             return false;
+        judge_handler_files(run, batch);
+        run->awaits_exit = false;
         batch->ended_before_stop = !run->stopping;
         batch_set_state(batch, BATCH_ANSWERED);
         return true;

@@ -105,7 +105,7 @@ static bool is_transition(enum batch_state from, enum batch_state to)
     case BATCH_COMPARING:
         return to == BATCH_READY || to == BATCH_ANSWERED;
     case BATCH_READY:
-        return to == BATCH_RUNNING || to == BATCH_ANSWERED;
+        return to == BATCH_RUNNING || to == BATCH_ANSWERED || to == BATCH_WAITING;
     case BATCH_RUNNING:
         return to == BATCH_ANSWERED;
     case BATCH_ANSWERED:

@@ -9,6 +9,7 @@
 #define HM_LOOP_WINDOW_H
 
 #include "commit/commit.h"
+#include "handler/deploy.h"
 #include "handler/handler.h"
 #include "spool/queue.h"
 #include "spool/state.h"
@@ -53,6 +54,8 @@ struct batch {
     enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
+    int voids; /* attempts in a row that a change of the handler has spoiled */
+    struct deploy_snapshot handler_files; /* at the start of this attempt */
     nanos started;
     nanos retry_at;   /* 0 unless it waits out a delay */
     nanos retry_time; /* the same by the wall clock */
