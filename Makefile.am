@@ -96,21 +96,24 @@ dist_examples_SCRIPTS = \
 	contrib/handlers/http-post contrib/handlers/postgres contrib/handlers/redis-stream \
 	contrib/handlers/preload.py contrib/handlers/worker.py contrib/handlers/worker.sh
 
-# Written at install time, because the unit holds a path that `make install prefix=...` can change.
+# Written at install time, because these hold a path that `make install prefix=...` can change.
 # systemd looks for user units in DATADIR under /usr, /usr/local and ~/.local alike.
 unitdir = $(datadir)/systemd/user
 UNIT = hm-consume@.service
+DROP_IN = recommended.conf
 
 install-data-local:
 	$(MKDIR_P) "$(DESTDIR)$(unitdir)"
 	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(UNIT).in >"$(DESTDIR)$(unitdir)/$(UNIT)"
-	chmod 644 "$(DESTDIR)$(unitdir)/$(UNIT)"
+	$(MKDIR_P) "$(DESTDIR)$(examplesdir)"
+	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(DROP_IN).in >"$(DESTDIR)$(examplesdir)/$(DROP_IN)"
+	chmod 644 "$(DESTDIR)$(unitdir)/$(UNIT)" "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
 
 uninstall-local:
-	rm -f "$(DESTDIR)$(unitdir)/$(UNIT)"
+	rm -f "$(DESTDIR)$(unitdir)/$(UNIT)" "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
 
 EXTRA_DIST = \
-	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in \
+	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in contrib/$(DROP_IN).in \
 	contrib/bench/README contrib/bench/bench.py contrib/bench/poller.py \
 	contrib/bench/catching_up.py contrib/bench/reader.py contrib/bench/rig.py \
 	tests/run tests/project tests/recipes tests/slow tests/system

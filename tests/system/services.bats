@@ -122,14 +122,42 @@ under_systemd() {
     unit_has _2 NRestarts 0
 }
 
+with_drop_in() {
+    mkdir -p .config/{hm-consume,systemd/user/hm-consume@.service.d} hypermass/subscriptions/_{1,2,3}/.hypermass share
+    cp stage/*/*/share/doc/hm-consume/examples/recommended.conf .config/systemd/user/hm-consume@.service.d
+    script load <<<'[[ $(cat) == good ]]'
+    for id in _1 _2 _3; do
+        ln -s "$T/bin/load" .config/hm-consume/$id
+        echo good >hypermass/subscriptions/$id/p_1.json
+    done
+    echo bad >hypermass/subscriptions/_2/p_2.json
+    printf 'OPTIONS=--retry-delay 1ms\nHM_CONSUME_DEAD_LETTER=%s/my dead\n' "$T" >.config/hm-consume/_2.env
+    echo "HM_CONSUME_ARCHIVE=$T/share/store" >.config/hm-consume/_3.env
+    mkdir .config/systemd/user/hm-consume@_3.service.d
+    sed "s|^#\(AssertPathIsMountPoint=\).*|\1$T/share|" .config/systemd/user/*@.service.d/recommended.conf \
+        >.config/systemd/user/hm-consume@_3.service.d/recommended.conf
+    start_user_manager
+
+    ctl enable --now hm-consume@_1 hm-consume@_2
+    await holds hypermass/archive/_1 p_1.json
+    await holds "my dead" p_2.json
+    holds hypermass/archive/_2 p_1.json
+
+    not ctl start hm-consume@_3
+    [[ ! -e share/store ]]
+    mount -t tmpfs none share
+    ctl start hm-consume@_3
+    await holds share/store p_1.json
+}
+
 # Moves this process to a control group, which becomes the root of all that it sees.
 in_cgroup() {
     echo $$ >"$1/cgroup.procs"
-    unshare --cgroup bash -Eec "source '$SUPPORT/helpers.bash'; $(declare -f ctl unit_has start_user_manager under_systemd)
-        started=(); trap 'echo failed: \$BASH_COMMAND >&2' ERR; under_systemd"
+    unshare --cgroup bash -Eec "source '$SUPPORT/helpers.bash'; $(declare -f ctl unit_has start_user_manager "$2")
+        started=(); trap 'echo failed: \$BASH_COMMAND >&2' ERR; $2"
 }
 
-@test "under systemd it waits for DIR, stops gently, restarts after a kill, and a halt stays down" {
+with_systemd() {
     need_root
     [[ -x /lib/systemd/systemd ]] || unavailable systemd
     hierarchy=$(findmnt -nt cgroup2 -o TARGET | head -n 1)
@@ -138,7 +166,15 @@ in_cgroup() {
     group=$(mktemp -d "$hierarchy/hm-test.XXXXXX")
     chmod 755 "$group"
     status=0
-    isolated in_cgroup "$group" || status=$?
+    isolated in_cgroup "$group" "$1" || status=$?
     await find "$group" -depth -type d -delete
     same $status 0
+}
+
+@test "under systemd it waits for DIR, stops gently, restarts after a kill, and a halt stays down" {
+    with_systemd under_systemd
+}
+
+@test "the drop-in gives each stream its own archive and dead letters, and can wait for a share" {
+    with_systemd with_drop_in
 }
