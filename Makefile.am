@@ -57,6 +57,7 @@ hm_consume_SOURCES = \
 	src/payload/name.c src/payload/name.h \
 	src/payload/payload.c src/payload/payload.h \
 	src/payload/prefetch.c src/payload/prefetch.h \
+	src/payload/selection.c src/payload/selection.h \
 	src/payload/verify.c src/payload/verify.h \
 	src/fs/create.c src/fs/create.h \
 	src/fs/dir.c src/fs/dir.h \

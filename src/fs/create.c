@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -118,17 +120,19 @@ int create_file(const struct dir *parent, const char *name, struct outcome *outc
     return -1;
 }
 
+struct short_text create_new_name(void)
+{
+    static atomic_uint count;
+    struct short_text name;
+    snprintf(name.text, sizeof name.text, "%lld.%ld.%u", (long long)clock_wall(), (long)getpid(),
+             count++);
+    return name;
+}
+
 int create_temporary(const struct dir *parent, const struct stat *model, char **path)
 {
-    int fd;
-    *path = NULL;
-    do {
-        free(*path);
-        *path = memory_format("%s/hm-consume.%ld.%lld", parent->path, (long)getpid(),
-                              (long long)clock_wall());
-        fd = make_file(parent, parent->fd == AT_FDCWD ? *path : strrchr(*path, '/') + 1, model);
-    } while (fd < 0 && errno == EEXIST);
-    return fd;
+    *path = memory_format("%s/hm-consume.%s", parent->path, create_new_name().text);
+    return make_file(parent, parent->fd == AT_FDCWD ? *path : strrchr(*path, '/') + 1, model);
 }
 
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,

@@ -31,6 +31,9 @@ struct contents {
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome);
 
+/* Returns a name for a temporary file that no other run has used. Any thread may call this. */
+struct short_text create_new_name(void);
+
 /*
  * Makes a file under a new name, or returns -1 with errno set. A directory whose fd is AT_FDCWD is
  * reached by its path. The caller frees *path, also on failure.

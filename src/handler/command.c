@@ -120,6 +120,17 @@ bool command_is_placeholder(const char *word)
            (word[0] == '-' && text_ends_with(word, "=" BRACES));
 }
 
+bool command_script_names_payloads(const char *script)
+{
+    static const char *const signs[] = {"$@",  "${@", "$*",   "${*",          "$1",
+                                        "${1", "${!", "for ", "HM_BATCH_PATH"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strstr(script, signs[i]))
+            return true;
+    }
+    return false;
+}
+
 bool command_fits(const struct command *command, const char *path, size_t *used)
 {
     *used += command->placeholder_count * size_of_word(path);

@@ -54,4 +54,7 @@ bool command_is_placeholder(const char *word);
 /* Returns true if the command's word at that index is such an ARG. */
 bool command_takes_path(const struct command *command, size_t index);
 
+/* Returns true if the text of a SCRIPT refers to its arguments or to HM_BATCH_PATH. */
+bool command_script_names_payloads(const char *script);
+
 #endif

@@ -186,6 +186,9 @@ char *delivery_write_list(const struct dir *directory, const struct delivery *de
     if ((fd < 0 || close(fd) == 0) && ok)
         return path;
     outcome_errno(outcome, "cannot write the batch's list in %s", directory->path);
+    if (outcome->error == ENOSPC || outcome->error == EDQUOT)
+        outcome_append(outcome,
+                       "; a smaller --batch needs less room there, and a run without it none");
     if (fd >= 0)
         delivery_remove_list(&path);
     free(path);

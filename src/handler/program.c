@@ -14,7 +14,6 @@
 #include "util/text.h"
 
 #define FIRST_LINE_SIZE 256
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Returns 0, or the errno that execve would give. */
 static int check_runnable(const char *path, int mode)
@@ -91,8 +90,10 @@ static char *search(const char *name, const char *directories, struct outcome *o
 {
     outcome_fail(outcome, OUTCOME_NOT_FOUND, "%s: command not found in PATH (%.1000s)", name,
                  directories);
+    char *word = text_quote(name);
     if (check_runnable(name, X_OK) == 0)
-        outcome_append(outcome, "; for the one in this directory, write ./%s", name);
+        outcome_append(outcome, "; for the one in this directory, write ./%s", word);
+    free(word);
 
     for (const char *directory = directories; *name; directory++) {
         int length = (int)strcspn(directory, ":");

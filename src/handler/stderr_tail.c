@@ -3,11 +3,14 @@
 #include "handler/stderr_tail.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/fd.h"
+#include "util/memory.h"
 #include "util/message.h"
+#include "util/text.h"
 
 #define READ_SIZE (64 * 1024)
 
@@ -67,4 +70,27 @@ bool stderr_tail_pull(struct stderr_tail *tail, bool all, struct outcome *outcom
         return true;
     stderr_tail_free(tail);
     return outcome_errno(outcome, "cannot read the handler's stderr");
+}
+
+char *stderr_tail_escape(const char *bytes, size_t length)
+{
+    /* A full tail may begin in the middle of a character. */
+    size_t start = 0;
+    while (length == STDERR_TAIL_SIZE && start < 3 && (bytes[start] & 0xc0) == 0x80)
+        start++;
+    return text_escape_lines(bytes + start, length - start);
+}
+
+char *stderr_tail_telling_line(const char *text)
+{
+    char *copy = memory_string(text);
+    char *rest = NULL;
+    const char *best = "";
+    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (strcasestr(line, "error") || (!strchr(" \t", *line) && !strcasestr(best, "error")))
+            best = line;
+    }
+    char *line = memory_string(best);
+    free(copy);
+    return line;
 }

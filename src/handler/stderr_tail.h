@@ -28,4 +28,13 @@ void stderr_tail_watch(struct stderr_tail *tail, struct waitset *waitset);
 /* Takes a slice of what has been written, or with `all` everything that the pipe holds. */
 bool stderr_tail_pull(struct stderr_tail *tail, bool all, struct outcome *outcome);
 
+/* Returns a kept tail as printable lines. The caller frees the result. */
+char *stderr_tail_escape(const char *bytes, size_t length);
+
+/*
+ * Returns the line of such a text that best tells what went wrong: the last that speaks of an
+ * error, or else the last that is not indented, or else "". The caller frees it.
+ */
+char *stderr_tail_telling_line(const char *text);
+
 #endif

@@ -7,6 +7,8 @@
 #include "fs/dir.h"
 
 #define ENTRY_PREFIX "p_"
+#define ASIDE_PREFIX "aside"
+#define PRODUCER_DIRECTORY ".hypermass"
 
 bool name_is_entry(const char *name);
 

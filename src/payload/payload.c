@@ -277,6 +277,14 @@ bool payload_has_metadata(const struct payload *payload)
     return payload->metadata_status.st_mode != 0;
 }
 
+nanos payload_published(const struct payload *payload)
+{
+    nanos time;
+    const char *text = payload->metadata.published;
+    return text && clock_parse(text, &time) ? time
+                                            : clock_from_timespec(payload->entry_status.st_mtim);
+}
+
 static bool is_untouched(const struct dir *dir, const char *name, const struct stat *before)
 {
     struct stat now;

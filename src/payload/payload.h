@@ -66,6 +66,9 @@ void payload_limit_readers(const struct payload *payload, struct stat *model);
 
 bool payload_has_metadata(const struct payload *payload);
 
+/* Returns the time in metadata.json or, if there is none that parses, the entry's mtime. */
+nanos payload_published(const struct payload *payload);
+
 /* Sets OUTCOME_BYPRODUCT for the file of that name beside the payload, and returns false. */
 bool payload_report_byproduct(const struct payload *payload, const char *name,
                               struct outcome *outcome);

@@ -3,10 +3,12 @@
 #include "util/clock.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "util/bug.h"
 
+#define DIGITS "0123456789"
 #define FARTHEST_SECOND (INT64_MAX / SECOND / 2 - 1)
 
 static nanos read_clock(clockid_t clock)
@@ -90,22 +92,63 @@ struct short_text clock_format(nanos wall)
     return result;
 }
 
+/* Reads `prefix` and then exactly that many digits. On a mismatch it leaves *text as it was. */
+static bool read_field(const char **text, const char *prefix, int digits, int *value)
+{
+    const char *start = *text + (*prefix != '\0');
+    if ((*prefix && (!**text || !strchr(prefix, **text))) ||
+        strspn(start, DIGITS) != (size_t)digits)
+        return false;
+    *value = (int)strtol(start, NULL, 10);
+    *text = start + digits;
+    return true;
+}
+
+static nanos read_fraction(const char **text)
+{
+    nanos fraction = 0;
+    if (**text != '.' || strspn(*text + 1, DIGITS) == 0)
+        return 0;
+    for (nanos unit = SECOND / 10; strspn(++*text, DIGITS) > 0; unit /= 10)
+        fraction += (**text - '0') * unit;
+    return fraction;
+}
+
+static bool read_zone(const char *text, nanos *offset)
+{
+    int sign = *text == '-' ? -1 : 1;
+    int hours = 0;
+    int minutes = 0;
+    bool ok = !*text || strcmp(text, "Z") == 0 ||
+              (read_field(&text, "+-", 2, &hours) && read_field(&text, ":", 2, &minutes) && !*text);
+    *offset = sign * (hours * HOUR + minutes * MINUTE);
+    return ok && hours < 24 && minutes < 60;
+}
+
+/* Not by strptime, which takes 2026-2-31 and stray spaces. */
 bool clock_parse(const char *text, nanos *wall)
 {
-    struct tm fields = {0};
-    struct tm zone = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &fields);
-    if (!rest)
+    struct tm given = {0};
+    nanos fraction = 0;
+    nanos offset;
+    if (!read_field(&text, "", 4, &given.tm_year) || !read_field(&text, "-", 2, &given.tm_mon) ||
+        !read_field(&text, "-", 2, &given.tm_mday))
         return false;
-    if (*rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    if (strcmp(rest, "Z") != 0) {
-        const char *end = *rest == '+' || *rest == '-' ? strptime(rest + 1, "%H:%M", &zone) : NULL;
-        if (!end || *end)
+    if (read_field(&text, "T ", 2, &given.tm_hour)) {
+        if (!read_field(&text, ":", 2, &given.tm_min))
             return false;
+        if (read_field(&text, ":", 2, &given.tm_sec))
+            fraction = read_fraction(&text);
     }
-    nanos offset = zone.tm_hour * HOUR + zone.tm_min * MINUTE;
-    *wall = clock_from_timespec((struct timespec){.tv_sec = timegm(&fields)}) +
-            (*rest == '-' ? offset : -offset);
+    given.tm_year -= 1900;
+    given.tm_mon--;
+    /* timegm carries a field that is too large over into the next one. */
+    struct tm carried = given;
+    time_t seconds = timegm(&carried);
+    if (!read_zone(text, &offset) || carried.tm_mon != given.tm_mon ||
+        carried.tm_mday != given.tm_mday || carried.tm_hour != given.tm_hour ||
+        carried.tm_min != given.tm_min)
+        return false;
+    *wall = clock_from_timespec((struct timespec){.tv_sec = seconds}) + fraction - offset;
     return true;
 }

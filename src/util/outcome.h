@@ -15,6 +15,7 @@
 enum exit_status {
     STATUS_DONE = 0,
     STATUS_HANDLER = 1,
+    STATUS_NEEDS_PERSON = 1,
     STATUS_USAGE = 2,
     STATUS_DAMAGED = 3,
     STATUS_SYSTEM = 4,
@@ -61,6 +62,8 @@ enum next_step {
     KIND(UNSUPPORTED,   DAMAGED,    GIVE_UP,   false, true,  false) \
     /* Something was written beside a payload, or over it. */ \
     KIND(BYPRODUCT,     DAMAGED,    GIVE_UP,   false, true,  false) \
+    /* A dead letter cannot go back, because its name in DIR holds other bytes. */ \
+    KIND(OCCUPIED,      DEAD_LETTERS, GIVE_UP, false, false, false) \
     KIND(SYSTEM,        SYSTEM,     GIVE_UP,   false, false, false) \
     KIND(LOCKED,        LOCKED,     GIVE_UP,   false, false, false) \
     KIND(USAGE,         USAGE,      GIVE_UP,   false, false, false) \

@@ -92,6 +92,14 @@ void text_escape(char *out, size_t size, const char *text)
     out[used] = '\0';
 }
 
+char *text_escaped(const char *text)
+{
+    size_t size = strlen(text) * TEXT_ESCAPE_GROWTH + 1;
+    char *escaped = memory_alloc(size);
+    text_escape(escaped, size, text);
+    return escaped;
+}
+
 char *text_escape_lines(const char *bytes, size_t length)
 {
     size_t size = length * TEXT_ESCAPE_GROWTH + sizeof "\\x00";
@@ -141,9 +149,7 @@ cJSON *text_to_json(const char *text)
         return cJSON_CreateNull();
     if (text_is_utf8(text))
         return cJSON_CreateString(text);
-    size_t size = strlen(text) * TEXT_ESCAPE_GROWTH + 1;
-    char *escaped = memory_alloc(size);
-    text_escape(escaped, size, text);
+    char *escaped = text_escaped(text);
     cJSON *string = cJSON_CreateString(escaped);
     free(escaped);
     return string;

@@ -12,6 +12,8 @@
 /* The most bytes that one byte can become when escaped. */
 #define TEXT_ESCAPE_GROWTH 4
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Copies as much as fits, and always terminates. */
 void text_copy(char *out, size_t size, const char *text);
 
@@ -25,6 +27,9 @@ bool text_is_printable(const char *text);
 
 /* Like text_copy, but control characters and invalid UTF-8 become \xNN. */
 void text_escape(char *out, size_t size, const char *text);
+
+/* The same into a new string, which the caller frees. */
+char *text_escaped(const char *text);
 
 /* The same for any bytes, except that newlines and tabs stay. The caller frees the result. */
 char *text_escape_lines(const char *bytes, size_t length);
