@@ -27,8 +27,10 @@ hm_consume_SOURCES = \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
+	src/commit/letters.c src/commit/letters.h \
 	src/commit/namesake.c src/commit/namesake.h \
 	src/commit/output.c src/commit/output.h \
+	src/commit/requeue.c src/commit/requeue.h \
 	src/commit/staging.c src/commit/staging.h \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \

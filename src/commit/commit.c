@@ -93,7 +93,7 @@ static bool put_in_dest(struct move *move, struct departure *item, struct outcom
     if (item->was_removed)
         return true;
     if (!transfer_choose_name(transfer, item->payload, outcome) ||
-        (commit->letter && !transfer_write_reason(transfer, commit->letter, outcome)))
+        (commit->letter && !transfer_write_reason(transfer, *commit->letter, outcome)))
         return false;
     if (transfer->is_duplicate)
         return true;
@@ -145,7 +145,7 @@ static void finish_move(struct move *move)
 
 static void move_all(struct commit *commit)
 {
-    struct move move = {.commit = commit};
+    struct move move = {.commit = commit, .must_copy = commit->keep};
     bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
     for (size_t i = 0; ok && i < commit->count; i++)
         ok = put_with_retries(&move, i, &commit->outcome);

@@ -56,7 +56,7 @@ static bool report_alias(const struct dest *dest, struct outcome *outcome)
 bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
                       struct outcome *outcome)
 {
-    struct short_text name = trash_new_name(dest->trash);
+    struct short_text name = create_new_name();
     char *path = memory_format(HIDDEN_DIRECTORY "%s/%s", strrchr(scratch->path, '/'), name.text);
     struct stat seen;
     bool made = create_file_with(scratch, name.text, (struct contents){0}, outcome);
@@ -115,6 +115,8 @@ static bool open_anew(const struct dest *dest, struct dir *dir, struct outcome *
     const char *missing;
     if (dir_open_nearest(dir, dest->path, &missing, outcome))
         return check_same_mount(dest, dir, !*missing, outcome) &&
+               (!*missing || !dest->is_stream ||
+                outcome_fail(outcome, OUTCOME_SYSTEM, "%s was removed while in use", dest->path)) &&
                create_path(dir, missing, &dest->spool->status, outcome);
     if (outcome->error == ENOTDIR || outcome->error == ELOOP)
         outcome_append(outcome, "; a link or a file has taken the directory's place");

@@ -15,6 +15,7 @@ struct dest {
     struct trash *trash;
     const char *path; /* absolute and without links, or NULL if this DEST is not in use */
     bool is_archive;
+    bool is_stream; /* for --requeue: it is never created, and its entries are never changed */
 
     /* As dest_prepare found it. */
     struct stat status;

@@ -31,46 +31,53 @@ static bool check_other_file(const struct payload *payload, const struct payload
                         namesake->home->path, namesake->name);
 }
 
-static bool compare_with_sound(struct payload *payload, const struct payload *namesake,
-                               enum likeness *likeness, struct outcome *outcome)
+static enum likeness liken_to_sound(const struct payload *ours, const struct namesake *namesake,
+                                    bool is_sound, bool is_prefix)
 {
-    bool is_sound;
-    bool is_prefix = false;
-    off_t size = payload->file_status.st_size;
-    off_t their_size = namesake->file_status.st_size;
-    if (!check_sound(payload, &is_sound, outcome))
-        return false;
-    if (payload->fd >= 0 && size <= their_size &&
-        !fd_is_prefix(payload->fd, namesake->fd, &is_prefix))
-        return outcome_errno(outcome, "cannot compare %s with %s", payload->path, namesake->path);
-
-    if (!is_prefix || size != their_size) {
+    const struct payload *theirs = namesake->payload;
+    if (!namesake->has_same_bytes) {
         /* A power cut can leave a file empty or short, which only metadata could rule out. */
-        bool seems_cut_short =
-            is_prefix && !payload->metadata.has_bytes_count && !payload->metadata.hash;
-        bool theirs_is_better = their_size > 0 && (!is_sound || seems_cut_short);
-        *likeness = theirs_is_better ? NAMESAKE_SOUNDER : NAMESAKE_DIFFERENT;
-    } else if (!payload_has_metadata(payload) || payload_has_metadata(namesake)) {
-        *likeness = NAMESAKE_DUPLICATE;
-    } else {
-        *likeness = is_sound ? NAMESAKE_POORER : NAMESAKE_SOUNDER;
+        bool seems_cut_short = is_prefix && !ours->metadata.has_bytes_count && !ours->metadata.hash;
+        bool theirs_is_better = theirs->file_status.st_size > 0 && (!is_sound || seems_cut_short);
+        return theirs_is_better ? NAMESAKE_SOUNDER : NAMESAKE_DIFFERENT;
     }
+    if (!payload_has_metadata(ours) || payload_has_metadata(theirs))
+        return NAMESAKE_DUPLICATE;
+    return is_sound ? NAMESAKE_POORER : NAMESAKE_SOUNDER;
+}
+
+static bool compare_bytes(const struct payload *ours, struct namesake *namesake, bool *is_prefix,
+                          struct outcome *outcome)
+{
+    const struct payload *theirs = namesake->payload;
+    *is_prefix = false;
+    if (ours->fd >= 0 && theirs->fd >= 0 && !fd_is_prefix(ours->fd, theirs->fd, is_prefix))
+        return outcome_errno(outcome, "cannot compare %s with %s", ours->path, theirs->path);
+    namesake->has_same_bytes =
+        *is_prefix && ours->file_status.st_size == theirs->file_status.st_size;
     return true;
 }
 
 bool namesake_compare(const struct dir *dest_dir, struct payload *payload,
-                      struct payload **namesake, enum likeness *likeness, struct outcome *outcome)
+                      struct namesake *namesake, struct outcome *outcome)
 {
     struct outcome opening;
-    bool is_sound;
-    *namesake = payload_open(dest_dir, payload->name, &opening);
-    *likeness = opening.kind == OUTCOME_GONE ? NAMESAKE_ABSENT : NAMESAKE_DIFFERENT;
-    if (opening.kind == OUTCOME_SYSTEM) {
+    *namesake = (struct namesake){.payload = payload_open(dest_dir, payload->name, &opening)};
+    namesake->likeness = opening.kind == OUTCOME_GONE ? NAMESAKE_ABSENT : NAMESAKE_DIFFERENT;
+    if (opening.kind == OUTCOME_SYSTEM)
         *outcome = opening;
+    if (opening.kind == OUTCOME_SYSTEM || opening.kind == OUTCOME_GONE)
+        return opening.kind == OUTCOME_GONE;
+
+    bool is_prefix;
+    bool ours_is_sound;
+    bool theirs_is_sound;
+    if (!check_other_file(payload, namesake->payload, outcome) ||
+        !compare_bytes(payload, namesake, &is_prefix, outcome) ||
+        !check_sound(namesake->payload, &theirs_is_sound, outcome) ||
+        !check_sound(payload, &ours_is_sound, outcome))
         return false;
-    }
-    return *likeness == NAMESAKE_ABSENT ||
-           (check_other_file(payload, *namesake, outcome) &&
-            check_sound(*namesake, &is_sound, outcome) &&
-            (!is_sound || compare_with_sound(payload, *namesake, likeness, outcome)));
+    if (theirs_is_sound)
+        namesake->likeness = liken_to_sound(payload, namesake, ours_is_sound, is_prefix);
+    return true;
 }

@@ -15,8 +15,14 @@ enum likeness {
     NAMESAKE_SOUNDER,   /* it is sound, while ours is damaged or is only the start of it */
 };
 
-/* The caller closes *namesake, also on failure. */
+struct namesake {
+    struct payload *payload;
+    enum likeness likeness;
+    bool has_same_bytes; /* whether or not either is damaged */
+};
+
+/* The caller closes namesake->payload, also on failure. */
 bool namesake_compare(const struct dir *dest_dir, struct payload *payload,
-                      struct payload **namesake, enum likeness *likeness, struct outcome *outcome);
+                      struct namesake *namesake, struct outcome *outcome);
 
 #endif

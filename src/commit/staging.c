@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "fs/tree.h"
@@ -84,6 +85,16 @@ void staging_close(struct staging *staging)
 {
     fd_close(&staging->lock);
     dir_close(&staging->dir);
+}
+
+bool staging_write(const struct staging *staging, const struct dir *to, const char *name,
+                   struct contents contents, struct outcome *outcome)
+{
+    struct short_text draft = create_new_name();
+    contents.sync = true;
+    return create_file_with(&staging->dir, draft.text, contents, outcome) &&
+           (renameat(staging->dir.fd, draft.text, to->fd, name) == 0 ||
+            dir_fail(to, name, "write", outcome));
 }
 
 /* If this fails, the next copy tries again. A consumer that holds the lock has cleared up. */

@@ -34,4 +34,8 @@ bool staging_open(struct staging *staging, const struct dir *dest_dir, struct lo
                   struct outcome *outcome);
 void staging_close(struct staging *staging);
 
+/* Replaces a small file elsewhere in DEST in one step. The caller syncs `to`. */
+bool staging_write(const struct staging *staging, const struct dir *to, const char *name,
+                   struct contents contents, struct outcome *outcome);
+
 #endif

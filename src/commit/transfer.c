@@ -10,12 +10,9 @@
 
 #include "commit/namesake.h"
 #include "fs/tree.h"
-#include "util/memory.h"
+#include "util/bug.h"
 #include "util/message.h"
 #include "util/text.h"
-
-#define REASONS_DIRECTORY ".reasons"
-#define STDERR_SUFFIX ".stderr"
 
 bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct lock_wait *wait,
                     struct outcome *outcome)
@@ -51,7 +48,7 @@ static bool start_staging(struct transfer *transfer, struct outcome *outcome)
     drop_staged(transfer);
     if (!lock(transfer, outcome))
         return false;
-    transfer->staged = trash_new_name(transfer->dest->trash);
+    transfer->staged = create_new_name();
     return true;
 }
 
@@ -116,18 +113,6 @@ static bool find_backup_name(struct transfer *transfer, const char *name, struct
     return true;
 }
 
-static bool rename_reason(const struct dir *reasons, const char *name, const char *new_name,
-                          const char *suffix, struct outcome *outcome)
-{
-    char *from = memory_format("%s%s", name, suffix);
-    char *to = memory_format("%s%s", new_name, suffix);
-    bool ok = renameat(reasons->fd, from, reasons->fd, to) == 0 || errno == ENOENT ||
-              errno == ENAMETOOLONG || dir_fail(reasons, from, "rename", outcome);
-    free(from);
-    free(to);
-    return ok;
-}
-
 static bool displace_namesake(struct transfer *transfer, const char *name, struct outcome *outcome)
 {
     const struct dir *dir = &transfer->dir;
@@ -136,12 +121,7 @@ static bool displace_namesake(struct transfer *transfer, const char *name, struc
         return false;
     message_warn("%s: %s held a different entry of this name, which is now %s", name, dir->path,
                  backup);
-
-    struct dir reasons;
-    bool ok = !dir_open(&reasons, dir, REASONS_DIRECTORY, OUTCOME_IGNORED) ||
-              (rename_reason(&reasons, name, backup, "", outcome) &&
-               rename_reason(&reasons, name, backup, STDERR_SUFFIX, outcome));
-    dir_close(&reasons);
+    bool ok = letters_rename(dir, name, backup, outcome);
     text_copy(transfer->name, sizeof transfer->name, name);
     return ok;
 }
@@ -155,23 +135,40 @@ static bool use_backup_name(struct transfer *transfer, const char *name, struct 
     return true;
 }
 
-static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
-                          struct payload *namesake, enum likeness likeness, struct outcome *outcome)
+/* The older copy is about to be the only one, and may never have been synced. */
+static bool accept_duplicate(struct transfer *transfer, struct outcome *outcome)
 {
-    /* On SMB, a folder that holds an open file cannot be renamed. */
-    payload_close_file(namesake);
-    if (likeness == NAMESAKE_ABSENT)
-        return true;
-    if (likeness == NAMESAKE_SOUNDER)
-        return use_backup_name(transfer, payload->name, outcome);
-    bool is_poorer = likeness == NAMESAKE_POORER;
-    if (likeness == NAMESAKE_DIFFERENT ||
-        (is_poorer && !(namesake->is_folder && strcmp(namesake->file, payload->file) == 0)))
-        return displace_namesake(transfer, payload->name, outcome);
-    /* The older copy is about to be the only one, and may never have been synced. */
     transfer->is_duplicate = true;
-    return (!is_poorer || add_metadata(transfer, payload, &namesake->folder, outcome)) &&
-           tree_sync(&transfer->dir, payload->name, outcome);
+    return tree_sync(&transfer->dir, transfer->name, outcome);
+}
+
+static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
+                          const struct namesake *namesake, struct outcome *outcome)
+{
+    struct payload *theirs = namesake->payload;
+    /* On SMB, a folder that holds an open file cannot be renamed. */
+    payload_close_file(theirs);
+    if (transfer->dest->is_stream && namesake->likeness != NAMESAKE_ABSENT)
+        return namesake->has_same_bytes
+                   ? accept_duplicate(transfer, outcome)
+                   : outcome_fail(outcome, OUTCOME_OCCUPIED,
+                                  "%s holds a different entry of this name", transfer->dir.path);
+    switch (namesake->likeness) {
+    case NAMESAKE_ABSENT:
+        return true;
+    case NAMESAKE_DUPLICATE:
+        return accept_duplicate(transfer, outcome);
+    case NAMESAKE_POORER:
+        if (!theirs->is_folder || strcmp(theirs->file, payload->file) != 0)
+            return displace_namesake(transfer, payload->name, outcome);
+        return add_metadata(transfer, payload, &theirs->folder, outcome) &&
+               accept_duplicate(transfer, outcome);
+    case NAMESAKE_DIFFERENT:
+        return displace_namesake(transfer, payload->name, outcome);
+    case NAMESAKE_SOUNDER:
+        return use_backup_name(transfer, payload->name, outcome);
+    }
+    BUG("unknown likeness");
 }
 
 bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
@@ -185,64 +182,30 @@ bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
     if (existing.st_mode == 0)
         return true;
 
-    struct payload *namesake = NULL;
-    enum likeness likeness;
+    struct namesake namesake = {0};
     bool ok = lock(transfer, outcome) && prove_apart(transfer, outcome) &&
-              namesake_compare(&transfer->dir, payload, &namesake, &likeness, outcome) &&
-              resolve_clash(transfer, payload, namesake, likeness, outcome);
-    payload_close(namesake);
+              namesake_compare(&transfer->dir, payload, &namesake, outcome) &&
+              resolve_clash(transfer, payload, &namesake, outcome);
+    payload_close(namesake.payload);
     return ok;
 }
 
-static bool write_durably(struct transfer *transfer, const struct dir *reasons, const char *name,
-                          struct contents contents, struct outcome *outcome)
-{
-    const struct dir *staging = &transfer->staging.dir;
-    contents.sync = true;
-    return start_staging(transfer, outcome) &&
-           create_file_with(staging, transfer->staged.text, contents, outcome) &&
-           (renameat(staging->fd, transfer->staged.text, reasons->fd, name) == 0 ||
-            dir_fail(reasons, name, "write", outcome));
-}
-
-static bool write_stderr(struct transfer *transfer, const struct dir *reasons, struct contents text,
-                         struct outcome *outcome)
-{
-    char *name = memory_format("%s" STDERR_SUFFIX, transfer->name);
-    /* Without any text, an earlier dead letter's must not pass for this one's. */
-    bool ok = strlen(name) >= NAME_SIZE ||
-              (text.length > 0 ? write_durably(transfer, reasons, name, text, outcome)
-                               : tree_remove(reasons, name, outcome));
-    free(name);
-    return ok;
-}
-
-bool transfer_write_reason(struct transfer *transfer, const struct dead_letter *letter,
+bool transfer_write_reason(struct transfer *transfer, struct dead_letter letter,
                            struct outcome *outcome)
 {
-    char line[REASON_SIZE];
-    text_escape(line, sizeof line - 1, letter->reason);
-    struct contents reason = {.bytes = line, .length = strlen(line) + 1};
-    line[reason.length - 1] = '\n';
-    struct dir reasons;
-    bool ok = create_directory(&reasons, &transfer->dir, REASONS_DIRECTORY, outcome) &&
-              write_durably(transfer, &reasons, transfer->name, reason, outcome) &&
-              write_stderr(transfer, &reasons, letter->stderr_text, outcome) &&
-              dir_sync(&reasons, outcome);
-    dir_close(&reasons);
-    return ok;
+    letter.is_repeat = transfer->is_duplicate;
+    return lock(transfer, outcome) &&
+           letters_write(&transfer->dir, &transfer->staging, transfer->name, &letter, outcome);
 }
 
 bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,
                           struct outcome *outcome)
 {
     struct dir dir;
-    struct payload *namesake = NULL;
-    enum likeness likeness = NAMESAKE_ABSENT;
-    bool ok = dest_open(dest, &dir, outcome) &&
-              namesake_compare(&dir, payload, &namesake, &likeness, outcome);
-    *found = likeness == NAMESAKE_DUPLICATE || likeness == NAMESAKE_POORER;
-    payload_close(namesake);
+    struct namesake namesake = {0};
+    bool ok = dest_open(dest, &dir, outcome) && namesake_compare(&dir, payload, &namesake, outcome);
+    *found = namesake.likeness == NAMESAKE_DUPLICATE || namesake.likeness == NAMESAKE_POORER;
+    payload_close(namesake.payload);
     dir_close(&dir);
     return ok;
 }

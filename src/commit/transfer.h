@@ -6,7 +6,7 @@
 #ifndef HM_COMMIT_TRANSFER_H
 #define HM_COMMIT_TRANSFER_H
 
-#include "commit/staging.h"
+#include "commit/letters.h"
 
 struct transfer {
     const struct dest *dest;
@@ -19,12 +19,6 @@ struct transfer {
     char name[NAME_SIZE + sizeof ".~4294967295~"]; /* what it is to be called in DEST */
     bool is_duplicate;                             /* DEST has it already */
     struct short_text staged;                      /* its unpublished copy, or "" */
-};
-
-/* Why an entry is a dead letter. */
-struct dead_letter {
-    const char *reason;
-    struct contents stderr_text; /* may be empty */
 };
 
 /* Call transfer_end even on failure. */
@@ -40,7 +34,7 @@ bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
                           struct outcome *outcome);
 
 /* Comes before the entry moves, so that no dead letter is ever without its reason. */
-bool transfer_write_reason(struct transfer *transfer, const struct dead_letter *letter,
+bool transfer_write_reason(struct transfer *transfer, struct dead_letter letter,
                            struct outcome *outcome);
 
 /* Makes a durable copy out of sight, and then gives it its name. The caller syncs DEST. */

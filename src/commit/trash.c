@@ -3,7 +3,6 @@
 #include "commit/trash.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,18 +33,9 @@ struct disposal {
 
 void trash_init(struct trash *trash, const struct spool *spool)
 {
-    *trash = (struct trash){
-        .spool = spool, .dir = DIR_CLOSED, .free_at = NEVER, .next_name = clock_wall()};
+    *trash = (struct trash){.spool = spool, .dir = DIR_CLOSED, .free_at = NEVER};
     /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
     thread_pool_init(&trash->pool, THREAD_POOL_MOST_THREADS);
-}
-
-struct short_text trash_new_name(struct trash *trash)
-{
-    struct short_text name;
-    snprintf(name.text, sizeof name.text, "%lld.%ld", (long long)trash->next_name++,
-             (long)getpid());
-    return name;
 }
 
 static bool remove_remains(const struct trash *trash, const struct remains *remains,
@@ -135,7 +125,7 @@ bool trash_remove_entry(struct trash *trash, const struct payload *payload, stru
     if (!payload->is_folder && trash->spool->volume != VOLUME_SMB)
         return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
                dir_fail(payload->home, payload->name, "remove", outcome);
-    remains->name = trash_new_name(trash);
+    remains->name = create_new_name();
     return dir_move(payload->home, payload->name, &trash->dir, remains->name.text, outcome) ||
            (outcome->error == EXDEV && hide_in_dir(trash, payload, remains, outcome));
 }

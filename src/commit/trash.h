@@ -22,7 +22,6 @@ struct trash {
     size_t held_count;
     nanos free_at;
     atomic_size_t descriptors; /* that wait to be closed */
-    _Atomic int64_t next_name;
 };
 
 /* What trash_remove_entry has left to be freed. All zeroes if it has unlinked the entry. */
@@ -35,9 +34,6 @@ void trash_init(struct trash *trash, const struct spool *spool);
 
 /* Needs the spool's lock. Starts to clear what earlier runs left. */
 bool trash_open(struct trash *trash, struct outcome *outcome);
-
-/* Returns a name for a temporary file that no other run has used. Any thread may call this. */
-struct short_text trash_new_name(struct trash *trash);
 
 /* Takes the entry out of DIR in one step. Any thread may call this. */
 bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,

@@ -222,8 +222,8 @@ static bool make_dead_letter(struct run *run, struct batch *batch)
         return false;
     }
     batch_keep_failure(batch);
-    batch->letter =
-        (struct dead_letter){.reason = outcome->reason, .stderr_text = batch->stderr_text};
+    batch->letter = (struct dead_letter){
+        .reason = outcome->reason, .stderr_text = batch->stderr_text, .origin = run->spool};
     start_commit(run, batch, &batch->letter);
     return true;
 }

@@ -9,12 +9,15 @@
 #include <unistd.h>
 
 #include "fs/tree.h"
+#include "payload/name.h"
 #include "util/fd.h"
 #include "util/memory.h"
+#include "util/message.h"
 
 bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 {
-    *spool = (struct spool){.dir = DIR_CLOSED, .given = path, .hidden = DIR_CLOSED, .lock = -1};
+    *spool = SPOOL_CLOSED;
+    spool->given = path;
     char *absolute = realpath(path, NULL);
     if (!absolute) {
         outcome_errno(outcome, "cannot open %s", path);
@@ -112,6 +115,47 @@ bool spool_has_name(const struct spool *spool, const char *name)
 {
     struct stat status;
     return !dir_stat(&spool->dir, name, &status, OUTCOME_IGNORED) || status.st_mode != 0;
+}
+
+struct search {
+    const struct dir *dir;
+    struct queue *streams;
+    bool has_found_one;
+};
+
+/* Fails as soon as the directory turns out to be a stream itself. */
+static bool note_stream(void *context, const char *name, struct outcome *outcome)
+{
+    struct search *search = context;
+    struct stat status;
+    char *path = memory_format("%s/" PRODUCER_DIRECTORY, name);
+    bool is_readable = dir_stat(search->dir, path, &status, outcome);
+    free(path);
+    /* A stream that we may not read must not drop out of the reports. */
+    if (status.st_mode != 0 ||
+        (!is_readable && outcome->error != ENOTDIR && strcmp(name, "lost+found") != 0))
+        queue_add(search->streams, name);
+    search->has_found_one |= status.st_mode != 0;
+    return !name_is_entry(name) && strcmp(name, PRODUCER_DIRECTORY) != 0;
+}
+
+void spool_find_streams(const struct dir *dir, struct queue *streams)
+{
+    struct search search = {.dir = dir, .streams = streams};
+    if (!dir_each(dir, note_stream, &search, OUTCOME_IGNORED) || !search.has_found_one)
+        queue_clear(streams);
+}
+
+void spool_warn_of_wrong_directory(const struct dir *dir)
+{
+    struct queue streams = {0};
+    spool_find_streams(dir, &streams);
+    const char *first = queue_first(&streams);
+    message_warn(
+        "%s holds neither " PRODUCER_DIRECTORY " nor a p_* entry; is it the wrong directory?%s%s",
+        dir->path, first ? " It holds streams, and a consumer takes one of them, such as " : "",
+        first ? first : "");
+    queue_clear(&streams);
 }
 
 static bool check_path(const struct spool *spool, const char *path, struct outcome *outcome)

@@ -10,11 +10,11 @@
 #include "fs/create.h"
 #include "fs/volume.h"
 #include "payload/payload.h"
+#include "spool/queue.h"
 
 /* Our directory inside DIR and inside each DEST. */
 #define HIDDEN_DIRECTORY ".hm-consume"
 #define SPOOL_LOCK_PATH HIDDEN_DIRECTORY "/lock"
-#define PRODUCER_DIRECTORY ".hypermass"
 
 struct spool {
     struct dir dir;    /* its path is absolute */
@@ -25,6 +25,8 @@ struct spool {
     int lock;
     struct stat lock_status;
 };
+
+#define SPOOL_CLOSED ((struct spool){.dir = {.fd = -1}, .hidden = {.fd = -1}, .lock = -1})
 
 struct lock_holder {
     bool exists;
@@ -50,6 +52,14 @@ bool spool_open_file(const struct spool *spool, const char *name, int *fd, struc
 
 /* Returns true if DIR has this name, or if the lookup fails. The name "" gives false. */
 bool spool_has_name(const struct spool *spool, const char *name);
+
+/*
+ * A directory of streams holds neither .hypermass nor an entry, but has subdirectories that hold
+ * .hypermass. This adds their names to *streams, and adds none for any other directory.
+ */
+void spool_find_streams(const struct dir *dir, struct queue *streams);
+
+void spool_warn_of_wrong_directory(const struct dir *dir);
 
 /* Fails if DIR, or the lock that we hold, has been removed or replaced. */
 bool spool_check(const struct spool *spool, struct outcome *outcome);
