@@ -94,3 +94,47 @@ load support/helpers
     exits 0 env -u SHLVL HOME="$T" SSH_CLIENT='::1 1 22' hm-consume --once in -c true
     same "$err" ""
 }
+
+@test "a directory's name is taken for the stream's id only if it looks like one" {
+    mkdir -p subscriptions/orders
+    echo text >subscriptions/orders/p_1.json
+    hm-feed --folder --id p_2 subscriptions/orders subscriptions/orders/p_1.json
+    sed -i /streamId/d subscriptions/orders/p_2/metadata.json
+    echo TEXT >subscriptions/orders/p_2/payload.json
+    once 3 subscriptions/orders true
+    has "$err" "hypermass replay STREAM_ID"
+    lacks "$err" "replay orders"
+}
+
+@test "a batch that only takes too long is not blamed on a payload" {
+    put p_1.json p_2.json
+    once 1 -b 40 -t 50ms in -c 'cat "$@"; linger busy'
+    has "$err" "Lower --batch or raise --timeout"
+    lacks "$err" "at fault"
+}
+
+@test "a batch's script that never names its payloads is told that stdin cannot be read" {
+    put p_1.json
+    once 1 -b 10 in -c 'jq -c .'
+    has "$err" "standard input cannot be read" '"$@"'
+    lacks "$err" aside
+    has_feature INOTIFY || return 0
+    once 1 -b 10 --dead-letter dead in -c 'jq -c .'
+    script load <<<'cat "$HM_BATCH_PATH"; false'
+    once 6 -b 10 --dead-letter dead in -c load
+    lacks "$err" "standard input"
+}
+
+@test "a disk that is too full for a batch's list says that a plain run needs none" {
+    need_namespaces
+    mkdir small
+    exits 0 unshare -rm bash -ec 'mount -t tmpfs -o size=100k none small
+        touch small/p_{1000..1999}.json
+        hm-consume -1q -b 1000 small cat {} || hm-consume -1q small true'
+    has "$err" "No space left" "a smaller --batch"
+}
+
+@test "-n with a number, as for xargs, names --count" {
+    exits 4 hm-consume -n 1 in cat
+    has "$err" --count
+}

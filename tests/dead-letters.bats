@@ -34,9 +34,12 @@ load support/helpers
     once 6 --count 2 --dead-letter dead in false
     for _ in 1 2; do
         once 1 --dead-letter dead in false
-        has "$err" --dead-letter-limit "set the entry aside"
+        has "$err" --dead-letter-limit "outside the payloads"
+        lacks "$err" aside
         holds dead p_{1..3}.json
     done
+    paste_advice
+    holds in p_{1..6}.json
 }
 
 @test "a success starts the count afresh" {

@@ -3,7 +3,7 @@ load support/helpers
 @test "an empty directory reports nothing, and is not changed" {
     before=$(snapshot in)
     exits 0 hm-consume --status --json in
-    same "$out" '{"directory":"'"$T/in"'","pending":0,"pendingBytes":0,"oldestPayloadId":null,"oldestAgeSeconds":null,"running":false,"pid":null,"inFlight":[],"lastFailure":null,"state":"stopped","retry":null,"lastSuccess":null,"deadLetters":0,"setAside":0}'
+    same "$out" '{"directory":"'"$T/in"'","pending":0,"pendingBytes":0,"oldestPayloadId":null,"oldestAgeSeconds":null,"running":false,"pid":null,"inFlight":[],"lastFailure":null,"state":"stopped","retry":null,"lastSuccess":null,"deadLetters":0,"setAside":0,"needsPerson":false}'
     exits 0 hm-consume --status in
     has "$out" "not running" nothing
     same "$(snapshot in)" "$before"
@@ -168,7 +168,7 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
 @test "dead letters and entries that are set aside are counted as they lie now" {
     put p_{1..3}.json
     once 1 --dead-letter dead --dead-letter-limit 2 in false
-    paste_advice
+    mv in/{,aside-}p_3.json
     once 0 in true
     status_is '.deadLetters == 2 and .setAside == 1'
     rm dead/p_1.json
@@ -189,7 +189,7 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     put p_1.json
     exits 4 hm-consume --status --json -- in nowhere -other
     jq -es --arg t "$T" 'map(.directory) == ["\($t)/in", "\($t)/nowhere", "\($t)/-other"] and
-        map(.pending) == [1, null, 0] and (.[1] | keys == ["directory", "error"])' <<<"$out"
+        map(.pending) == [1, null, 0] and (.[1] | keys == ["directory", "error", "needsPerson"])' <<<"$out"
     exits 0 hm-consume --status in ./-other --json
     same "$(wc -l <<<"$out")" 2
 }

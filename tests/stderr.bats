@@ -17,12 +17,17 @@ kept() { same "$(hm-consume --status --json in | jq -r .lastFailure.stderr)" "$1
     has "$out" $'| about\tp_2' "| more"
 }
 
-@test "a halt without it mentions it once, and shows no earlier text" {
+@test "without it, only --status mentions it, and shows no earlier text" {
     put p_1.json
     once 1 --capture-stderr in -c 'echo old >&2; false'
     once 1 -r 1 --retry-delay 1ms in false
-    same "$(grep -c -- --capture-stderr <<<"$err")" 1
+    lacks "$err" --capture-stderr
     kept null
+    exits 0 hm-consume --status in
+    has "$out" --capture-stderr
+    once 1 --capture-stderr in false
+    exits 0 hm-consume --status in
+    lacks "$out" --capture-stderr
 }
 
 @test "a flood passes whole, and its last 2 KiB are kept" {

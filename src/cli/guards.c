@@ -2,6 +2,7 @@
 
 #include "cli/guards.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "fs/resolve.h"
 #include "handler/command.h"
 #include "payload/name.h"
+#include "spool/state.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -120,9 +122,11 @@ bool guards_check_words(const struct settings *settings, struct outcome *outcome
     const char *script = settings->script;
     if (script && !script[strspn(script, " \t\r\n")])
         return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
-    if (settings->after && !text_starts_with(settings->after, ENTRY_PREFIX))
-        return usage(outcome, "--after takes a payload id, which starts with p_, not \"%s\"",
-                     settings->after);
+    if ((selection_has_times(&settings->selection) || settings->selection.only) &&
+        !settings->keep && !settings->dry_run)
+        return usage(
+            outcome, "%s needs --keep or --dry-run, since it would take entries out of order",
+            settings->selection.only ? "an entry in the place of DIR" : "choosing by time");
     return check_arguments(settings, outcome) && check_batch(settings, outcome) &&
            check_dest_word("--archive", settings->archive, outcome) &&
            check_dest_word("--dead-letter", settings->dead_letter, outcome);
@@ -164,7 +168,8 @@ static bool check_not_emptying_archive(const struct settings *settings, const st
                                        struct outcome *outcome)
 {
     bool was_archive;
-    if (settings->delete || settings->archive || settings->keep || settings->dry_run)
+    if (settings->delete || settings->archive || settings->keep || settings->dry_run ||
+        settings->requeue)
         return true;
     return dest_was_archive(&spool->dir, &was_archive, outcome) &&
            (!was_archive || usage(outcome,
@@ -176,9 +181,15 @@ static bool check_not_emptying_archive(const struct settings *settings, const st
 bool guards_check_places(struct settings *settings, const struct spool *spool,
                          struct outcome *outcome)
 {
+    char stored[PATH_MAX];
+    const char *given = settings->dead_letter;
+    if (!given && settings->requeue &&
+        !state_read_dead_letters(spool, stored, sizeof stored, outcome))
+        return false;
+    if (!given && settings->requeue && *stored)
+        given = stored;
     if ((settings->archive && !resolve_path(settings->archive, &settings->archive_path, outcome)) ||
-        (settings->dead_letter &&
-         !resolve_path(settings->dead_letter, &settings->dead_letter_path, outcome)))
+        (given && !resolve_path(given, &settings->dead_letter_path, outcome)))
         return false;
     const char *archive = settings->archive_path;
     const char *dead_letter = settings->dead_letter_path;

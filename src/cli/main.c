@@ -1,4 +1,4 @@
-/* Wiring: from the command line to one of the three jobs, and from that to an exit status. */
+/* Wiring: from the command line to the job that it asks for, and from that to an exit status. */
 #include "config.h"
 
 #include <errno.h>
@@ -7,6 +7,7 @@
 
 #include "cli/guards.h"
 #include "cli/options.h"
+#include "commit/requeue.h"
 #include "handler/session.h"
 #include "loop/consume.h"
 #include "report/advice.h"
@@ -16,6 +17,7 @@
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/signals.h"
+#include "util/units.h"
 
 /* For a failure before the loop, or in a job that only reads. */
 static enum exit_status report(const struct outcome *outcome)
@@ -26,13 +28,13 @@ static enum exit_status report(const struct outcome *outcome)
     return outcome_traits(outcome->kind)->status;
 }
 
-static enum exit_status finish_printing(void)
+static enum exit_status finish_printing(enum exit_status status)
 {
     struct outcome outcome;
     /* If only an earlier write has failed, its errno is long gone. */
     errno = EIO;
     if (fflush(stdout) == 0 && !ferror(stdout))
-        return STATUS_DONE;
+        return status;
     outcome_errno(&outcome, "cannot write to standard output");
     return report(&outcome);
 }
@@ -56,26 +58,54 @@ static enum exit_status deliver(const struct settings *settings, struct spool *s
     return status;
 }
 
+static enum exit_status requeue_letters(const struct settings *settings, const struct spool *spool)
+{
+    struct outcome outcome;
+    bool left_some;
+    struct requeue_request request = {.spool = spool,
+                                      .dead_letters = settings->dead_letter_path,
+                                      .ids = settings->dirs + 1,
+                                      .id_count = settings->dir_count - 1,
+                                      .dry_run = settings->dry_run};
+    if (requeue(&request, &left_some, &outcome))
+        return finish_printing(left_some ? STATUS_DEAD_LETTERS : STATUS_DONE);
+    if (outcome.kind != OUTCOME_SYSTEM)
+        return report(&outcome);
+    message_error("%s", outcome.reason);
+    message_error("no letter is lost. " ADVICE_RUN_AGAIN ".");
+    return STATUS_SYSTEM;
+}
+
 static enum exit_status work_on(struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
-    if (!spool_open(spool, settings->dirs[0], &outcome) ||
-        !guards_check_places(settings, spool, &outcome))
+    int64_t number;
+    if (!spool_open(spool, settings->dirs[0], &outcome)) {
+        /* As in xargs -n 1. */
+        if (settings->dry_run && units_parse_count(settings->dirs[0], 0, INT64_MAX, &number))
+            outcome_append(&outcome, ". -n is --dry-run; for a number of entries, use --count");
         return report(&outcome);
+    }
+    if (!guards_check_places(settings, spool, &outcome))
+        return report(&outcome);
+    if (settings->requeue)
+        return requeue_letters(settings, spool);
     if (!settings->dry_run)
         return deliver(settings, spool);
-    return preview_print(spool, settings->after, settings->count, &outcome) ? finish_printing()
-                                                                            : report(&outcome);
+    return preview_print(spool, &settings->selection, settings->count, &outcome)
+               ? finish_printing(STATUS_DONE)
+               : report(&outcome);
 }
 
 static enum exit_status show_status(const struct settings *settings)
 {
     struct outcome outcome;
-    if (settings->dir_count == 1)
-        return status_print_one(settings->dirs[0], settings->json, &outcome) ? finish_printing()
-                                                                             : report(&outcome);
-    bool read_all = status_print_many(settings->dirs, settings->dir_count, settings->json);
-    return finish_printing() == STATUS_DONE && read_all ? STATUS_DONE : STATUS_SYSTEM;
+    enum exit_status status;
+    struct criteria criteria = {.is_check = settings->check, .stuck_after = settings->stuck_after};
+    return status_report(settings->dirs, settings->dir_count, criteria, settings->json, &status,
+                         &outcome)
+               ? finish_printing(status)
+               : report(&outcome);
 }
 
 static enum exit_status act_on(struct settings *settings)
@@ -86,13 +116,16 @@ static enum exit_status act_on(struct settings *settings)
     else if (settings->version)
         puts("hm-consume " PACKAGE_VERSION);
     if (settings->help || settings->version)
-        return finish_printing();
+        return finish_printing(STATUS_DONE);
+    bool reports = settings->status || settings->check;
+    if (!reports && !settings->requeue)
+        selection_find_lone_entry(&settings->selection, &settings->dirs[0]);
     if (!guards_check_words(settings, &outcome))
         return report(&outcome);
 
     message_set_quiet(settings->quiet);
     session_init();
-    if (settings->status)
+    if (reports)
         return show_status(settings);
     struct spool spool;
     enum exit_status status = work_on(settings, &spool);

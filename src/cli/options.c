@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "payload/name.h"
 #include "spool/state.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -26,6 +27,8 @@ enum value_type {
     FLAG,
     TEXT,
     DURATION,
+    OPTIONAL_DURATION,
+    BOUND,
     COUNT,
     JOBS,
     BATCH,
@@ -45,7 +48,9 @@ static const struct spec {
     {"shell", 'c', TEXT, AT(script), "SCRIPT", "the handler, run by bash -euo pipefail"},
     {"once", '1', FLAG, AT(once), NULL, "exit when nothing is left (default: follow DIR)"},
     {"count", 0, COUNT, AT(count), "N", "exit after N entries"},
-    {"after", 0, TEXT, AT(after), "ID", "leave alone the entries up to this id"},
+    {"after", 0, BOUND, AT(selection.after), "ID|TIME",
+     "take only higher ids, or from this time on"},
+    {"before", 0, BOUND, AT(selection.before), "ID|TIME", "take only lower ids, or earlier times"},
     {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
     {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
 
@@ -82,6 +87,9 @@ static const struct spec {
      "if DIR has a consumer already (default fail)"},
     {"status", 0, FLAG, AT(status), NULL, "report on each DIR"},
     {"json", 0, FLAG, AT(json), NULL, "give that report as JSON"},
+    {"check", 0, OPTIONAL_DURATION, AT(stuck_after), "DURATION",
+     "exit 1 if a stream needs a person"},
+    {"requeue", 0, FLAG, AT(requeue), NULL, "move DIR's dead letters back into DIR"},
     {"verbose", 'v', FLAG, AT(verbose), NULL, "print a line per payload on stderr"},
     {"quiet", 'q', FLAG, AT(quiet), NULL, "print errors only"},
     {"help", 'h', FLAG, AT(help), NULL, "print this help"},
@@ -90,9 +98,11 @@ static const struct spec {
 
 /* The groups of the manual, each with its first option. */
 static const char *const headings[][2] = {
-    {"shell", "What to run, and on what"}, {"delete", "After success"},
-    {"timeout", "After failure"},          {"batch", "Speed"},
-    {"interval", "Waiting and reporting"},
+    {"shell", "What to run, and on what"},
+    {"delete", "After success"},
+    {"timeout", "After failure"},
+    {"batch", "Speed"},
+    {"interval", "Waiting, reporting and repairing"},
 };
 
 static const char *const contradictions[][2] = {
@@ -104,6 +114,13 @@ static const char *const requirements[][2] = {
     {"skip-archived", "archive"},
     {"dead-letter-limit", "dead-letter"},
     {"json", "status"},
+};
+
+/* The jobs that run no handler, each with the other options that it takes. */
+static const char *const jobs[][4] = {
+    {"status", "quiet", "json"},
+    {"check", "quiet"},
+    {"requeue", "quiet", "dry-run", "dead-letter"},
 };
 
 struct parser {
@@ -118,8 +135,9 @@ static void describe_to_getopt(struct parser *parser)
     char *letters = stpcpy(parser->letters, "+:");
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         bool has_value = specs[i].type != FLAG;
+        int has_arg = specs[i].type == OPTIONAL_DURATION ? optional_argument : required_argument;
         parser->longs[i] = (struct option){.name = specs[i].name,
-                                           .has_arg = has_value ? required_argument : no_argument,
+                                           .has_arg = has_value ? has_arg : no_argument,
                                            .val = FIRST_LONG + (int)i};
         if (specs[i].letter)
             *letters++ = specs[i].letter;
@@ -167,6 +185,24 @@ static bool parse_statuses(const char *list, bool statuses[EXIT_STATUSES])
 }
 
 /* Returns NULL, or the form that the value should have had. */
+static const char *store_bound(struct bound *bound, const char *value)
+{
+    nanos time;
+    if (text_starts_with(value, ENTRY_PREFIX)) {
+        bool is_second = bound->id && strcmp(bound->id, value) != 0;
+        bound->id = value;
+        return is_second ? "one value only that is an id" : NULL;
+    }
+    if (!clock_parse(value, &time))
+        return "a payload id, which starts with p_, or a real time like 2026-10-01 or "
+               "2026-10-01T14:00[:00[.123]], with an optional Z or +02:00";
+    bool is_second = bound->has_time && bound->time != time;
+    bound->has_time = true;
+    bound->time = time;
+    return is_second ? "one value only that is a time" : NULL;
+}
+
+/* Returns NULL, or the form that the value should have had. */
 static const char *store(enum value_type type, void *member, char *value)
 {
     _Static_assert(STATE_MOST_HANDLERS == 1024, "the message below names the limit");
@@ -179,10 +215,14 @@ static const char *store(enum value_type type, void *member, char *value)
             return "one value only";
         *(char **)member = value;
         return NULL;
+    case BOUND:
+        return store_bound(member, value);
     case DURATION:
-        return units_parse_duration(value, member) ? NULL
-                                                   : "a duration above zero and up to 100000h, "
-                                                     "such as 30, 0.5, 250ms, 30s, 5m or 2h";
+    case OPTIONAL_DURATION:
+        return !value || units_parse_duration(value, member)
+                   ? NULL
+                   : "a duration above zero and up to 100000h, "
+                     "such as 30, 0.5, 250ms, 30s, 5m or 2h";
     case COUNT:
         return units_parse_count(value, 1, INT64_MAX, member) ? NULL : "a whole number from 1 up";
     case JOBS:
@@ -241,6 +281,7 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
         return usage(outcome, "--%s takes no value", spec->name);
 
     parser->given[spec - specs] = true;
+    parser->settings->check |= spec->offset == AT(stuck_after);
     const char *form = store(spec->type, (char *)parser->settings + spec->offset, optarg);
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
@@ -276,7 +317,7 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         }
         if (is_fence && ++optind == argc)
             break;
-        if (settings->status) {
+        if (settings->status || settings->check || settings->requeue) {
             read_status_dirs(settings, argc, argv, is_fence);
         } else if (settings->dir_count > 0) {
             settings->command = argv + optind;
@@ -297,6 +338,19 @@ static bool was_given(const struct parser *parser, const char *name)
     return false;
 }
 
+static bool check_job(const struct parser *parser, const char *const job[4],
+                      struct outcome *outcome)
+{
+    for (size_t i = 0; was_given(parser, job[0]) && i < COUNT_OF(specs); i++) {
+        bool is_allowed = !parser->given[i];
+        for (size_t j = 0; j < COUNT_OF(*jobs) && job[j]; j++)
+            is_allowed |= strcmp(job[j], specs[i].name) == 0;
+        if (!is_allowed)
+            return usage(outcome, "--%s runs no handler, and takes no --%s", job[0], specs[i].name);
+    }
+    return true;
+}
+
 static bool check_combination(const struct parser *parser, struct outcome *outcome)
 {
     for (size_t i = 0; i < COUNT_OF(contradictions); i++) {
@@ -309,25 +363,26 @@ static bool check_combination(const struct parser *parser, struct outcome *outco
         if (was_given(parser, pair[0]) && !was_given(parser, pair[1]))
             return usage(outcome, "--%s needs --%s", pair[0], pair[1]);
     }
-    for (size_t i = 0; parser->settings->status && i < COUNT_OF(specs); i++) {
-        size_t offset = specs[i].offset;
-        if (parser->given[i] && offset != AT(status) && offset != AT(json) && offset != AT(quiet))
-            return usage(outcome, "--status only reports, and takes no --%s", specs[i].name);
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        if (!check_job(parser, jobs[i], outcome))
+            return false;
     }
     return true;
 }
 
 static bool check_operands(const struct settings *settings, struct outcome *outcome)
 {
-    if (settings->dir_count == 0)
+    bool reports = settings->status || settings->check;
+    if (settings->dir_count == 0 && !reports)
         return usage(outcome, "DIR is missing");
     for (size_t i = 0; i < settings->dir_count; i++) {
         if (!*settings->dirs[i])
-            return usage(outcome, "DIR is empty");
+            return usage(outcome, "%s is empty", i > 0 && settings->requeue ? "ID" : "DIR");
     }
     if (settings->command && settings->script)
         return usage(outcome, "-c takes no COMMAND, but \"%s\" follows DIR", settings->command[0]);
-    if (!settings->command && !settings->script && !settings->status && !settings->dry_run)
+    if (!settings->command && !settings->script && !reports && !settings->requeue &&
+        !settings->dry_run)
         return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
     return true;
 }
@@ -336,6 +391,7 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct outc
 {
     *settings = (struct settings){.dirs = memory_zeroed((size_t)argc + 1, sizeof(char *)),
                                   .interval = SECOND,
+                                  .stuck_after = HOUR,
                                   .tempfail_retries = NOT_GIVEN,
                                   .kill_after = 10 * SECOND,
                                   .retry_delay = SECOND,
@@ -358,7 +414,8 @@ static void print_option(const struct spec *spec)
             printf("\n%s:\n", headings[i][1]);
     }
     char usage_text[64];
-    snprintf(usage_text, sizeof usage_text, "--%s%s%s", spec->name, spec->value_name ? " " : "",
+    snprintf(usage_text, sizeof usage_text,
+             spec->type == OPTIONAL_DURATION ? "--%s[=%s]" : "--%s %s", spec->name,
              spec->value_name ? spec->value_name : "");
     if (spec->letter)
         printf("  -%c, %-26s %s\n", spec->letter, usage_text, spec->help);
@@ -374,7 +431,9 @@ void options_print_help(void)
          "\n"
          "Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
          "       hm-consume [OPTION]... DIR -c SCRIPT\n"
-         "       hm-consume --status [--json] DIR...\n"
+         "       hm-consume --status [--json] [DIR]...\n"
+         "       hm-consume --check[=DURATION] [DIR]...\n"
+         "       hm-consume --requeue [--dry-run] DIR [ID]...\n"
          "\n"
          "An entry is DELETED when its handler exits 0. Any failure keeps it and halts.\n"
          "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"
@@ -383,6 +442,8 @@ void options_print_help(void)
         print_option(&specs[i]);
     puts("\n"
          "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h).\n"
+         "A TIME is 2026-10-01 or 2026-10-01T14:00, in UTC unless it ends like +02:00.\n"
+         "With --keep or --dry-run, a TIME may be given, or one entry in the place of DIR.\n"
          "\n"
          "Exit status:\n"
          "  0  done                         4    system error\n"

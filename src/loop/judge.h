@@ -18,8 +18,8 @@ enum presence judge_result(struct run *run, struct batch *batch);
 struct attempt judge_describe(const struct run *run, const struct batch *batch,
                               enum presence presence);
 
-/* Completes the batch's outcome, and the attempt with it, for a decision to halt. */
-void judge_explain_halt(const struct run *run, struct batch *batch, enum decision decision,
+/* For a decision to halt: completes the batch's outcome and the attempt, and chooses the advice. */
+void judge_explain_halt(struct run *run, struct batch *batch, enum decision decision,
                         struct attempt *attempt);
 
 /* Returns true if its handler has moved or removed any payload, or if we cannot tell. */

@@ -136,6 +136,10 @@ void run_halt(struct run *run, const struct outcome *outcome)
 void run_record_failure(struct run *run, struct batch *batch)
 {
     batch_keep_failure(batch);
+    /* An empty text tells --status to suggest that option. */
+    if (batch->was_sent && !run->settings->capture_stderr &&
+        outcome_traits(batch->result.outcome.kind)->status == STATUS_HANDLER)
+        batch->stderr_text = (struct contents){.bytes = ""};
     state_save_failure(&run->state, &batch->failure, batch->stderr_text);
 }
 
@@ -150,10 +154,6 @@ void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
     text_copy(halt->name, sizeof halt->name, batch->entries->name);
     halt->count = batch->count;
     halt->is_suspect = is_suspect;
-    halt->lacks_stderr = batch->was_sent && !run->settings->capture_stderr &&
-                         !run->settings->keep &&
-                         (outcome->kind == OUTCOME_FAILED || outcome->kind == OUTCOME_TEMPFAIL ||
-                          outcome->kind == OUTCOME_BAD_HANDLER);
     halt->may_be_fetched = outcome_traits(outcome->kind)->can_be_fetched;
     halt->replay = halt->may_be_fetched ? run_replay_command(run, payload) : NULL;
     run_record_failure(run, batch);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "util/clock.h"
+#include "payload/selection.h"
 
 #define UNLIMITED INT64_MAX
 #define NOT_GIVEN (-1)
@@ -19,15 +19,17 @@ enum if_locked {
 
 /* The strings point into argv, and are NULL when not given. */
 struct settings {
-    char **dirs; /* only --status takes more than one */
+    char **dirs; /* several for --status and --check; for --requeue, DIR and the IDs */
     size_t dir_count;
     char **command;
     bool command_is_fenced; /* by -- */
-    char *script, *archive, *dead_letter, *after;
+    char *script, *archive, *dead_letter;
+    struct selection selection;
     bool once, delete, keep, poll, dry_run, no_verify, sync, skip_archived, worker, ordered;
-    bool capture_stderr, verbose, quiet, status, json, help, version;
+    bool capture_stderr, verbose, quiet, status, check, requeue, json, help, version;
     enum if_locked if_locked;
     nanos interval, timeout, kill_after, retry_delay; /* a timeout of 0 is none */
+    nanos stuck_after;
     int64_t count, retries, dead_letter_limit, jobs;
     int64_t batch;            /* 0 without --batch */
     int64_t tempfail_retries; /* may be NOT_GIVEN */

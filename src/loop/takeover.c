@@ -105,7 +105,7 @@ static void start_work(struct run *run)
     bool is_archive;
     (void)dest_was_archive(&run->spool->dir, &is_archive, OUTCOME_IGNORED);
     arrivals_start(&run->arrivals, run->spool,
-                   (struct arrivals_setup){.after = settings->after,
+                   (struct arrivals_setup){.selection = settings->selection,
                                            .use_events = !settings->poll,
                                            .entries_stay = settings->keep,
                                            .is_archive = is_archive,

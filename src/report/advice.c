@@ -2,6 +2,7 @@
 
 #include "report/advice.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,10 +44,10 @@ char *advice_set_aside(const struct spool *spool, const char *name)
 {
     const struct dir *dir = &spool->dir;
     /* We choose a free name, or mv would overwrite what was set aside before a replay. */
-    char *aside = memory_format(ADVICE_ASIDE_PREFIX "-%.*s", ASIDE_NAME_LONGEST, name);
+    char *aside = memory_format(ASIDE_PREFIX "-%.*s", ASIDE_NAME_LONGEST, name);
     for (int number = 2; exists(dir, aside); number++) {
         free(aside);
-        aside = memory_format(ADVICE_ASIDE_PREFIX "%d-%.*s", number, ASIDE_NAME_LONGEST, name);
+        aside = memory_format(ASIDE_PREFIX "%d-%.*s", number, ASIDE_NAME_LONGEST, name);
     }
     char *from = quote_path(dir, name);
     char *to = quote_path(dir, aside);
@@ -63,7 +64,10 @@ static const char *stream_of(const struct spool *spool, const struct payload *pa
     const char *name = strrchr(spool->dir.path, '/') + 1;
     if (payload->metadata.stream_id)
         return payload->metadata.stream_id;
-    return *name == '_' || strstr(spool->dir.path, "/subscriptions/") ? name : NULL;
+    bool looks_like_id = *name == '_' && name[1];
+    for (const char *at = name + 1; looks_like_id && *at; at++)
+        looks_like_id = isalnum((unsigned char)*at);
+    return looks_like_id ? name : NULL;
 }
 
 char *advice_replay(const struct spool *spool, const struct payload *payload, const char *id_before)
@@ -79,6 +83,14 @@ char *advice_replay(const struct spool *spool, const struct payload *payload, co
     return command;
 }
 
+char *advice_requeue(const char *directory)
+{
+    char *word = text_quote(directory);
+    char *command = memory_format("hm-consume --requeue %s", word);
+    free(word);
+    return command;
+}
+
 /* Returns the highest finished name that lies below everything still to do, or NULL. */
 static const char *resume_point(const struct halt *halt, const struct arrivals *arrivals)
 {
@@ -87,7 +99,7 @@ static const char *resume_point(const struct halt *halt, const struct arrivals *
         if (!lowest || name_compare_ids(name, lowest) < 0)
             lowest = name;
     }
-    const char *point = arrivals->setup.after;
+    const char *point = arrivals->setup.selection.after.id;
     for (const char *name = ""; (name = queue_after(&arrivals->popped, name));) {
         if ((!lowest || name_compare_ids(name, lowest) < 0) &&
             (!point || name_compare_ids(name, point) > 0))
@@ -99,6 +111,8 @@ static const char *resume_point(const struct halt *halt, const struct arrivals *
 static void advise_resuming(const struct halt *halt, const struct arrivals *arrivals)
 {
     const char *point = resume_point(halt, arrivals);
+    if (halt->next_step)
+        message_error("%s.", halt->next_step);
     if (!point) {
         message_error("halted before any entry was done. " ADVICE_RUN_AGAIN ".");
         return;
@@ -112,6 +126,8 @@ static void advise_resuming(const struct halt *halt, const struct arrivals *arri
 
 static const char *next_step(const struct halt *halt)
 {
+    if (halt->next_step)
+        return halt->next_step;
     if (halt->count > 1 && halt->kind == OUTCOME_FAILED)
         return "To find the payload at fault, run again with --batch 1";
     return halt->kind == OUTCOME_BYPRODUCT && halt->is_suspect
@@ -124,6 +140,15 @@ static void advise_on_entry(const struct halt *halt, const struct spool *spool, 
     message_error("halted; the %s kept and %s more wait%s.",
                   halt->count > 1 ? "batch is" : "entry is",
                   others ? units_count((int64_t)others).text : "no", others == 1 ? "s" : "");
+    if (halt->is_at_limit) {
+        char *command = advice_requeue(spool->dir.path);
+        message_error("So many failures in a row suggest a cause outside the payloads.");
+        message_error("If they really are all bad, raise --dead-letter-limit.");
+        message_error(ADVICE_RUN_AGAIN ", then return the dead letters:");
+        message_command(command);
+        free(command);
+        return;
+    }
     message_error("%s%s", next_step(halt), halt->is_suspect ? ", or set the entry aside:" : ".");
     if (!halt->is_suspect)
         return;
@@ -136,8 +161,8 @@ static void advise_fetching(const struct halt *halt, const struct spool *spool)
 {
     if (!halt->replay) {
         message_error(
-            "to fetch the payload afresh, set it aside and give hypermass replay the stream's id, "
-            "and with -p the id of the payload before this one");
+            "to fetch the payload afresh, set it aside and run hypermass replay STREAM_ID -p ID, "
+            "with the id of the payload before this one");
         return;
     }
     char *aside = advice_set_aside(spool, halt->name);
@@ -166,11 +191,9 @@ void advice_print(const struct halt *halt, const struct spool *spool,
                   const struct arrivals *arrivals, size_t jobs)
 {
     bool has_entry = *halt->name && exists(&spool->dir, halt->name);
-    if (halt->lacks_stderr)
-        message_error("--capture-stderr would keep the handler's errors for --status");
     if (halt->error == ENOSPC)
         advise_on_room(spool, jobs);
-    if (halt->may_be_fetched && has_entry && !arrivals->setup.entries_stay)
+    if (halt->may_be_fetched && has_entry && !halt->is_at_limit && !arrivals->setup.entries_stay)
         advise_fetching(halt, spool);
     if (halt->kind == OUTCOME_MISMATCH)
         message_error("to deliver it as it is, run once with --no-verify --count 1");

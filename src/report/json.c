@@ -102,6 +102,7 @@ void json_print(const struct survey *survey)
         add_failure(report, survey);
         add_activity(report, survey);
     }
+    cJSON_AddBoolToObject(report, "needsPerson", survey->trouble != NULL);
     char *json = memory_check(cJSON_PrintUnformatted(report));
     puts(json);
     free(json);

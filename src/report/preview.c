@@ -7,11 +7,11 @@
 #include "spool/arrivals.h"
 #include "util/text.h"
 
-bool preview_print(const struct spool *spool, const char *after, int64_t count,
+bool preview_print(const struct spool *spool, const struct selection *selection, int64_t count,
                    struct outcome *outcome)
 {
     struct arrivals arrivals;
-    arrivals_start(&arrivals, spool, (struct arrivals_setup){.after = after});
+    arrivals_start(&arrivals, spool, (struct arrivals_setup){.selection = *selection});
     bool ok = true;
     while (ok && arrivals.state != ARRIVALS_KNOWN)
         ok = arrivals_update(&arrivals, false, outcome);

@@ -1,15 +1,14 @@
-/* --status. Both functions print to stdout, which the caller flushes. */
+/* --status and --check. They print to stdout, which the caller flushes. */
 #ifndef HM_REPORT_STATUS_H
 #define HM_REPORT_STATUS_H
 
-#include <stddef.h>
+#include "report/survey.h"
 
-#include "util/outcome.h"
-
-/* Everything about one DIR. */
-bool status_print_one(const char *path, bool as_json, struct outcome *outcome);
-
-/* A table, or a line of JSON each. Returns whether every DIR could be read. */
-bool status_print_many(char *const *paths, size_t count, bool as_json);
+/*
+ * A directory of streams stands for those, and no path at all for Hypermass's own such directory.
+ * Sets *status to the exit status. Only --status on one stream that cannot be read fails.
+ */
+bool status_report(char *const *paths, size_t count, struct criteria criteria, bool as_json,
+                   enum exit_status *status, struct outcome *outcome);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "report/survey.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,10 @@
 #include "report/advice.h"
 #include "util/memory.h"
 #include "util/text.h"
+#include "util/units.h"
+
+/* Between two runs of cron a stream is stopped too, and that is no cause for alarm. */
+#define LONGEST_REST HOUR
 
 struct tally {
     struct survey *survey;
@@ -18,42 +24,44 @@ struct tally {
     char oldest_name[NAME_SIZE];
 };
 
-static void note_oldest(struct tally *tally, const char *name, const struct stat *status,
-                        const struct payload *folder)
+static void count_payload(struct tally *tally, const struct payload *payload)
 {
     struct survey *survey = tally->survey;
-    text_copy(tally->oldest_name, sizeof tally->oldest_name, name);
-    name_id(name, survey->oldest_id);
-    const char *published = folder ? folder->metadata.published : NULL;
-    if (!published || !clock_parse(published, &survey->oldest_published))
-        survey->oldest_published = clock_from_timespec(status->st_mtim);
+    int64_t size = S_ISREG(payload->file_status.st_mode) ? payload->file_status.st_size : 0;
+    nanos arrival = clock_from_timespec(payload->entry_status.st_ctim);
+    survey->pending_bytes =
+        size > INT64_MAX - survey->pending_bytes ? INT64_MAX : survey->pending_bytes + size;
+    if (arrival < survey->first_arrival)
+        survey->first_arrival = arrival;
+    if (survey->pending++ > 0 && strcmp(payload->name, tally->oldest_name) > 0)
+        return;
+    text_copy(tally->oldest_name, sizeof tally->oldest_name, payload->name);
+    name_id(payload->name, survey->oldest_id);
+    /* oldestAgeSeconds has always counted from the whole second of a published time. */
+    nanos published = payload_published(payload);
+    survey->oldest_published =
+        payload->metadata.published ? published / SECOND * SECOND : published;
 }
 
 static bool count_entry(void *context, const char *name, struct outcome *outcome)
 {
     struct tally *tally = context;
     struct survey *survey = tally->survey;
-    struct stat status;
-    survey->set_aside += text_starts_with(name, ADVICE_ASIDE_PREFIX);
+    struct outcome damage;
+    survey->set_aside += text_starts_with(name, ASIDE_PREFIX);
+    if (name_is_entry(name) || strcmp(name, PRODUCER_DIRECTORY) == 0 ||
+        strcmp(name, HIDDEN_DIRECTORY) == 0)
+        survey->looks_wrong = false;
     if (!name_is_entry(name))
         return true;
-    if (!dir_stat(tally->dir, name, &status, outcome))
-        return false;
-    if (status.st_mode == 0)
-        return true;
-
-    struct outcome damage;
-    struct payload *folder =
-        S_ISDIR(status.st_mode) ? payload_examine(tally->dir, name, &damage) : NULL;
-    const struct stat *file = folder ? &folder->file_status : &status;
-    if (S_ISREG(file->st_mode))
-        survey->pending_bytes = file->st_size > INT64_MAX - survey->pending_bytes
-                                    ? INT64_MAX
-                                    : survey->pending_bytes + file->st_size;
-    if (survey->pending++ == 0 || strcmp(name, tally->oldest_name) < 0)
-        note_oldest(tally, name, &status, folder);
-    payload_close(folder);
-    return true;
+    struct payload *payload = payload_examine(tally->dir, name, &damage);
+    bool exists = payload->entry_status.st_mode != 0;
+    if (exists)
+        count_payload(tally, payload);
+    else if (damage.kind != OUTCOME_OK)
+        *outcome = damage;
+    payload_close(payload);
+    return exists || damage.kind == OUTCOME_OK;
 }
 
 static bool read_handlers(struct survey *survey, struct state *state, struct outcome *outcome)
@@ -78,12 +86,8 @@ static void read_failure(struct survey *survey, const struct spool *spool,
     survey->failure = *failure;
     char bytes[STDERR_TAIL_SIZE + 1];
     size_t length = state_read_stderr(spool, bytes, sizeof bytes);
-    /* A full tail may begin in the middle of a character. */
-    size_t start = 0;
-    while (length == STDERR_TAIL_SIZE && start < 3 && (bytes[start] & 0xc0) == 0x80)
-        start++;
-    if (length > 0)
-        survey->stderr_text = text_escape_lines(bytes + start, length - start);
+    survey->stderr_text = length > 0 ? stderr_tail_escape(bytes, length) : NULL;
+    survey->lacks_stderr = state_lacks_stderr(spool);
 }
 
 static void read_activity(struct survey *survey, const struct spool *spool,
@@ -107,23 +111,22 @@ static void read_activity(struct survey *survey, const struct spool *spool,
     }
 }
 
-static bool count_dead_letter(void *count, const char *name, struct outcome *outcome)
-{
-    (void)outcome;
-    *(int64_t *)count += name_is_entry(name);
-    return true;
-}
-
 /* A directory that has gone, or that we may not read, counts as empty. */
 static void count_dead_letters(struct survey *survey, const struct spool *spool)
 {
     char path[PATH_MAX];
     struct dir dir;
-    if (state_read_dead_letters(spool, path, sizeof path) == 0 ||
+    if (!state_read_dead_letters(spool, path, sizeof path, OUTCOME_IGNORED) ||
         !dir_open_path(&dir, path, OUTCOME_IGNORED))
         return;
     survey->dead_letter_path = memory_string(path);
-    (void)dir_each(&dir, count_dead_letter, &survey->dead_letters, OUTCOME_IGNORED);
+    struct queue names = {0};
+    (void)letters_list(&dir, spool, &names, OUTCOME_IGNORED);
+    survey->dead_letters = (int64_t)names.length;
+    const char *name = "";
+    for (size_t i = 0; i < SURVEY_LETTERS && (name = queue_after(&names, name)); i++)
+        survey->oldest_letters[i] = letters_summarize(&dir, name);
+    queue_clear(&names);
     dir_close(&dir);
 }
 
@@ -146,6 +149,56 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
     return ok;
 }
 
+/* The table has room only for the handler's own words, or for the cause that ends a system error.
+ */
+static char *shorten(const char *reason, const char *stderr_text)
+{
+    char *text = stderr_tail_telling_line(stderr_text ? stderr_text : "");
+    char *start = strcasestr(text, "error");
+    while (start && start > text && isalpha((unsigned char)start[-1]))
+        start--;
+    if (!*text) {
+        free(text);
+        text = memory_string(reason);
+        if (text_starts_with(reason, "cannot "))
+            text[strcspn(text, ";")] = '\0';
+        start = text_starts_with(reason, "cannot ") && strstr(text, ": ") ? strrchr(text, ':') + 1
+                                                                          : NULL;
+    }
+    char *shorter = memory_string(start ? start + (*start == ' ') : text);
+    free(text);
+    return shorter;
+}
+
+/* Returns true if something has waited that long since `since`, and nothing has succeeded. */
+static bool has_waited(const struct survey *survey, nanos since, nanos duration)
+{
+    return survey->pending > 0 && survey_age(survey, since) > duration &&
+           survey_age(survey, survey->success_time) > duration;
+}
+
+static char *find_trouble(const struct survey *survey, struct criteria criteria)
+{
+    int64_t dead = survey->dead_letters;
+    if (survey->error)
+        return shorten(survey->error, NULL);
+    if (survey->phase == PHASE_HALTED)
+        return shorten(survey->halt.reason, survey->halted_on_failure ? survey->stderr_text : NULL);
+    if (dead && survey->set_aside)
+        return memory_format("%" PRId64 " dead, %" PRId64 " set aside", dead, survey->set_aside);
+    if (dead)
+        return memory_format("%" PRId64 " dead letter%s", dead, dead == 1 ? "" : "s");
+    if (survey->set_aside)
+        return memory_format("%" PRId64 " set aside", survey->set_aside);
+    /* Not for --check, since a replay between two runs of cron would set it off. */
+    if (!criteria.is_check && survey->phase == PHASE_STOPPED &&
+        has_waited(survey, survey->oldest_published, LONGEST_REST))
+        return memory_string("nothing consumes it");
+    if (has_waited(survey, survey->first_arrival, criteria.stuck_after))
+        return memory_format("stuck for over %s", units_duration(criteria.stuck_after).text);
+    return criteria.is_check && survey->looks_wrong ? memory_string("wrong directory?") : NULL;
+}
+
 static char *absolute(const char *path)
 {
     char *here = *path == '/' ? NULL : realpath(".", NULL);
@@ -155,13 +208,17 @@ static char *absolute(const char *path)
     return whole;
 }
 
-bool survey_gather(struct survey *survey, const char *path, struct outcome *outcome)
+bool survey_gather(struct survey *survey, const char *path, struct criteria criteria,
+                   struct outcome *outcome)
 {
     struct spool spool;
-    *survey = (struct survey){0};
+    *survey = (struct survey){.first_arrival = NEVER, .looks_wrong = true};
     bool ok = spool_open(&spool, path, outcome) && survey_spool(survey, &spool, outcome);
     survey->directory = absolute(spool.dir.path ? spool.dir.path : path);
     survey->error = ok ? NULL : memory_string(outcome->reason);
+    survey->trouble = find_trouble(survey, criteria);
+    if (ok && survey->looks_wrong)
+        spool_warn_of_wrong_directory(&spool.dir);
     spool_close(&spool);
     session_forget_processes();
     return ok;
@@ -170,7 +227,10 @@ bool survey_gather(struct survey *survey, const char *path, struct outcome *outc
 void survey_free(struct survey *survey)
 {
     free(survey->directory);
+    free(survey->trouble);
     free(survey->error);
+    for (size_t i = 0; i < SURVEY_LETTERS; i++)
+        letters_free_summary(&survey->oldest_letters[i]);
     free(survey->in_flight);
     free(survey->stderr_text);
     free(survey->aside_command);

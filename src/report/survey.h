@@ -2,16 +2,28 @@
 #ifndef HM_REPORT_SURVEY_H
 #define HM_REPORT_SURVEY_H
 
+#include "commit/letters.h"
 #include "spool/state.h"
+
+#define SURVEY_LETTERS 3
+
+/* What makes a stream need a person. --status and --check differ a little. */
+struct criteria {
+    bool is_check;
+    nanos stuck_after;
+};
 
 struct survey {
     char *directory; /* absolute */
+    char *trouble;   /* why it needs a person, in a few words, or NULL */
     char *error;     /* if this is not NULL, nothing below is valid */
     nanos time;
 
     int64_t pending, pending_bytes, set_aside;
     char oldest_id[NAME_SIZE]; /* "" if nothing is pending */
     nanos oldest_published;
+    nanos first_arrival; /* the lowest ctime of any entry */
+    bool looks_wrong;    /* it shows no sign of a stream, an archive or an earlier run */
 
     struct lock_holder consumer;
     enum phase phase;
@@ -23,16 +35,19 @@ struct survey {
 
     struct failure failure; /* no name unless its entry is still in DIR */
     char *stderr_text;      /* that failure's, escaped, or NULL */
+    bool lacks_stderr;      /* --capture-stderr would have kept some */
     struct failure halt;    /* if the phase is PHASE_HALTED */
     bool halted_on_failure; /* so `halt` and `failure` tell of one event */
     char *aside_command;    /* if that halt's entry is suspect, else NULL */
 
     int64_t dead_letters;
     char *dead_letter_path; /* or NULL */
+    struct letter_summary oldest_letters[SURVEY_LETTERS];
 };
 
 /* A damaged entry counts as pending. Call survey_free even on failure. */
-bool survey_gather(struct survey *survey, const char *path, struct outcome *outcome);
+bool survey_gather(struct survey *survey, const char *path, struct criteria criteria,
+                   struct outcome *outcome);
 void survey_free(struct survey *survey);
 
 /* How long ago that was. Never negative, since the publisher's clock is not ours. */

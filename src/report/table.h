@@ -4,6 +4,6 @@
 
 #include "report/survey.h"
 
-void table_print(const struct survey *surveys, size_t count);
+void table_print(const struct survey *surveys, size_t count, bool only_marked);
 
 #endif

@@ -8,7 +8,6 @@
 #include "payload/name.h"
 #include "spool/events.h"
 #include "util/fd.h"
-#include "util/message.h"
 #include "util/text.h"
 
 /* Reading this many names takes a few milliseconds. */
@@ -17,13 +16,33 @@
 /* A directory does not shrink on ext4: above this size even an empty one is slow to list. */
 #define LARGE_DIRECTORY (256 * 1024L)
 
+static bool is_wanted(const struct arrivals *arrivals, const char *name)
+{
+    return name_is_entry(name) && selection_takes_id(&arrivals->setup.selection, name) &&
+           !queue_contains(&arrivals->popped, name) &&
+           !queue_contains(&arrivals->out_of_range, name);
+}
+
+static void add(struct arrivals *arrivals, const char *name)
+{
+    bool is_in_range =
+        selection_takes_time(&arrivals->setup.selection, &arrivals->spool->dir, name);
+    queue_add(is_in_range ? &arrivals->waiting : &arrivals->out_of_range, name);
+}
+
 void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
                     struct arrivals_setup setup)
 {
+    const char *only = setup.selection.only;
     *arrivals = (struct arrivals){.spool = spool,
                                   .setup = setup,
                                   .looks_like_spool = setup.is_archive,
-                                  .events = setup.use_events ? events_open(spool) : -1};
+                                  .events = setup.use_events && !only ? events_open(spool) : -1};
+    if (!only)
+        return;
+    arrivals->state = ARRIVALS_KNOWN;
+    if (is_wanted(arrivals, only))
+        add(arrivals, only);
 }
 
 void arrivals_free(struct arrivals *arrivals)
@@ -32,13 +51,7 @@ void arrivals_free(struct arrivals *arrivals)
     dir_list_close(&arrivals->listing);
     queue_clear(&arrivals->waiting);
     queue_clear(&arrivals->popped);
-}
-
-static bool is_wanted(const struct arrivals *arrivals, const char *name)
-{
-    const char *after = arrivals->setup.after;
-    return name_is_entry(name) && !(after && name_compare_ids(name, after) <= 0) &&
-           !queue_contains(&arrivals->popped, name);
+    queue_clear(&arrivals->out_of_range);
 }
 
 static bool note_listed(struct arrivals *arrivals, const char *name, struct outcome *outcome)
@@ -57,7 +70,7 @@ static bool note_listed(struct arrivals *arrivals, const char *name, struct outc
     else if (is_higher)
         arrivals->owes_listing = true;
     else if (arrivals->state == ARRIVALS_SECOND_LISTING)
-        queue_add(&arrivals->waiting, name);
+        add(arrivals, name);
     return true;
 }
 
@@ -72,9 +85,7 @@ static bool end_listing(struct arrivals *arrivals, struct outcome *outcome)
     arrivals->state = ARRIVALS_KNOWN;
     arrivals->list_at = clock_now() + arrivals->setup.interval;
     if (!arrivals->looks_like_spool)
-        message_warn("%s holds neither " PRODUCER_DIRECTORY
-                     " nor a p_* entry; is it the wrong directory?",
-                     dir->path);
+        spool_warn_of_wrong_directory(dir);
     arrivals->looks_like_spool = true;
     return true;
 }
@@ -128,7 +139,7 @@ static void note_event(void *context, const char *name)
     if (!name) {
         arrivals->state = ARRIVALS_LOST;
     } else if (arrivals->state == ARRIVALS_KNOWN && is_wanted(arrivals, name)) {
-        queue_add(&arrivals->waiting, name);
+        add(arrivals, name);
         /* Events are working, so the idle listing can wait until we are idle. */
         arrivals->list_at = clock_now() + arrivals->setup.interval;
     }
@@ -146,7 +157,7 @@ static nanos next_listing(const struct arrivals *arrivals, bool wants_entry)
 {
     if (arrivals->state != ARRIVALS_KNOWN)
         return 0;
-    if (!wants_entry || arrivals->waiting.length > 0)
+    if (!wants_entry || arrivals->waiting.length > 0 || arrivals->setup.selection.only)
         return NEVER;
     return arrivals->owes_listing ? 0 : arrivals->list_at;
 }
@@ -174,7 +185,7 @@ void arrivals_offer(struct arrivals *arrivals, const char *name)
 
 void arrivals_look_again(struct arrivals *arrivals)
 {
-    arrivals->owes_listing = true;
+    arrivals->owes_listing = !arrivals->setup.selection.only;
 }
 
 const char *arrivals_next(const struct arrivals *arrivals)

@@ -9,12 +9,13 @@
 #ifndef HM_SPOOL_ARRIVALS_H
 #define HM_SPOOL_ARRIVALS_H
 
+#include "payload/selection.h"
 #include "spool/queue.h"
 #include "spool/spool.h"
 #include "util/waitset.h"
 
 struct arrivals_setup {
-    const char *after; /* ignore ids up to this one; may be NULL */
+    struct selection selection;
     bool use_events;
     bool entries_stay; /* so we remember which names have been popped */
     bool is_archive;   /* so being empty is no sign of a wrong directory */
@@ -25,6 +26,7 @@ struct arrivals {
     const struct spool *spool;
     struct arrivals_setup setup;
     struct queue waiting, popped;
+    struct queue out_of_range; /* by their times, which we do not want to look up again */
     int events;
     enum {
         ARRIVALS_LOST, /* `waiting` may have holes until the next listing */

@@ -2,6 +2,7 @@
 
 #include "spool/state.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -342,7 +343,7 @@ nanos state_save_phase(struct state *state)
 void state_save_dead_letters(struct state *state, const char *path)
 {
     char stored[PATH_MAX];
-    if (state_read_dead_letters(state->spool, stored, sizeof stored) == 0 ||
+    if (!state_read_dead_letters(state->spool, stored, sizeof stored, OUTCOME_IGNORED) ||
         strcmp(stored, path) != 0)
         write_file(state, DEAD_LETTERS_FILE,
                    (struct contents){.bytes = path, .length = strlen(path)});
@@ -353,7 +354,21 @@ size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size)
     return dir_read_file(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, bytes, size);
 }
 
-size_t state_read_dead_letters(const struct spool *spool, char *path, size_t size)
+bool state_read_dead_letters(const struct spool *spool, char *path, size_t size,
+                             struct outcome *outcome)
 {
-    return dir_read_file(&spool->dir, HIDDEN_DIRECTORY "/" DEAD_LETTERS_FILE, path, size);
+    const char *name = HIDDEN_DIRECTORY "/" DEAD_LETTERS_FILE;
+    struct stat status;
+    *path = '\0';
+    errno = EINVAL; /* stays if it is no regular file */
+    return dir_stat(&spool->dir, name, &status, outcome) &&
+           (status.st_size == 0 || dir_read_file(&spool->dir, name, path, size) > 0 ||
+            dir_fail(&spool->dir, name, "read", outcome));
+}
+
+bool state_lacks_stderr(const struct spool *spool)
+{
+    struct stat status;
+    (void)dir_stat(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, &status, OUTCOME_IGNORED);
+    return S_ISREG(status.st_mode) && status.st_size == 0;
 }

@@ -7,7 +7,7 @@
  *     activity       record 0: the phase, a retry's attempt and time, a success's id and time
  *                    record 1: a halt's entry, reason and time, and 1 if the entry is suspect
  *                    record 2: the history's double extensions
- *     stderr         the end of what the last failure's handler wrote
+ *     stderr         the end of what the last failure's handler wrote; empty if it was not captured
  *     dead-letters   the path of the dead-letter directory that was given last
  *
  * A record that is short or garbled counts as absent. That loses no payload, but it can make a
@@ -109,8 +109,14 @@ nanos state_save_phase(struct state *state);
 
 void state_save_dead_letters(struct state *state, const char *path);
 
-/* Both work as dir_read_file does. */
+/* The path is "" if none is stored. */
+bool state_read_dead_letters(const struct spool *spool, char *path, size_t size,
+                             struct outcome *outcome);
+
+/* This works as dir_read_file does. */
 size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size);
-size_t state_read_dead_letters(const struct spool *spool, char *path, size_t size);
+
+/* Returns true if the last failure was a handler's, and ran without --capture-stderr. */
+bool state_lacks_stderr(const struct spool *spool);
 
 #endif

@@ -20,3 +20,7 @@ load ../support/helpers
 @test "any failing call under --jobs, --ordered, --worker or --batch is reported, and loses nothing" {
     driver sweep error file+{jobs,jobs+ordered+pipe,worker,batch+archive+far}
 }
+
+@test "any failing call in a requeue is reported, and loses nothing" {
+    driver sweep error file+requeue+{same,shared} folder+requeue{,+far}
+}

@@ -35,3 +35,7 @@ load ../support/helpers
     driver sweep order {file,folder}+sync{,+archive,+archive+far,+dead} \
         file+batch+sync{,+archive,+archive+far}
 }
+
+@test "a kill at any point of a requeue leaves each letter in one place or both" {
+    driver sweep kill {file,folder}+requeue{,+far,+same,+shared}
+}

@@ -21,3 +21,26 @@ for number in range(2000):
     ends 0
     logged p_1
 }
+
+@test "requeueing against a consumer that fails each letter at once loses none" {
+    for dest in dead "$FAR/dead"; do
+        put p_1.json p_3.json
+        put_folder p_2
+        start -q -i 5ms -j 3 --dead-letter "$dest" --dead-letter-limit 99999 in false
+        await holds "$dest" p_1.json p_2 p_3.json
+        for ((round = 0; round < 100 * HM_TEST_SCALE; round++)); do
+            # A copy that is back in DIR, as after a killed requeue, lets each side see a duplicate.
+            ((round % 2)) || put p_1.json
+            hm-consume --requeue in >>moved
+        done
+        await holds in
+        kill "$pid"
+        ends 143
+        (($(wc -l <moved) > 50))
+        requeue_all=$(hm-consume --requeue in | words)
+        same "$requeue_all" "p_1.json p_2 p_3.json"
+        once 0 in cat
+        printed p_1 p_2 p_3
+        rm moved
+    done
+}

@@ -224,9 +224,58 @@ class Trial:
         assert re.search(r"[Rr]un again", "".join(messages.splitlines()[-2:])), "no next step"
 
 
+class RequeueTrial(Trial):
+    """The entries start as dead letters, and --requeue is struck. The first may be shared."""
+
+    def __init__(self, scenario):
+        super().__init__(scenario)
+        shutil.rmtree(self.dest, ignore_errors=True)
+        (self.dest / ".reasons").mkdir(parents=True)
+        (self.dir / ".hm-consume").mkdir()
+        (self.dir / ".hm-consume/dead-letters").write_text(str(self.dest))
+        self.staying = [self.first] if "shared" in self.traits else []
+        for name, files in self.sent.items():
+            put(self.dest, name, files)
+            (self.dest / ".reasons" / name).write_text("it broke\n")
+            origins = f"{self.dir}\n" + f"{self.home}\n" * (name in self.staying)
+            (self.dest / ".reasons" / f"{name}.from").write_text(origins)
+            if "same" not in self.traits or name != self.first:
+                (self.dir / name).rename(self.dir / ".hypermass" / name)
+
+    def command(self):
+        return ["hm-consume", "--requeue", self.dir]
+
+    def check_nothing_lost(self):
+        back, dead = entries(self.dir), entries(self.dest)
+        for name, files in [*back.items(), *dead.items()]:
+            assert files == self.sent[name], f"{name} is partial"
+        assert back.keys() | dead.keys() == self.sent.keys(), "a letter is lost"
+        assert not back or self.first in back, "out of order"
+        assert dead.keys() >= set(self.staying), "the other stream's letter is lost"
+        for name in dead:
+            assert (self.dest / ".reasons" / name).exists(), "a dead letter has no reason"
+
+    def check_report(self, status, messages, error, struck):
+        assert status in (0, 4), f"status {status}"
+        assert status == 4 or entries(self.dir) == self.sent, "success, with letters left"
+        assert status == 0 or os.strerror(error) in messages, "the message lacks the cause"
+
+    def check_recovery(self, first_messages=""):
+        self.check_nothing_lost()
+        status, messages = self.run()
+        assert status == 0, f"the next run: {messages}"
+        self.check_nothing_lost()
+        assert entries(self.dir) == self.sent and list(entries(self.dest)) == self.staying
+        assert not (left := debris(self.dir) + debris(self.dest)), f"debris: {left}"
+
+
+def trial_of(scenario):
+    return (RequeueTrial if "requeue" in scenario else Trial)(scenario)
+
+
 def strike(scenario, call, number, error):
     """Returns whether the run got as far as that call, and what went wrong, if anything."""
-    trial = Trial(scenario)
+    trial = trial_of(scenario)
     status, messages, trace = trial.traced_run(INJECT=f"{call}:{number}:{error}")
     struck = next((line for line in trace if line[0].startswith("!")), None)
     trial.lost_record = bool(error and struck and "/handled/" in struck[1])
@@ -258,9 +307,10 @@ def sweep_call(mode, scenario, call):
 
 
 def calls_made(scenario):
-    calls = Counter(line[0] for line in Trial(scenario).traced_run()[2])
+    calls = Counter(line[0] for line in trial_of(scenario).traced_run()[2])
     # A libc that names its calls otherwise would slip past the injector, and pass every sweep.
-    assert all(calls[call] for call in ("create", "open", "pwrite", "pread", "lock", "execve"))
+    assert all(calls[call] for call in ("create", "open", "pread", "lock"))
+    assert "requeue" in scenario or (calls["pwrite"] and calls["execve"])
     assert calls["rename"] or calls["unlinkat"]
     return calls
 

@@ -1,0 +1,205 @@
+load support/helpers
+
+# bury [DIR [DEST]]: makes a dead letter of each entry.
+bury() {
+    once 6 --capture-stderr --dead-letter "${2:-dead}" --dead-letter-limit 99 "${1:-in}" -c \
+        'printf "Traceback\n  here\nKeyError:\t$HM_PAYLOAD_ID\e\n" >&2; false'
+}
+
+requeue() { exits "$1" hm-consume --requeue "${@:2}"; }
+
+reasons() { (cd "${1:-dead}/.reasons" && echo *); }
+
+@test "letters go back whole and oldest first, and their reasons go" {
+    for dest in dead "$FAR/dead"; do
+        put p_3.json p_1.json
+        put_folder p_2 p_4
+        echo damaged >in/p_4/metadata.json
+        before=$(cd in && find p_* -printf '%p %s %m %T@\n' | grep '\.json')
+        bury in "$dest"
+        same "$(<"$dest/.reasons/p_2.from")" "$T/in"
+        requeue 0 in
+        printed p_1.json p_2 p_3.json p_4
+        same "$(cd in && find p_* -printf '%p %s %m %T@\n' | grep '\.json' | sort)" "$(sort <<<"$before")"
+        holds "$dest"
+        same "$err$(reasons "$dest")" "*"
+        requeue 0 in
+        same "$out$err" ""
+        once 3 in cat
+        printed p_1 p_2 p_3
+        rm -r in/p_4
+    done
+}
+
+@test "--dry-run and --status tell what died and why, and change nothing" {
+    put p_{1..4}.json
+    bury
+    before=$(snapshot in; snapshot dead)
+    requeue 0 --dry-run in p_2
+    same "$out" $'p_2.json\tthe script exited with status 1\tKeyError:\\x09p_2\\x1b'
+    exits 0 hm-consume --status in
+    has "$out" "4 in $T/dead" "p_1.json: the script exited" 'KeyError:\x09p_3'
+    lacks "$out" p_4
+    same "$(snapshot in; snapshot dead)" "$before"
+    bash -ec "$(grep -o 'hm-consume --requeue.*' <<<"$out")"
+    holds in p_{1..4}.json
+}
+
+@test "a running consumer delivers them, into its own archive" {
+    put p_1.json
+    echo 1 >fail.p_1
+    start -i 20ms -a store --dead-letter dead in note
+    await holds dead p_1.json
+    rm fail.p_1
+    requeue 0 in
+    await holds store p_1.json
+}
+
+@test "an ID is an id, a name or a path, and one that is no letter moves nothing" {
+    put p_1.json p_2.json p_11.json
+    put_folder p_3
+    bury
+    requeue 2 in p_1 p_9
+    has "$err" p_9
+    holds in
+    requeue 0 in dead/p_3/ p_2.json p_1 p_1
+    printed p_1.json p_2.json p_3
+    holds dead p_11.json
+}
+
+@test "nothing in DIR is overwritten or renamed, and equal bytes leave one copy" {
+    for dest in dead "$FAR/dead"; do
+        put p_{1..3}.json
+        put_folder p_4
+        edit_metadata p_4 '.bytesCount = 9'
+        bury in "$dest"
+        echo other >in/p_1.json
+        cp -r "$dest"/{p_2.json,p_4} in
+        requeue 6 in
+        has "$err" "p_1.json stays"
+        printed p_2.json p_3.json p_4
+        same "$(cat in/p_1.json "$dest/p_1.json" | words)" "other p_1"
+        holds in p_{1..3}.json p_4
+        same "$(reasons "$dest")" "p_1.json p_1.json.from p_1.json.stderr"
+        rm -r in/p_*
+    done
+}
+
+@test "streams that share DEST see only their own letters, and each gets a shared one" {
+    mkdir other
+    put p_1.json p_2.json
+    cp in/p_2.json other
+    echo p_3 >other/p_3.json
+    bury
+    bury other
+    status_is '.deadLetters == 2'
+    requeue 2 in p_3
+    requeue 0 in
+    holds in p_1.json p_2.json
+    holds dead p_2.json p_3.json
+    status_is '.deadLetters == 0'
+    requeue 0 other
+    holds other p_2.json p_3.json
+    same "$(names dead)$(reasons)" "*"
+}
+
+@test "the origins follow a letter that is pushed aside, and those of a removed one are dropped" {
+    mkdir other
+    put p_1.json
+    echo different >other/p_1.json
+    bury other
+    bury
+    same "$(cat dead/.reasons/p_1.json{.~1~,}.from | words)" "$T/other $T/in"
+    rm dead/p_1.json
+    echo third >other/p_1.json
+    bury other
+    status_is '.deadLetters == 0'
+}
+
+@test "a letter of an older release, or from a DIR that has gone, is moved only when named" {
+    mkdir -p dead/.reasons
+    echo p_1 | tee dead/p_1.json "dead/p_2 it's.json"
+    echo "it broke" >dead/.reasons/p_1.json
+    echo "no such table" >dead/.reasons/p_1.json.stderr
+    echo "$T/gone" >"dead/.reasons/p_2 it's.json.from"
+    python3 "$SUPPORT/state_v1.py" in --activity "$T/dead"
+    status_is '.deadLetters == 2'
+    requeue 0 -n in
+    same "$out" $'p_1.json\tit broke\tno such table\np_2 it\'s.json\t\t'
+    requeue 6 in
+    holds in
+    sed -n 's/.*name it: //p' <<<"$err" | bash -e
+    holds in p_1.json "p_2 it's.json"
+    same "$(reasons)" "*"
+}
+
+@test "an origin is known through a link, after an editor, and with a newline in its path" {
+    put p_1.json
+    bury
+    ln -s in link
+    printf '\xef\xbb\xbf%s\r\n\r\n' "$T/link" >dead/.reasons/p_1.json.from
+    requeue 0 in
+    holds dead
+    mv in $'in\nside'
+    mkdir in
+    bury $'in\nside'
+    requeue 6 --dead-letter dead in
+    holds in
+    requeue 0 $'in\nside'
+    printed p_1.json
+}
+
+@test "a letter that was set aside still counts, and stays" {
+    put p_1.json
+    bury
+    once 1 dead false
+    paste_advice
+    status_is '.deadLetters == 1 and .needsPerson'
+    requeue 0 in
+    has "$err" "set aside"
+    holds in
+}
+
+@test "it is status 5 while a consumer drains DEST, and DEST may not be DIR" {
+    put p_1.json
+    bury
+    start dead gate
+    await_file at.p_1
+    requeue 5 in
+    requeue 2 --dead-letter in in
+    holds dead p_1.json
+}
+
+@test "it waits for DEST's lock before it looks at DIR" {
+    put p_1.json
+    bury
+    put p_1.json
+    hold_lock dead
+    start --requeue in
+    await grep "incoming.lock; waiting" run.err
+    rm in/p_1.json busy
+    ends 0
+    holds in p_1.json
+}
+
+@test "a DIR that goes meanwhile is not made again" {
+    put p_1.json
+    bury
+    hold_lock dead
+    start --requeue in
+    await grep "incoming.lock; waiting" run.err
+    rm -r in busy
+    ends 4
+    [[ ! -e in ]]
+    holds dead p_1.json
+}
+
+@test "with no dead letters known there is nothing to move, and a consumer's options are refused" {
+    requeue 0 in
+    has "$err" --dead-letter
+    requeue 2 in p_1
+    requeue 0 --dead-letter absent in
+    [[ ! -e absent ]]
+    requeue 2 --archive store in
+    requeue 2
+}
