@@ -27,6 +27,15 @@ groups:
         annotations:
           summary: "{{ $labels.stream }} has dead letters, or entries that were set aside"
 
+      # All that hm-consume --status marks. The rules above tell some of those causes apart.
+      - alert: HmConsumeNeedsPerson
+        expr: hm_consume_needs_person == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.stream }} needs a person; see hm-consume --status"
+
       # The other rules see nothing once the metrics stop coming.
       - alert: HmConsumeMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?hm.prom"} > 600 or absent(hm_consume_readable)

@@ -4,10 +4,10 @@
 function __hm_consume_operands
     set -l words (commandline -opc)[2..]
     set -l operands
-    # After --status, every operand is a directory.
-    contains -- --status $words; and return
+    # These run no handler.
+    string match -qr -- '^--(status|check|requeue)' $words; and return
     while set -q words[1]; and not set -q operands[2]
-        if string match -qr -- '^-[1dknwvq]*[catrjib]$|^--(shell|archive|count|after|timeout|kill-after|retries|retry-delay|dead-letter|dead-letter-limit|jobs|interval|if-locked|batch|tempfail-status|tempfail-retries)$' $words[1]
+        if string match -qr -- '^-[1dknwvq]*[catrjib]$|^--(shell|archive|count|after|before|timeout|kill-after|retries|retry-delay|dead-letter|dead-letter-limit|jobs|interval|if-locked|batch|tempfail-status|tempfail-retries)$' $words[1]
             set -e words[1]
         else if not string match -q -- '-*' $words[1]
             set -a operands $words[1]
@@ -39,7 +39,8 @@ __hm_consume_option -s a -l archive -xa '(__fish_complete_directories)' -d 'Move
 __hm_consume_option -s k -l keep -d 'Handle each entry once and change nothing'
 __hm_consume_option -s n -l dry-run -d 'Print the entries in order'
 __hm_consume_option -l count -x -d 'Exit after that many entries'
-__hm_consume_option -l after -x -d 'Leave alone the entries up to this id'
+__hm_consume_option -l after -x -d 'Take only higher ids, or from this time on'
+__hm_consume_option -l before -x -d 'Take only lower ids, or earlier times'
 __hm_consume_option -l skip-archived -d 'Do not handle what the archive holds'
 __hm_consume_option -l no-verify -d 'Skip the size and hash check'
 __hm_consume_option -l sync -d 'Make each commit durable'
@@ -60,6 +61,8 @@ __hm_consume_option -s i -l interval -x -d 'How often to look at an idle directo
 __hm_consume_option -l poll -d 'Use no filesystem events'
 __hm_consume_option -l if-locked -xa 'fail skip wait' -d 'If there is a consumer already'
 __hm_consume_option -l status -d 'Report on the directory'
+__hm_consume_option -l check -d 'Exit 1 if a stream needs a person'
+__hm_consume_option -l requeue -d 'Move the dead letters back'
 __hm_consume_option -l json -d 'Report as JSON'
 __hm_consume_option -s v -l verbose -d 'Print a line per payload'
 __hm_consume_option -s q -l quiet -d 'Print errors only'

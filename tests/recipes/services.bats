@@ -68,6 +68,9 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
     echo 1 >fail.p_2
     exits 1 "${cron[@]}"
     has "$err" p_2.json halted
+    cron[-1]=$(sed -n 's/^0 \* \* \* \* //p' "$ROOT/contrib/crontab")
+    exits 1 "${cron[@]}"
+    has "$out" halted
 }
 
 @test "hm-metrics writes what promtool accepts, for a halted stream and an idle one" {
@@ -106,6 +109,7 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
     promtool check metrics <hm.prom
     has "$(<hm.prom)" 'readable{stream="nowhere"} 0' 'readable{stream="in"} 1' \
         'state{stream="in",state="halted"} 1' 'state{stream="in",state="idle"} 0' \
+        'needs_person{stream="nowhere"} 1' 'needs_person{stream="in"} 1' \
         'dead_letters{stream="in"} 1' 'set_aside_entries{stream="in"} 1' \
         "running{stream=\"$T/a/orders\"} 0" "running{stream=\"$T/b/orders\"} 0"
     success=$(sed -n 's/.*last_success_timestamp_seconds{stream="in"} //p' hm.prom)
@@ -142,6 +146,8 @@ tests:
       - {series: 'hm_consume_oldest_age_seconds{stream="b"}', values: 2000x30}
       - {series: 'hm_consume_dead_letters{stream="c"}', values: 1x30}
       - {series: 'hm_consume_set_aside_entries{stream="c"}', values: 0x30}
+      - {series: 'hm_consume_needs_person{stream="d"}', values: 1x30}
+      - {series: 'hm_consume_needs_person{stream="well"}', values: 0x30}
       - {series: 'node_textfile_mtime_seconds{file="/x/hm.prom"}', values: 0x30}
     promql_expr_test:
       - expr: count by (alertname, stream) (ALERTS{alertstate="firing"})
@@ -150,6 +156,7 @@ tests:
           - {labels: '{alertname="HmConsumeHalted",stream="a"}', value: 1}
           - {labels: '{alertname="HmConsumeBehind",stream="b"}', value: 1}
           - {labels: '{alertname="HmConsumeEntriesPutAside",stream="c"}', value: 1}
+          - {labels: '{alertname="HmConsumeNeedsPerson",stream="d"}', value: 1}
           - {labels: '{alertname="HmConsumeMetricsStale"}', value: 1}
 END
     promtool test rules test.yml
