@@ -81,8 +81,9 @@ const char *program_find_script(char *const *words)
     char *const *word = words + 1;
     while (*word && **word == '-')
         word++;
-    bool is_script =
-        is_interpreter(words[0]) && *word && stat(*word, &status) == 0 && S_ISREG(status.st_mode);
+    /* A word of several lines is a program's text, as after sh -c. */
+    bool is_script = is_interpreter(words[0]) && *word && !strchr(*word, '\n') &&
+                     stat(*word, &status) == 0 && S_ISREG(status.st_mode);
     return is_script ? *word : NULL;
 }
 
