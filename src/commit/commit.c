@@ -3,162 +3,192 @@
 #include "commit/commit.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "fs/tree.h"
+#include "util/memory.h"
 
 /* Other programs add and remove names in DEST while we look, and then we look again. */
 #define MOST_TRIES 8
 
-/* The entries from commit->done up to `placed` are in DEST, and still in DIR too. */
+/* These bound what is staged at once. A larger payload is a group of its own. */
+#define GROUP_ENTRIES 1024
+#define GROUP_BYTES ((int64_t)16 * 1024 * 1024)
+
 struct move {
     struct commit *commit;
     struct transfer transfer;
-    size_t placed;
-    bool must_copy;  /* DEST is on another mount */
-    bool needs_sync; /* names were added to DEST that must be durable */
+    bool must_copy;     /* a rename cannot reach DEST, or the source is to stay */
+    bool expects_clash; /* DEST has had one of our names already */
+    bool has_renamed;
+
+    /* The group. A step that fails at an entry lowers `end` to it, and those before it go on. */
+    size_t start, end;
+    struct placement *placements;
+    bool has_discards; /* some sources will be discarded, so what DEST has must first be durable */
 };
 
-static bool look_at(struct commit *commit, struct departure *item, struct outcome *outcome)
-{
-    bool ok = departure_look(item, commit->trash->spool, outcome);
-    commit->presence = item->presence;
-    /* Nothing is removed under --keep, so a rewrite can lose nothing. */
-    return ok || (commit->keep && item->presence == PRESENCE_REWRITTEN);
-}
-
-static bool rename_next(struct commit *commit, const struct dir *dest_dir, const char *new_name,
-                        struct outcome *outcome)
+static bool leave_next(struct commit *commit, const struct dir *to, const char *new_name,
+                       struct outcome *outcome)
 {
     struct departure *item = &commit->items[commit->done];
-    bool ok = commit->keep ? look_at(commit, item, outcome)
-                           : departure_leave(item, commit->trash, dest_dir, new_name, outcome);
-    commit->presence = item->presence;
+    /* Nothing is removed under `keep`, so a rewrite can lose nothing. */
+    bool ok = commit->keep ? departure_look(item, commit->trash->spool, outcome) ||
+                                 item->presence == PRESENCE_REWRITTEN
+                           : departure_leave(item, commit->trash, to, new_name, outcome);
     commit->done += ok;
     return ok;
-}
-
-static bool discard_next(struct commit *commit, struct outcome *outcome)
-{
-    return rename_next(commit, NULL, NULL, outcome);
 }
 
 bool commit_try_quickly(struct commit *commit)
 {
     if (commit->count > 1 || commit->sync || commit->letter ||
-        commit->trash->spool->volume != VOLUME_LOCAL)
+        (commit->dest && commit->dest->is_far) || commit->trash->spool->volume != VOLUME_LOCAL)
         return false;
     if (!commit->dest)
-        return discard_next(commit, OUTCOME_IGNORED);
+        return leave_next(commit, NULL, NULL, OUTCOME_IGNORED);
     struct dir dir;
     bool ok = dest_open(commit->dest, &dir, OUTCOME_IGNORED) &&
-              rename_next(commit, &dir, commit->items->payload->name, OUTCOME_IGNORED);
+              leave_next(commit, &dir, commit->items->payload->name, OUTCOME_IGNORED);
     dir_close(&dir);
     return ok;
 }
 
-/* Makes what was placed in DEST durable, and only then removes the sources. */
-static bool discard_placed(struct move *move, struct outcome *outcome)
+/* Prepares all that the entry needs in DEST, but shows nothing there yet. */
+static bool stage(struct move *move, struct departure *item, struct placement *placement,
+                  struct outcome *outcome)
 {
     struct commit *commit = move->commit;
-    size_t placed = move->placed;
-    move->placed = 0;
-    if (commit->done >= placed)
+    struct payload *payload = item->payload;
+    /* The producer never syncs, so the bytes may still be only in memory. */
+    bool must_sync_source = commit->sync && !move->transfer.defers_sync;
+    if (!move->must_copy && !move->expects_clash && !commit->letter && !must_sync_source)
         return true;
-    move->needs_sync = false;
-    bool ok = dir_sync(&move->transfer.dir, outcome);
-    while (ok && commit->done < placed)
-        ok = discard_next(commit, outcome);
+    if (!departure_look(item, commit->trash->spool, outcome) ||
+        (!item->was_removed &&
+         !transfer_make_room(&move->transfer, payload, commit->letter, placement, outcome)))
+        return false;
+    bool needs_nothing = item->was_removed || placement->is_duplicate;
+    move->has_discards |= needs_nothing || move->must_copy;
+    if (needs_nothing)
+        return true;
+    return move->must_copy ? transfer_copy(&move->transfer, payload, placement, outcome)
+                           : !must_sync_source || tree_sync(payload->home, payload->name, outcome);
+}
+
+static bool publish(struct move *move, struct departure *item, struct placement *placement,
+                    struct outcome *outcome)
+{
+    /* The copy was made by name, so that name must still mean our payload before the copy shows. */
+    return !*placement->staged.text ||
+           (departure_look(item, move->commit->trash->spool, outcome) &&
+            (item->was_removed ||
+             transfer_publish(&move->transfer, item->payload, placement, outcome)));
+}
+
+static bool leave(struct move *move, struct departure *item, struct placement *placement,
+                  struct outcome *outcome)
+{
+    if (move->must_copy || placement->is_duplicate)
+        return leave_next(move->commit, NULL, NULL, outcome);
+    bool ok = leave_next(move->commit, &move->transfer.dir,
+                         transfer_name(item->payload, placement->backup).text, outcome);
+    move->has_renamed |= ok;
     return ok;
 }
 
-static bool move_by_rename(struct move *move, const struct payload *payload,
-                           struct outcome *outcome)
-{
-    struct commit *commit = move->commit;
-    /* The producer never syncs, so the bytes may still be only in memory. */
-    if ((commit->sync && !tree_sync(payload->home, payload->name, outcome)) ||
-        !rename_next(commit, &move->transfer.dir, move->transfer.name, outcome))
-        return false;
-    move->needs_sync = commit->sync;
-    return true;
-}
+typedef bool entry_step(struct move *move, struct departure *item, struct placement *placement,
+                        struct outcome *outcome);
 
-/* Gets the entry into DEST. It has left DIR if commit->done has passed it. */
-static bool put_in_dest(struct move *move, struct departure *item, struct outcome *outcome)
+static void for_each(struct move *move, entry_step *step)
 {
-    struct commit *commit = move->commit;
-    struct transfer *transfer = &move->transfer;
-    if (!look_at(commit, item, outcome))
-        return false;
-    if (item->was_removed)
-        return true;
-    if (!transfer_choose_name(transfer, item->payload, outcome) ||
-        (commit->letter && !transfer_write_reason(transfer, *commit->letter, outcome)))
-        return false;
-    if (transfer->is_duplicate)
-        return true;
-    if (!move->must_copy) {
-        if (!discard_placed(move, outcome))
-            return false;
-        if (move_by_rename(move, item->payload, outcome))
-            return true;
-        move->must_copy = outcome->error == EXDEV;
-    }
-    /* The copy goes by name, so the name must still mean our payload before the copy shows. */
-    return move->must_copy && transfer_copy(transfer, item->payload, outcome) &&
-           look_at(commit, item, outcome) &&
-           (item->was_removed || transfer_publish(transfer, outcome));
-}
-
-static bool put_with_retries(struct move *move, size_t index, struct outcome *outcome)
-{
-    struct commit *commit = move->commit;
-    for (int tries = 1;; tries++) {
-        outcome_clear(outcome);
-        if (put_in_dest(move, &commit->items[index], outcome)) {
-            outcome_clear(outcome);
-            move->placed = index + 1;
-            return true;
+    struct outcome outcome;
+    for (size_t i = move->start; i < move->end; i++) {
+        outcome_clear(&outcome);
+        if (!step(move, &move->commit->items[i], &move->placements[i - move->start], &outcome)) {
+            move->commit->outcome = outcome;
+            move->end = i;
         }
-        if (commit->presence == PRESENCE_REWRITTEN)
-            outcome_clear(outcome);
-        bool earlier_one_failed = commit->done < index && move->placed < index;
-        if (tries == MOST_TRIES || earlier_one_failed ||
-            (outcome->error != EEXIST && outcome->error != ENOENT))
-            return false;
     }
 }
 
-/* After a failure at one entry, those before it still leave. */
-static void finish_move(struct move *move)
+/* If the flush fails, the whole group stays, since all of it may depend on that. */
+static void flush(struct move *move, bool (*how)(const struct dir *dir, struct outcome *outcome))
 {
-    struct commit *commit = move->commit;
-    enum presence presence = commit->presence;
-    struct outcome earlier = {0};
-    if (discard_placed(move, &earlier) &&
-        (!move->needs_sync || dir_sync(&move->transfer.dir, &earlier))) {
-        commit->presence = presence;
-        return;
+    if (move->start < move->end && !how(&move->transfer.dir, &move->commit->outcome))
+        move->end = move->start;
+}
+
+static void choose_group(struct move *move)
+{
+    const struct commit *commit = move->commit;
+    int64_t bytes = 0;
+    move->start = move->end = commit->done;
+    for (; move->end < commit->count && move->end - move->start < GROUP_ENTRIES; move->end++) {
+        int64_t size = commit->items[move->end].payload->file_status.st_size;
+        if (move->end > move->start && size > GROUP_BYTES - bytes)
+            break;
+        bytes += size;
     }
-    commit->outcome = earlier;
+    bool needs_durability = commit->sync || move->must_copy || move->expects_clash;
+    move->transfer.defers_sync =
+        needs_durability &&
+        volume_is_worth_flushing(&move->transfer.dir, move->end - move->start, bytes);
+    move->has_discards = false;
+}
+
+/* Returns true if the whole group has left. */
+static bool move_group(struct move *move)
+{
+    choose_group(move);
+    size_t count = move->end - move->start;
+    move->placements = memory_zeroed(count, sizeof *move->placements);
+    for_each(move, stage);
+    if (move->transfer.defers_sync)
+        flush(move, volume_flush);
+    for_each(move, publish);
+    if (move->has_discards)
+        flush(move, dir_sync);
+    for_each(move, leave);
+    for (size_t i = 0; i < count; i++)
+        transfer_drop(&move->transfer, &move->placements[i]);
+    free(move->placements);
+    return move->commit->done == move->start + count;
+}
+
+/* Returns true if what stopped the group is no failure, but shows how to go on. */
+static bool adapt(struct move *move)
+{
+    int error = move->commit->outcome.error;
+    if (error == EXDEV && !move->must_copy) {
+        move->must_copy = true;
+        return true;
+    }
+    move->expects_clash |= error == EEXIST;
+    return error == EEXIST || error == ENOENT;
 }
 
 static void move_all(struct commit *commit)
 {
-    struct move move = {.commit = commit, .must_copy = commit->keep};
+    struct move move = {.commit = commit, .must_copy = commit->keep || commit->dest->is_far};
     bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
-    for (size_t i = 0; ok && i < commit->count; i++)
-        ok = put_with_retries(&move, i, &commit->outcome);
-    finish_move(&move);
+    for (int tries = 0; ok && commit->done < commit->count;) {
+        outcome_clear(&commit->outcome);
+        bool is_whole = move_group(&move);
+        tries = commit->done > move.start ? 0 : tries + 1;
+        ok = is_whole || (tries < MOST_TRIES && adapt(&move));
+    }
+    if (commit->sync && move.has_renamed)
+        (void)dir_sync(&move.transfer.dir, &commit->outcome);
     transfer_end(&move.transfer);
 }
 
 void commit_run(struct commit *commit)
 {
-    commit->presence = PRESENCE_INTACT;
     if (commit->dest)
         move_all(commit);
-    while (!commit->dest && commit->done < commit->count && discard_next(commit, &commit->outcome))
+    while (!commit->dest && commit->done < commit->count &&
+           leave_next(commit, NULL, NULL, &commit->outcome))
         continue;
     if (commit->sync && !commit->keep && commit->done > 0 && commit->outcome.kind == OUTCOME_OK)
         (void)dir_sync(&commit->trash->spool->dir, &commit->outcome);

@@ -1,10 +1,12 @@
 /*
- * The only code that takes an entry out of DIR.
+ * Takes one or more entries out of DIR. Nothing else does.
  *
- * A commit is one or more entries on their way out. They leave strictly in order, so a failure or a
- * kill leaves a suffix. Each is looked at just before it leaves, and one that is no longer the
- * payload that we opened ends the commit. After a failure an entry is whole in DIR, in DEST or in
- * both.
+ * They leave strictly in order, so a failure or a kill leaves the last ones. An entry that is no
+ * longer the payload that we opened ends the commit. After a failure each entry is whole in DIR, in
+ * DEST or in both.
+ *
+ * Entries go to a DEST in groups, so that they can share the waits for the disk. All of a group is
+ * staged and made durable, then published and made durable, and only then are the sources removed.
  */
 #ifndef HM_COMMIT_COMMIT_H
 #define HM_COMMIT_COMMIT_H
@@ -17,17 +19,16 @@ struct commit {
     const struct dest *dest;          /* NULL to delete */
     const struct dead_letter *letter; /* NULL unless it is one */
     bool sync;
-    bool keep; /* only look, and remove nothing */
+    bool keep; /* remove nothing; with a DEST, that makes a copy */
     struct departure *items;
     size_t count;
     struct lock_wait *lock_wait;
 
-    size_t done;            /* so many have left */
-    enum presence presence; /* of the entry that was looked at last */
-    struct outcome outcome; /* OUTCOME_OK unless something failed */
+    size_t done;            /* how many entries have left */
+    struct outcome outcome; /* OUTCOME_OK if it has only stopped at a changed entry */
 };
 
-/* For the loop: returns whether one call was enough. If not, commit_run must follow. */
+/* For the loop's thread. Returns true if one quick call has done it. If not, call commit_run. */
 bool commit_try_quickly(struct commit *commit);
 
 /* For the mover thread, which owns the commit until this returns. */

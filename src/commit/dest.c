@@ -72,6 +72,7 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
 {
     struct dir dir;
     const char *missing;
+    uint64_t our_mount = 0;
     /*
      * On a full disk the proof cannot be made. We go on, because it is made again before a
      * duplicate is dropped.
@@ -80,9 +81,11 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
               create_path(&dir, missing, &dest->spool->status, outcome) &&
               dir_stat(&dir, NULL, &dest->status, outcome) &&
               dir_mount(&dir, &dest->mount, outcome) &&
+              dir_mount(&dest->spool->dir, &our_mount, outcome) &&
               (dest_prove_apart(dest, &dest->trash->dir, &dir, outcome) ||
                outcome->kind != OUTCOME_USAGE) &&
               check_usable(dest, &dir, outcome);
+    dest->is_far = our_mount != dest->mount;
     dir_close(&dir);
     return ok;
 }

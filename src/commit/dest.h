@@ -20,6 +20,7 @@ struct dest {
     /* As dest_prepare found it. */
     struct stat status;
     uint64_t mount;
+    bool is_far; /* it is on another mount than DIR, so no rename can reach it */
 };
 
 /* Creates DEST if need be, and refuses one that is DIR in disguise. Call before any other. */

@@ -40,11 +40,11 @@ static struct contents contents_of(const char *text)
 }
 
 bool letters_write(const struct dir *dest, const struct staging *staging, const char *name,
-                   const struct dead_letter *letter, struct outcome *outcome)
+                   const struct dead_letter *letter, bool is_repeat, struct outcome *outcome)
 {
     struct origins old = {0};
     struct dir reasons = DIR_CLOSED;
-    bool ok = !letter->is_repeat || letters_read_origins(dest, name, letter->origin, &old, outcome);
+    bool ok = !is_repeat || letters_read_origins(dest, name, letter->origin, &old, outcome);
     char *why = text_escaped(letter->reason);
     char *path = text_escaped(letter->origin->dir.path);
     char *reason = memory_format("%s\n", why);

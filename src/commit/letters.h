@@ -16,7 +16,6 @@ struct dead_letter {
     const char *reason;
     struct contents stderr_text; /* may be empty */
     const struct spool *origin;
-    bool is_repeat; /* DEST holds the same payload already, so its other origins still count */
 };
 
 /* A letter's NAME.from, as one DIR sees it. The strings hold whole lines. */
@@ -30,9 +29,12 @@ struct letter_summary {
     char *name, *reason, *error; /* the last is the telling line of its stderr; each may be "" */
 };
 
-/* Call this before the entry moves, so that no dead letter is ever without its reason. */
+/*
+ * Call this before the entry moves, so that no dead letter is ever without its reason. If DEST
+ * holds the same payload already, `is_repeat` keeps its other origins.
+ */
 bool letters_write(const struct dir *dest, const struct staging *staging, const char *name,
-                   const struct dead_letter *letter, struct outcome *outcome);
+                   const struct dead_letter *letter, bool is_repeat, struct outcome *outcome);
 bool letters_rename(const struct dir *dest, const char *name, const char *new_name,
                     struct outcome *outcome);
 

@@ -21,21 +21,20 @@ bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct l
     return dest_open(dest, &transfer->dir, outcome);
 }
 
-/* Half a copy must not keep a full disk full. */
-static void drop_staged(struct transfer *transfer)
-{
-    struct outcome outcome;
-    if (*transfer->staged.text &&
-        !tree_remove(&transfer->staging.dir, transfer->staged.text, &outcome))
-        message_warn("%s", outcome.reason);
-    transfer->staged.text[0] = '\0';
-}
-
 void transfer_end(struct transfer *transfer)
 {
-    drop_staged(transfer);
     staging_close(&transfer->staging);
     dir_close(&transfer->dir);
+}
+
+struct placed_name transfer_name(const struct payload *payload, unsigned backup)
+{
+    struct placed_name name;
+    if (backup)
+        snprintf(name.text, sizeof name.text, "%s.~%u~", payload->name, backup);
+    else
+        text_copy(name.text, sizeof name.text, payload->name);
+    return name;
 }
 
 static bool lock(struct transfer *transfer, struct outcome *outcome)
@@ -43,54 +42,58 @@ static bool lock(struct transfer *transfer, struct outcome *outcome)
     return staging_open(&transfer->staging, &transfer->dir, transfer->wait, outcome);
 }
 
-static bool start_staging(struct transfer *transfer, struct outcome *outcome)
+bool transfer_copy(struct transfer *transfer, const struct payload *payload,
+                   struct placement *placement, struct outcome *outcome)
 {
-    drop_staged(transfer);
     if (!lock(transfer, outcome))
         return false;
-    transfer->staged = create_new_name();
-    return true;
+    placement->staged = create_new_name();
+    return tree_copy(payload->home, payload->name, &transfer->staging.dir, placement->staged.text,
+                     !transfer->defers_sync, outcome);
 }
 
-static bool stage_copy(struct transfer *transfer, const struct dir *from, const char *name,
-                       struct outcome *outcome)
+static bool publish(struct transfer *transfer, struct placement *placement, const struct dir *to,
+                    const char *name, struct outcome *outcome)
 {
-    return start_staging(transfer, outcome) &&
-           tree_copy(from, name, &transfer->staging.dir, transfer->staged.text, outcome);
-}
-
-static bool publish(struct transfer *transfer, const struct dir *to, const char *name,
-                    struct outcome *outcome)
-{
-    if (!dir_move(&transfer->staging.dir, transfer->staged.text, to, name, outcome))
+    if (!dir_move(&transfer->staging.dir, placement->staged.text, to, name, outcome))
         return false;
-    transfer->staged.text[0] = '\0';
+    placement->staged.text[0] = '\0';
     return true;
 }
 
-bool transfer_copy(struct transfer *transfer, const struct payload *payload,
-                   struct outcome *outcome)
+bool transfer_publish(struct transfer *transfer, const struct payload *payload,
+                      struct placement *placement, struct outcome *outcome)
 {
-    return stage_copy(transfer, payload->home, payload->name, outcome);
+    return publish(transfer, placement, &transfer->dir,
+                   transfer_name(payload, placement->backup).text, outcome);
 }
 
-bool transfer_publish(struct transfer *transfer, struct outcome *outcome)
+void transfer_drop(struct transfer *transfer, struct placement *placement)
 {
-    return publish(transfer, &transfer->dir, transfer->name, outcome);
+    struct outcome outcome;
+    if (*placement->staged.text &&
+        !tree_remove(&transfer->staging.dir, placement->staged.text, &outcome))
+        message_warn("%s", outcome.reason);
 }
 
-/* Completing the older folder, not replacing it, means that its payload is never away. */
+/* We complete the older folder, and do not replace it, so that its payload is never away. */
 static bool add_metadata(struct transfer *transfer, const struct payload *payload,
-                         const struct dir *folder, struct outcome *outcome)
+                         const struct dir *folder, struct placement *placement,
+                         struct outcome *outcome)
 {
     const struct timespec times[] = {payload->entry_status.st_atim, payload->entry_status.st_mtim};
-    return stage_copy(transfer, &payload->folder, METADATA_FILE, outcome) &&
-           publish(transfer, folder, METADATA_FILE, outcome) &&
+    placement->staged = create_new_name();
+    return tree_copy(&payload->folder, METADATA_FILE, &transfer->staging.dir,
+                     placement->staged.text, true, outcome) &&
+           publish(transfer, placement, folder, METADATA_FILE, outcome) &&
            (futimens(folder->fd, times) == 0 || create_is_refusal(errno) ||
             dir_fail(folder, NULL, "set the time of", outcome));
 }
 
-/* Both ways, because a view of DIR may cache its listings, or put new files on another disk. */
+/*
+ * We prove it in both directions, because a view of DIR may cache its listings, or put new files on
+ * another disk.
+ */
 static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
 {
     const struct dest *dest = transfer->dest;
@@ -101,82 +104,85 @@ static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
     return transfer->is_proven_apart;
 }
 
-static bool find_backup_name(struct transfer *transfer, const char *name, struct outcome *outcome)
+static bool find_backup(struct transfer *transfer, const struct payload *payload, unsigned *backup,
+                        struct outcome *outcome)
 {
     struct stat existing;
-    unsigned number = 0;
+    *backup = 0;
     do {
-        snprintf(transfer->name, sizeof transfer->name, "%s.~%u~", name, ++number);
-        if (!dir_stat(&transfer->dir, transfer->name, &existing, outcome))
+        if (!dir_stat(&transfer->dir, transfer_name(payload, ++*backup).text, &existing, outcome))
             return false;
     } while (existing.st_mode != 0);
     return true;
 }
 
-static bool displace_namesake(struct transfer *transfer, const char *name, struct outcome *outcome)
+static bool displace_namesake(struct transfer *transfer, const struct payload *payload,
+                              struct outcome *outcome)
 {
     const struct dir *dir = &transfer->dir;
-    const char *backup = transfer->name;
-    if (!find_backup_name(transfer, name, outcome) || !dir_move(dir, name, dir, backup, outcome))
+    unsigned backup;
+    if (!find_backup(transfer, payload, &backup, outcome))
         return false;
-    message_warn("%s: %s held a different entry of this name, which is now %s", name, dir->path,
-                 backup);
-    bool ok = letters_rename(dir, name, backup, outcome);
-    text_copy(transfer->name, sizeof transfer->name, name);
-    return ok;
+    struct placed_name name = transfer_name(payload, backup);
+    if (!dir_move(dir, payload->name, dir, name.text, outcome))
+        return false;
+    message_warn("%s: %s held a different entry of this name, which is now %s", payload->name,
+                 dir->path, name.text);
+    return letters_rename(dir, payload->name, name.text, outcome);
 }
 
-static bool use_backup_name(struct transfer *transfer, const char *name, struct outcome *outcome)
+static bool use_backup_name(struct transfer *transfer, const struct payload *payload,
+                            struct placement *placement, struct outcome *outcome)
 {
-    if (!find_backup_name(transfer, name, outcome))
+    if (!find_backup(transfer, payload, &placement->backup, outcome))
         return false;
-    message_warn("%s: %s holds a sounder entry of this name, so this one becomes %s", name,
-                 transfer->dir.path, transfer->name);
+    message_warn("%s: %s holds a sounder entry of this name, so this one becomes %s", payload->name,
+                 transfer->dir.path, transfer_name(payload, placement->backup).text);
     return true;
 }
 
 /* The older copy is about to be the only one, and may never have been synced. */
-static bool accept_duplicate(struct transfer *transfer, struct outcome *outcome)
+static bool accept_duplicate(struct transfer *transfer, const struct payload *payload,
+                             struct placement *placement, struct outcome *outcome)
 {
-    transfer->is_duplicate = true;
-    return tree_sync(&transfer->dir, transfer->name, outcome);
+    placement->is_duplicate = true;
+    return transfer->defers_sync || tree_sync(&transfer->dir, payload->name, outcome);
 }
 
 static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
-                          const struct namesake *namesake, struct outcome *outcome)
+                          const struct namesake *namesake, struct placement *placement,
+                          struct outcome *outcome)
 {
     struct payload *theirs = namesake->payload;
     /* On SMB, a folder that holds an open file cannot be renamed. */
     payload_close_file(theirs);
     if (transfer->dest->is_stream && namesake->likeness != NAMESAKE_ABSENT)
         return namesake->has_same_bytes
-                   ? accept_duplicate(transfer, outcome)
+                   ? accept_duplicate(transfer, payload, placement, outcome)
                    : outcome_fail(outcome, OUTCOME_OCCUPIED,
                                   "%s holds a different entry of this name", transfer->dir.path);
     switch (namesake->likeness) {
     case NAMESAKE_ABSENT:
         return true;
     case NAMESAKE_DUPLICATE:
-        return accept_duplicate(transfer, outcome);
+        return accept_duplicate(transfer, payload, placement, outcome);
     case NAMESAKE_POORER:
         if (!theirs->is_folder || strcmp(theirs->file, payload->file) != 0)
-            return displace_namesake(transfer, payload->name, outcome);
-        return add_metadata(transfer, payload, &theirs->folder, outcome) &&
-               accept_duplicate(transfer, outcome);
+            return displace_namesake(transfer, payload, outcome);
+        return add_metadata(transfer, payload, &theirs->folder, placement, outcome) &&
+               accept_duplicate(transfer, payload, placement, outcome);
     case NAMESAKE_DIFFERENT:
-        return displace_namesake(transfer, payload->name, outcome);
+        return displace_namesake(transfer, payload, outcome);
     case NAMESAKE_SOUNDER:
-        return use_backup_name(transfer, payload->name, outcome);
+        return use_backup_name(transfer, payload, placement, outcome);
     }
     BUG("unknown likeness");
 }
 
-bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
-                          struct outcome *outcome)
+static bool choose_name(struct transfer *transfer, struct payload *payload,
+                        struct placement *placement, struct outcome *outcome)
 {
     struct stat existing;
-    text_copy(transfer->name, sizeof transfer->name, payload->name);
-    transfer->is_duplicate = false;
     if (!dir_stat(&transfer->dir, payload->name, &existing, outcome))
         return false;
     if (existing.st_mode == 0)
@@ -185,17 +191,22 @@ bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
     struct namesake namesake = {0};
     bool ok = lock(transfer, outcome) && prove_apart(transfer, outcome) &&
               namesake_compare(&transfer->dir, payload, &namesake, outcome) &&
-              resolve_clash(transfer, payload, &namesake, outcome);
+              resolve_clash(transfer, payload, &namesake, placement, outcome);
     payload_close(namesake.payload);
     return ok;
 }
 
-bool transfer_write_reason(struct transfer *transfer, struct dead_letter letter,
-                           struct outcome *outcome)
+bool transfer_make_room(struct transfer *transfer, struct payload *payload,
+                        const struct dead_letter *letter, struct placement *placement,
+                        struct outcome *outcome)
 {
-    letter.is_repeat = transfer->is_duplicate;
-    return lock(transfer, outcome) &&
-           letters_write(&transfer->dir, &transfer->staging, transfer->name, &letter, outcome);
+    if (!letter)
+        return choose_name(transfer, payload, placement, outcome);
+    /* The lock comes first, or we could overwrite the origins of a letter that has just come. */
+    return lock(transfer, outcome) && choose_name(transfer, payload, placement, outcome) &&
+           letters_write(&transfer->dir, &transfer->staging,
+                         transfer_name(payload, placement->backup).text, letter,
+                         placement->is_duplicate, outcome);
 }
 
 bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,

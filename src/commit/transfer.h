@@ -14,35 +14,47 @@ struct transfer {
     struct dir dir; /* DEST */
     struct staging staging;
     bool is_proven_apart;
-
-    /* Of the current entry. */
-    char name[NAME_SIZE + sizeof ".~4294967295~"]; /* what it is to be called in DEST */
-    bool is_duplicate;                             /* DEST has it already */
-    struct short_text staged;                      /* its unpublished copy, or "" */
+    bool defers_sync; /* the caller will flush the filesystem, so copies and duplicates need no sync
+                       */
 };
 
-/* Call transfer_end even on failure. */
+/* Where one entry goes. It starts as all zeroes. */
+struct placement {
+    unsigned backup;          /* if this is not 0, the entry is to be called NAME.~backup~ */
+    bool is_duplicate;        /* DEST has it already */
+    struct short_text staged; /* its unpublished copy, or "" */
+};
+
+struct placed_name {
+    char text[NAME_SIZE + sizeof ".~4294967295~"];
+};
+
+/* Call transfer_end even on failure. DEST's lock, once it is taken, is held until then. */
 bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct lock_wait *wait,
                     struct outcome *outcome);
 void transfer_end(struct transfer *transfer);
 
+struct placed_name transfer_name(const struct payload *payload, unsigned backup);
+
 /*
- * Sets `name` and `is_duplicate`. If the name is taken by other bytes, the sounder entry gets it
- * and the other becomes NAME.~1~. A duplicate's contents are durable on return.
+ * Sets `backup` and `is_duplicate`. If DEST has other bytes under that name, the sounder entry gets
+ * it and the other becomes NAME.~1~. For a dead letter, it also writes the reason.
  */
-bool transfer_choose_name(struct transfer *transfer, struct payload *payload,
-                          struct outcome *outcome);
+bool transfer_make_room(struct transfer *transfer, struct payload *payload,
+                        const struct dead_letter *letter, struct placement *placement,
+                        struct outcome *outcome);
 
-/* Comes before the entry moves, so that no dead letter is ever without its reason. */
-bool transfer_write_reason(struct transfer *transfer, struct dead_letter letter,
-                           struct outcome *outcome);
-
-/* Makes a durable copy out of sight, and then gives it its name. The caller syncs DEST. */
+/* The first makes a copy out of sight, and the second gives it its name. The caller syncs DEST. */
 bool transfer_copy(struct transfer *transfer, const struct payload *payload,
-                   struct outcome *outcome);
-bool transfer_publish(struct transfer *transfer, struct outcome *outcome);
+                   struct placement *placement, struct outcome *outcome);
+bool transfer_publish(struct transfer *transfer, const struct payload *payload,
+                      struct placement *placement, struct outcome *outcome);
 
-/* Does DEST hold a sound entry of this name with the same payload bytes? */
+/* Removes a copy that was not published, if there is one, so that it cannot keep a full disk full.
+ */
+void transfer_drop(struct transfer *transfer, struct placement *placement);
+
+/* Sets *found to whether DEST holds a sound entry of this name with the same payload bytes. */
 bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,
                           struct outcome *outcome);
 

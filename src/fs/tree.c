@@ -15,6 +15,7 @@
 struct walk {
     const struct dir *here;
     const struct dir *target; /* for a copy */
+    bool sync;                /* likewise */
     int depth;
     bool incomplete; /* a removal has left something here */
 };
@@ -36,19 +37,20 @@ static bool descend(const struct walk *walk, const char *name, dir_visitor *visi
                     const struct dir *target, struct outcome *outcome)
 {
     struct dir folder;
-    struct walk below = {.here = &folder, .target = target, .depth = walk->depth + 1};
+    struct walk below = {
+        .here = &folder, .target = target, .sync = walk->sync, .depth = walk->depth + 1};
     bool ok = dir_open(&folder, walk->here, name, outcome) &&
               check_may_enter(walk, &folder, outcome) && dir_each(&folder, visit, &below, outcome);
     dir_close(&folder);
     return ok && !below.incomplete;
 }
 
-static bool finish_copy(int fd, const struct stat *source)
+static bool finish_copy(const struct walk *walk, int fd, const struct stat *source)
 {
     const struct timespec times[] = {source->st_atim, source->st_mtim};
     return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
            (fchmod(fd, source->st_mode & 0777) == 0 || create_is_refusal(errno)) &&
-           (futimens(fd, times) == 0 || create_is_refusal(errno)) && fd_sync(fd);
+           (futimens(fd, times) == 0 || create_is_refusal(errno)) && (!walk->sync || fd_sync(fd));
 }
 
 static bool copy_failed(const struct walk *walk, const char *name, struct outcome *outcome)
@@ -65,7 +67,7 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
     if (source < 0)
         return false;
     int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = copy >= 0 && fd_copy(source, copy) && finish_copy(copy, &status);
+    bool ok = copy >= 0 && fd_copy(source, copy) && finish_copy(walk, copy, &status);
     fd_close(&copy);
     fd_close(&source);
     return ok || copy_failed(walk, name, outcome);
@@ -113,7 +115,7 @@ static bool copy_folder(const struct walk *walk, const char *name, const char *n
     struct dir copy;
     bool ok = dir_open(&copy, walk->target, new_name, outcome) &&
               descend(walk, name, copy_child, &copy, outcome) &&
-              (finish_copy(copy.fd, status) || copy_failed(walk, name, outcome));
+              (finish_copy(walk, copy.fd, status) || copy_failed(walk, name, outcome));
     dir_close(&copy);
     return ok;
 }
@@ -137,9 +139,10 @@ static bool copy_child(void *walk, const char *name, struct outcome *outcome)
 }
 
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
-               struct outcome *outcome)
+               bool sync, struct outcome *outcome)
 {
-    return copy_as(&(struct walk){.here = from, .target = to}, name, new_name, outcome);
+    return copy_as(&(struct walk){.here = from, .target = to, .sync = sync}, name, new_name,
+                   outcome);
 }
 
 static bool sync_child(void *context, const char *name, struct outcome *outcome)

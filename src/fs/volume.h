@@ -13,6 +13,15 @@ enum volume {
 enum volume volume_of(const struct dir *dir);
 
 /*
+ * Returns true if one volume_flush is a safe and quicker way to make that many files durable than
+ * syncing each. It is not if other programs have much unwritten data, since it would wait for that.
+ */
+bool volume_is_worth_flushing(const struct dir *dir, size_t files, int64_t bytes);
+
+/* Syncs the whole filesystem. It reports only the errors since `dir` was opened. */
+bool volume_flush(const struct dir *dir, struct outcome *outcome);
+
+/*
  * Has a network mount ask its server about that name, or about the directory for NULL, so that the
  * next lookup is not answered from a cache. Any failure is left for that lookup to find.
  */

@@ -35,9 +35,9 @@ caught() {
 }
 
 @test "the crash sweep catches a copy that is made under its final name" {
-    mutate commit/transfer.c 'name, &transfer->staging.dir, transfer->staged.text, outcome)' \
-        'name, &transfer->dir, name, outcome)' \
-        'dir_move(&transfer->staging.dir, transfer->staged.text, to, name, outcome)' true
+    mutate commit/transfer.c 'payload->name, &transfer->staging.dir, placement->staged.text,' \
+        'payload->name, &transfer->dir, payload->name,' \
+        'dir_move(&transfer->staging.dir, placement->staged.text, to, name, outcome)' true
     caught "partial in DEST" sweep kill file+archive+far
 }
 
@@ -53,7 +53,7 @@ caught() {
 }
 
 @test "the trace catches a copy that is not synced" {
-    mutate fs/tree.c '&& fd_sync(fd);' ';'
+    mutate fs/tree.c '(!walk->sync || fd_sync(fd))' true
     caught "is not synced" sweep order file+archive+far
 }
 
@@ -77,4 +77,14 @@ caught() {
 @test "the model catches ordered jobs that commit what ran ahead of a failure" {
     mutate loop/settle.c 'batch->follows_kept_entry &&' 'false &&'
     caught "out of turn" window_model jobs
+}
+
+@test "the trace and the power cuts catch a batch whose flush is left out" {
+    need_root
+    need_flush
+    mutate fs/volume.c 'syncfs(dir->fd) == 0' true
+    caught "is not synced" sweep order file+batch+group+archive+inward
+    caught "is not synced" sweep order file+batch+group+archive+sync
+    exits 1 unshare --mount python3 "$SUPPORT/power.py" 50 file+batch+group+archive+far
+    [[ $err == *"is partial"* || $err == *"neither place"* ]]
 }

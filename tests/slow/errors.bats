@@ -24,3 +24,7 @@ load ../support/helpers
 @test "any failing call in a requeue is reported, and loses nothing" {
     driver sweep error file+requeue+{same,shared} folder+requeue{,+far}
 }
+
+@test "any failing call in a batch that shares one flush is reported, and loses nothing" {
+    driver sweep error file+batch+group+archive+{inward,sync}
+}

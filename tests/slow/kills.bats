@@ -27,6 +27,15 @@ load ../support/helpers
     driver sweep kill folder+batch file+batch+{sync,dead,archive+same,archive+far}
 }
 
+@test "a kill at any point of a batch that shares one flush leaves a suffix of it" {
+    driver sweep kill file+batch+group+archive+{inward,sync}
+}
+
+@test "that flush comes after every write, and before anything is published or removed" {
+    need_flush
+    driver sweep order {file,folder}+batch+group+archive+{inward,sync,inward+same,sync+same}
+}
+
 @test "a copy is on the disk before its source goes" {
     driver sweep order {file,folder}+{archive+far,dead+far,archive+same} file+batch+archive+far
 }

@@ -65,6 +65,10 @@ need_namespaces() {
     unshare -rpfm --mount-proc true 2>/dev/null || unavailable "user and pid namespaces"
 }
 
+need_flush() {
+    [[ $(stat -fc %T "$T") =~ ^(ext2/ext3|xfs|btrfs)$ ]] || unavailable "ext4, XFS or btrfs"
+}
+
 # Assertions
 
 not() { if "$@"; then fail "should have failed: $*"; fi; }

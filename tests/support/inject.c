@@ -7,6 +7,8 @@
  *   INJECT=CALL:N:-SIGNAL   send that signal to the process group just before that call
  *   INJECT_LIE=1            say that a p_* name was removed or renamed, but leave it
  *   INJECT_POLLNVAL=1       answer a look at one descriptor as macOS does for /dev/null
+ *   INJECT_MEMINFO=FILE     read that in the place of /proc/meminfo
+ *   INJECT_RELEASE=TEXT     give that as the version of Linux
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  */
 #undef _FORTIFY_SOURCE
@@ -32,6 +34,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -149,6 +152,7 @@ WRAP(int, mknodat, (int d, const char *n, mode_t m, dev_t v), (d, n, m, v), d, n
 WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
 WRAP(int, unlink, (const char *n), (n), NONE, n)
 WRAP(int, fsync, (int d), (d), d, NULL)
+WRAP(int, syncfs, (int d), (d), d, NULL)
 WRAP(int, ftruncate, (int d, off_t s), (d, s), d, NULL)
 WRAP(int, fchmod, (int d, mode_t m), (d, m), d, NULL)
 WRAP(int, fchown, (int d, uid_t u, gid_t g), (d, u, g), d, NULL)
@@ -193,6 +197,8 @@ int ioctl(int fd, unsigned long request, ...)
 
 static int open_in(int fd, const char *name, int flags, va_list rest)
 {
+    const char *meminfo = getenv("INJECT_MEMINFO");
+    name = meminfo && strcmp(name, "/proc/meminfo") == 0 ? meminfo : name;
     mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
     return strikes(flags & O_CREAT ? "create" : "open", fd, name)
                ? -1
@@ -289,6 +295,15 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     int result = (int)syscall(SYS_clock_gettime, clock, time);
     if (clock == CLOCK_MONOTONIC && clock_file != NONE)
         time->tv_sec += lseek(clock_file, 0, SEEK_END);
+    return result;
+}
+
+int uname(struct utsname *system)
+{
+    const char *release = getenv("INJECT_RELEASE");
+    int result = REAL(uname)(system);
+    if (release)
+        snprintf(system->release, sizeof system->release, "%s", release);
     return result;
 }
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from producer import FAR, HOME, PATIENCE, SCALE, SEED
 from producer import debris, entries, files_of, id_of, put, wait_for
 
-ENTRIES = 24
+ENTRIES = 32
 SHUTDOWN, NO_LOG_FLUSH = 0x8004587D, 2
 BLANK, LOG = FAR / "blank.img", FAR / "log"
 
@@ -66,6 +66,8 @@ def handled():
 class Trial:
     def __init__(self, scenario, chance):
         self.traits, self.chance = set(scenario.split("+")), chance
+        # A batch of 8 shares one flush of the filesystem.
+        self.batch = 8 if "group" in self.traits else 5 if "batch" in self.traits else 1
         self.disks = [Disk("one"), *([Disk("two")] if "far" in self.traits else [])]
         self.dir, self.out = self.disks[0].path / "in", self.disks[0].path / "out"
         self.dest = self.disks[-1].path / "dest"
@@ -82,7 +84,7 @@ class Trial:
 
     def start(self):
         options = {"archive": ["--archive", self.dest], "sync": ["--sync"], "jobs": ["-j", "3"],
-                   "ordered": ["--ordered"], "batch": ["--batch", "5"]}
+                   "ordered": ["--ordered"], "batch": ["--batch", str(self.batch)]}
         words = [word for trait in sorted(self.traits) for word in options.get(trait, [])]
         with open(self.out, "ab") as out:
             return subprocess.Popen(
@@ -122,7 +124,7 @@ class Trial:
             assert sorted(waiting) == list(self.sent)[ENTRIES - len(waiting):], "a hole in DIR"
         if "sync" in self.traits and "jobs" not in self.traits:
             repeats = [name for name in waiting if id_of(name) in log]
-            assert len(repeats) <= (5 if "batch" in self.traits else 1), f"{repeats} came back"
+            assert len(repeats) <= self.batch, f"{repeats} came back"
 
     def recover(self):
         assert self.start().wait(PATIENCE) == 0, "the next run failed"
@@ -133,6 +135,9 @@ class Trial:
 
 
 def main():
+    # What other programs have yet to write must not decide how a batch is synced.
+    (FAR / "meminfo").write_text("\nDirty: 0 kB\nWriteback: 0 kB\n")
+    subprocess.check_call(["mount", "--bind", FAR / "meminfo", "/proc/meminfo"])
     subprocess.check_call(["mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0", BLANK,
                            "16M"], stdout=subprocess.DEVNULL)
     chance, cuts, runs = random.Random(SEED), int(sys.argv[1]) * SCALE, 0

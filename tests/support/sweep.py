@@ -25,7 +25,7 @@ STARTING = ["EAGAIN", "ENOMEM"]
 # The errors that fit each call. The first table's calls change something that outlives a kill.
 CHANGES = {
     **dict.fromkeys(["create", "mkdirat", "mknodat", "symlinkat", "rename"], WRITING),
-    **dict.fromkeys(["write", "pwrite", "fsync", "ftruncate"], ["EIO", "ENOSPC"]),
+    **dict.fromkeys(["write", "pwrite", "fsync", "syncfs", "ftruncate"], ["EIO", "ENOSPC"]),
     **dict.fromkeys(["unlink", "unlinkat", "futimens", "utimensat"], ["EIO", "EACCES"]),
     **dict.fromkeys(["fchmod", "fchown", "lock"], ["EIO"]),
     **dict.fromkeys(["fork", "setsid", "execve"], STARTING),
@@ -63,6 +63,9 @@ done
 # The first payload spans more than one write of a copy.
 PAYLOADS = {"p_1": b"one\n" * 70000, "p_2": b"two\n"}
 
+# Enough for one flush of the filesystem to take the place of a sync for each.
+GROUP = {f"p_{number}": b"%d\n" % number for number in range(1, 9)}
+
 
 class Trial:
     """One scenario, such as folder+archive+far, laid out afresh in directories of its own."""
@@ -73,14 +76,16 @@ class Trial:
         for place in self.home, self.far:
             shutil.rmtree(place, ignore_errors=True)
             place.mkdir()
-        self.dir = self.home / "in"
+        # With "inward", DIR is in memory and DEST on the disk.
+        self.dir = (self.far if "inward" in traits else self.home) / "in"
         self.dest = (self.far if "far" in traits else self.home) / "dest"
+        (self.home / "meminfo").write_text("\nDirty: 0 kB\nWriteback: 0 kB\n")
         self.log = self.home / "log"
         self.log.touch()
         self.lost_record = False
 
         self.sent = {}
-        for id, data in PAYLOADS.items():
+        for id, data in (GROUP if "group" in traits else PAYLOADS).items():
             (self.home / id).write_bytes(data)
             name = id if "folder" in traits else f"{id}.json"
             self.sent[name] = files_of(name, data)
@@ -116,7 +121,7 @@ class Trial:
             "jobs": ["--jobs", "2"],
             "ordered": ["--ordered"],
             "worker": ["--worker"],
-            "batch": ["--batch", "2"],
+            "batch": ["--batch", "8"],
             "capture": ["--capture-stderr"],
         }
         chosen = [word for trait in sorted(self.traits) for word in options.get(trait, [])]
@@ -142,7 +147,8 @@ class Trial:
 
     def traced_run(self, **variables):
         trace = self.home / "trace"
-        status, messages = self.run(LD_PRELOAD=INJECTOR, INJECT_TRACE=trace, **variables)
+        status, messages = self.run(LD_PRELOAD=INJECTOR, INJECT_TRACE=trace,
+                                    INJECT_MEMINFO=self.home / "meminfo", **variables)
         return status, messages, [line.split("\t") for line in trace.read_text().splitlines()]
 
     def must_be_kept(self, name):
@@ -164,7 +170,7 @@ class Trial:
             if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
                 assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
         if "jobs" not in self.traits or "ordered" in self.traits:
-            assert self.first not in waiting or len(waiting) == len(self.sent), "a hole in DIR"
+            assert sorted(waiting) == list(self.sent)[len(self.sent) - len(waiting):], "a hole in DIR"
         if "taken" in self.traits:
             assert self.older in kept.values(), "the older payload is lost"
         if "dead" in self.traits and self.first not in waiting:
@@ -280,6 +286,8 @@ def strike(scenario, call, number, error):
     struck = next((line for line in trace if line[0].startswith("!")), None)
     trial.lost_record = bool(error and struck and "/handled/" in struck[1])
     try:
+        if error and struck and struck[0] == "!syncfs":
+            assert entries(trial.dir) == trial.sent, "an entry went although its flush failed"
         if not struck:
             assert status in (0, 6), f"status {status} without a strike"
         elif error:
@@ -331,15 +339,23 @@ def check_order(scenario):
     trace = trial.traced_run()[2]
 
     def synced(path, after, before):
-        assert ["fsync", str(path), ""] in trace[after:before], f"{scenario}: {path} is not synced"
+        """A flush counts for a file only if it comes after the last change to it."""
+        changed = [i for i, line in enumerate(trace[:before])
+                   if line[0] in ("create", "write", "futimens") and line[1] == str(path)]
+        flushed = path.is_relative_to(trial.home) and path not in (trial.dir, trial.dest) and \
+            ["syncfs", str(trial.dest), ""] in trace[max([after, *changed]):before]
+        assert flushed or ["fsync", str(path), ""] in trace[after:before], \
+            f"{scenario}: {path} is not synced"
 
     starts = [i for i, line in enumerate(trace) if line[0] == "execve"] + [len(trace)]
     if "batch" in trial.traits:
-        starts = [starts[0], starts[0]]
+        starts = [starts[0]] * len(trial.sent)
+        syncs = sum(line[0] in ("fsync", "syncfs") for line in trace[starts[0]:])
+        assert "group" not in trial.traits or syncs <= 5, f"{scenario}: {syncs} syncs"
         for directory in trial.dir, trial.dest:
             count = trace[starts[0]:].count(["fsync", str(directory), ""])
             assert count <= 1, f"{scenario}: {directory} is synced {count} times"
-    ends = [len(trace)] * 2 if "batch" in trial.traits else starts[1:]
+    ends = [len(trace)] * len(starts) if "batch" in trial.traits else starts[1:]
     for (name, files), start, next_start in zip(trial.sent.items(), starts, ends):
         source = trial.dir / name
         gone = max(i for i, line in enumerate(trace)
@@ -347,7 +363,7 @@ def check_order(scenario):
         if "same" in trial.traits and name == trial.first:
             for path in ".", *files:
                 synced(trial.dest / name / path, start, gone)
-        elif "far" in trial.traits and trial.must_be_kept(name):
+        elif trial.traits & {"far", "inward"} and trial.must_be_kept(name):
             shown = max(i for i, line in enumerate(trace) if line[2] == str(trial.dest / name))
             staged = Path(trace[shown][1])
             assert staged.parent == trial.dest / ".hm-consume/incoming"

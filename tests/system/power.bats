@@ -19,3 +19,7 @@ cut_power() {
     cut_power 4 {file,folder+archive+far}+batch{,+sync} file+sync+{batch+archive,jobs} \
         file+jobs+ordered{,+sync} folder+sync+jobs+ordered+batch+archive
 }
+
+@test "and with batches that share one flush" {
+    cut_power 8 {file,folder}+batch+group+archive+{far,sync}
+}
