@@ -176,3 +176,13 @@ END
     once 2 -b 10001 in cat '{}'
     once 0 -b 5 in -c 'while (($#)); do cat "$1"; shift; done'
 }
+
+@test "the work of --skip-archived grows only linearly with a batch that is cut again and again" {
+    for number in {100..399}; do echo same >"in/p_$number.json"; done
+    cp -r in store
+    for number in {100..399..10} {350..399}; do echo other >"in/p_$number.json"; done
+    make_handler
+    exits 0 env "${injected[@]}" hm-consume --once -q -b 10000 -a store --skip-archived in batch '{}'
+    same "$(awk -F , '{ print NF }' log | uniq -c | xargs)" "25 1 1 50"
+    (($(grep -c "^open.$T/in/p_" trace) < 4 * 300))
+}

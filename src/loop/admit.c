@@ -16,9 +16,13 @@
 /* More requests than this, made ahead, would cost more in memory than they save in time. */
 #define MOST_REQUESTS_AHEAD 2000
 
+/* How many entries are verified before the first comparison. */
+#define FIRST_TO_COMPARE 4
+
 enum step {
     STEP_MORE,
     STEP_LATER,
+    STEP_COMPARE, /* compare what is verified so far, before any more is added */
     STEP_COMPLETE,
 };
 
@@ -128,6 +132,12 @@ static enum step verify_next(struct run *run, struct batch *batch)
     if (batch->verified > 0 && skip_reason != batch->skip_reason)
         return STEP_COMPLETE;
     batch->skip_reason = skip_reason;
+    /*
+     * The batch will be cut where a comparison first differs, and the rest verified again. Going by
+     * doubling steps keeps that waste in proportion to the part before the cut.
+     */
+    if (skip_reason != SKIP_NEVER && batch->verified >= FIRST_TO_COMPARE + 2 * batch->compared)
+        return STEP_COMPARE;
 
     bool lacks_room = !has_room(run) && !prefetch_holds(&run->prefetch, name);
     if (lacks_room && run->trash.descriptors > 0) {
@@ -156,17 +166,20 @@ static bool can_skip(const struct batch *batch, struct payload *payload, bool *h
                : transfer_find_repeat(&run->archive, payload, holds, outcome);
 }
 
-/* On the mover thread. The batch is then cut after the entries that compare as its first does. */
+/* On the mover thread. Goes on from `compared` for as long as entries give the first one's result.
+ */
 static void compare(struct batch *batch)
 {
-    bool holds;
-    struct outcome later; /* a later entry meets its failure again when it is the first */
-    batch->compared = 1;
-    if (!can_skip(batch, batch->entries->payload, &batch->can_skip, &batch->result.outcome))
-        return;
-    while (batch->compared < batch->count &&
-           can_skip(batch, batch->entries[batch->compared].payload, &holds, &later) &&
-           holds == batch->can_skip)
+    bool result;
+    if (batch->compared == 0) {
+        batch->compared = 1;
+        if (!can_skip(batch, batch->entries->payload, &batch->can_skip, &batch->result.outcome))
+            return;
+    }
+    /* If a later entry fails here, it does so again when it is the first of its batch. */
+    while (batch->compared < batch->verified &&
+           can_skip(batch, batch->entries[batch->compared].payload, &result, OUTCOME_IGNORED) &&
+           result == batch->can_skip)
         batch->compared++;
 }
 
@@ -175,16 +188,6 @@ static void cut_after(struct run *run, struct batch *batch, size_t count)
     batch_drop_payloads(batch, count, &run->trash);
     if (count < batch->count)
         window_split(&run->window, batch, count);
-}
-
-/* A batch that has failed, or needs no handler, goes to settle as if a handler had answered. */
-static void move_on(struct run *run, struct batch *batch)
-{
-    bool needs_handler =
-        batch->result.outcome.kind == OUTCOME_OK && batch->skip_reason == SKIP_NEVER;
-    batch_set_state(batch, needs_handler ? BATCH_READY : BATCH_ANSWERED);
-    if (!needs_handler)
-        waitset_hurry(&run->waitset);
 }
 
 /*
@@ -200,16 +203,18 @@ static bool check_committable(const struct run *run, const struct payload *paylo
              (!run->archive.path || dest_check(&run->archive, payload, outcome))));
 }
 
-static void complete(struct run *run, struct batch *batch)
+/* A batch that has failed, or needs no handler, goes to settle as if a handler had answered. */
+static void complete(struct run *run, struct batch *batch, size_t count)
 {
     struct outcome *outcome = &batch->result.outcome;
-    cut_after(run, batch, batch->verified);
+    cut_after(run, batch, count);
     batch->started = clock_now();
-    if (outcome->kind == OUTCOME_OK && check_committable(run, batch->entries->payload, outcome) &&
-        batch->skip_reason != SKIP_NEVER)
-        run_offload(run, batch, BATCH_COMPARING, compare);
-    else
-        move_on(run, batch);
+    bool needs_handler = outcome->kind == OUTCOME_OK &&
+                         check_committable(run, batch->entries->payload, outcome) &&
+                         batch->skip_reason == SKIP_NEVER;
+    batch_set_state(batch, needs_handler ? BATCH_READY : BATCH_ANSWERED);
+    if (!needs_handler)
+        waitset_hurry(&run->waitset);
 }
 
 static bool verify_slice(struct run *run, struct batch *batch)
@@ -225,21 +230,35 @@ static bool verify_slice(struct run *run, struct batch *batch)
         window_remove(&run->window, batch, 0);
         return false;
     }
-    if (step == STEP_COMPLETE)
-        complete(run, batch);
+    batch->is_complete = step == STEP_COMPLETE;
+    bool must_compare =
+        batch->skip_reason != SKIP_NEVER && batch->result.outcome.kind == OUTCOME_OK;
+    if (step == STEP_COMPARE || (batch->is_complete && must_compare))
+        run_offload(run, batch, BATCH_COMPARING, compare);
+    else if (batch->is_complete)
+        complete(run, batch, batch->verified);
     return true;
+}
+
+static void collect_comparison(struct run *run, struct batch *batch)
+{
+    struct outcome *outcome = &batch->result.outcome;
+    if (outcome->kind == OUTCOME_OK && !batch->is_complete && batch->compared == batch->verified) {
+        batch_set_state(batch, BATCH_VERIFYING);
+        waitset_hurry(&run->waitset);
+        return;
+    }
+    if (!batch->can_skip)
+        batch->skip_reason = SKIP_NEVER;
+    complete(run, batch, batch->compared);
 }
 
 bool admit_advance(struct run *run, struct batch *batch)
 {
     if (batch->state == BATCH_VERIFYING)
         return verify_slice(run, batch);
-    if (batch->state == BATCH_COMPARING && !batch->is_on_thread) {
-        cut_after(run, batch, batch->compared);
-        if (!batch->can_skip)
-            batch->skip_reason = SKIP_NEVER;
-        move_on(run, batch);
-    }
+    if (batch->state == BATCH_COMPARING && !batch->is_on_thread)
+        collect_comparison(run, batch);
     return true;
 }
 

@@ -33,19 +33,25 @@ struct batch *window_open_batch(struct window *window)
     return batch;
 }
 
+static void append(struct batch *batch, struct entry entry)
+{
+    batch->entries = memory_grow(batch->entries, batch->count, sizeof *batch->entries);
+    batch->entries[batch->count++] = entry;
+}
+
 void window_admit(struct window *window, struct batch *batch, const char *name)
 {
     ASSERT(batch->may_grow && batch->state == BATCH_VERIFYING);
-    batch->entries = memory_grow(batch->entries, batch->count, sizeof *batch->entries);
-    batch->entries[batch->count++] = (struct entry){.name = queue_add(&window->names, name)};
+    append(batch, (struct entry){.name = queue_add(&window->names, name)});
 }
 
 void window_split(struct window *window, struct batch *batch, size_t index)
 {
     struct batch *rest = insert_after(window, batch, BATCH_WAITING);
-    rest->count = batch->count - index;
-    size_t size = rest->count * sizeof *rest->entries;
-    rest->entries = memcpy(memory_alloc(size), batch->entries + index, size);
+    for (size_t i = index; i < batch->count; i++)
+        append(rest, batch->entries[i]);
+    rest->may_grow = batch->may_grow;
+    batch->may_grow = false;
     rest->waits_for_previous = true;
     rest->is_half = batch->is_half;
     rest->attempt = batch->attempt;
@@ -103,7 +109,7 @@ static bool is_transition(enum batch_state from, enum batch_state to)
     case BATCH_VERIFYING:
         return to == BATCH_COMPARING || to == BATCH_READY || to == BATCH_ANSWERED;
     case BATCH_COMPARING:
-        return to == BATCH_READY || to == BATCH_ANSWERED;
+        return to == BATCH_VERIFYING || to == BATCH_READY || to == BATCH_ANSWERED;
     case BATCH_READY:
         return to == BATCH_RUNNING || to == BATCH_ANSWERED || to == BATCH_WAITING;
     case BATCH_RUNNING:
@@ -154,7 +160,7 @@ void batch_end_attempt(struct batch *batch, struct trash *trash)
     batch_drop_payloads(batch, 0, trash);
     trash_release_file(trash, &batch->result.output);
     batch->result = (struct handler_result){.output = -1};
-    batch->argument_size = 0;
+    batch->argument_size = batch->compared = 0;
     batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 

@@ -47,10 +47,11 @@ struct batch {
     size_t count;
     size_t verified;         /* how many entries, from the first on, have their payload */
     size_t argument_size;    /* of their paths */
-    bool may_grow;           /* it has had no attempt yet, and was split from no other */
+    bool may_grow;           /* it has had no attempt yet, and is the last in the window */
     bool waits_for_previous; /* it may not start while the batch before is in the window */
     bool follows_kept_entry; /* an earlier entry has been left in DIR */
     bool is_half;            /* it is half of a batch that failed */
+    bool is_complete;        /* nothing more is to be verified for this attempt */
     enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
