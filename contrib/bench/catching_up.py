@@ -8,7 +8,7 @@ import sys
 import time
 from functools import partial
 
-from rig import HERE, OURS, PYTHON, Rig, medians, show
+from rig import HERE, KIB, OURS, PYTHON, TRUE, Rig, entries, fill, medians, show, timed
 
 XARGS = """cd "$1" && ls | xargs -n1000 sh -c 'cat "$@" && rm "$@"' sh"""
 HANDLERS = HERE.parent / "handlers"
@@ -56,6 +56,8 @@ def big_batches(rig: Rig) -> None:
     show("peak MiB at 200,000", peaks[200000])
     rig.drain(command, 30000, folders=True)
     show("peak MiB for 30,000 folders", rig.peak_mib)
+    drain_into(rig, batched(rig, "--archive", str(rig.archive), "cat", size=10000), 30000, False)
+    show("peak MiB for 30,000 files, archived to disk", rig.peak_mib)
 
 
 def postgres(rig: Rig) -> None:
@@ -110,4 +112,72 @@ def ordered(rig: Rig) -> None:
                  OURS: partial(rig.drain, rig.ours(*handler), 800)})
 
 
-CASES = [batch, jq, batch_folders, big_batches, postgres, preload, ordered]
+def drain_into(rig: Rig, command: list[str], count: int, folders: bool) -> float:
+    """The archive is made afresh on the disk, and must have every entry afterwards."""
+    shutil.rmtree(rig.archive, ignore_errors=True)
+    rig.archive.mkdir()
+    rate = rig.drain(command, count, folders=folders)
+    if entries(rig.archive) != count:
+        sys.exit(f"{command} has not archived everything")
+    return rate
+
+
+def archive(rig: Rig) -> None:
+    """1 KiB payloads, cat in batches of 1000, into an archive on disk (payloads/s)"""
+    for kind, options, peer in [
+        ("disk", [], 'mv -t "$0" "$@"'),
+        ("disk", ["--sync"], 'sync -f . && mv -t "$0" "$@" && sync "$0" .'),
+        ("tmpfs", [], 'cp -rpt "$0" "$@" && sync -f "$0" && rm -r "$@"'),
+    ]:
+        rig.use(kind)
+        ours = batched(rig, *options, "--archive", str(rig.archive), "cat")
+        for folders, count, paths in (False, 10000, '"$@"'), (True, 4000, '$(printf "%s/payload.json " "$@")'):
+            print(f"  {'folders' if folders else 'files'} on {kind}", *options)
+            script = f"""cd "$1" && ls | xargs -n1000 sh -c 'cat {paths} && {peer}' "$2\""""
+            drain = partial(drain_into, rig)
+            rig.compare({"--archive": partial(drain, ours, count, folders),
+                         "xargs": partial(drain, [*rig.shell(script), str(rig.archive)], count, folders)})
+
+
+def recommended(rig: Rig) -> None:
+    """1 KiB files, /bin/true for each, with the options that the manual recommends (payloads/s)"""
+    safe = ["--archive", str(rig.archive), "--dead-letter", str(rig.home / "dead"), "--timeout", "10m",
+            "--retries", "3", "--tempfail-retries", "forever", "--capture-stderr"]
+    drain = partial(drain_into, rig)
+    rig.compare({"recommended": partial(drain, rig.ours(*safe, "--sync", TRUE), 600, False),
+                 "without --sync": partial(drain, rig.ours(*safe, TRUE), 1500, False),
+                 "no options": partial(rig.drain, rig.ours(TRUE), 1500)})
+
+
+def replay(rig: Rig) -> None:
+    """--skip-archived --batch 10000; a tenth of the names have other bytes (microseconds each)"""
+    def cost(count: int) -> float:
+        fill(rig.dir, count, KIB)
+        shutil.rmtree(rig.archive, ignore_errors=True)
+        shutil.copytree(rig.dir, rig.archive)
+        for path in sorted(rig.dir.glob("p_*"))[::10]:
+            path.write_text("other")
+        os.sync()
+        words = "--quiet", "--archive", str(rig.archive), "--skip-archived", "cat"
+        return 1e6 * timed(batched(rig, *words, size=10000), rig.home).seconds / count
+
+    costs = medians(3, {f"{count} entries": partial(cost, count) for count in (1000, 4000)})
+    show("4,000 / 1,000", costs["4000 entries"] / costs["1000 entries"])
+
+
+def choosing(rig: Rig) -> None:
+    """cat on 50 of 100,000 files, chosen by time (milliseconds)"""
+    def cost(command: list[str]) -> float:
+        return 1000 * timed(command, rig.home).seconds
+
+    fill(rig.dir, 10**5, KIB)
+    for path in sorted(rig.dir.glob("p_*"))[50000:50050]:
+        os.utime(path, (1600000000, 1600000000))
+    ours = rig.ours("--keep", "--after", "2020-09-01", "--before", "2020-10-01", "cat")
+    peer = """find "$1" -name 'p_*' -newermt 2020-09-01 ! -newermt 2020-10-01 | sort | xargs -n1 cat"""
+    found = [subprocess.check_output(command) for command in (ours, rig.shell(peer))]
+    assert found[0] == found[1] and len(found[0]) == 50 * KIB
+    rig.compare({OURS: partial(cost, ours), "find": partial(cost, rig.shell(peer))})
+
+
+CASES = [archive, recommended, replay, choosing, batch, jq, batch_folders, big_batches, postgres, preload, ordered]

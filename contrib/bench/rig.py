@@ -90,6 +90,7 @@ class Rig:
                  baseline: Path | None) -> None:
         self.binary, self.limit, self.rounds, self.baseline = binary, limit, rounds, baseline
         self.homes = {"disk": disk, "tmpfs": memory}
+        self.archive = disk / "archive"
         self.peak_mib = 0.0
         self.use("disk")
 
