@@ -110,7 +110,10 @@ static bool nothing_can_be_new(struct arrivals *arrivals, const struct stat *now
 {
     if (clock_from_timespec(now->st_ctim) != arrivals->ctime) {
         arrivals->ctime = clock_from_timespec(now->st_ctim);
-        arrivals->ctime_seen_at = clock_now();
+        /* A local disk shares our clock, so there an old ctime needs no watching. */
+        bool is_old =
+            arrivals->spool->volume == VOLUME_LOCAL && dir_is_old_enough(now, clock_wall());
+        arrivals->ctime_seen_at = clock_now() - (is_old ? 2 * COARSEST_TIMESTAMP_TICK : 0);
     }
     return arrivals->state == ARRIVALS_KNOWN && now->st_size > LARGE_DIRECTORY &&
            arrivals->listed_at - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK;
