@@ -41,7 +41,8 @@ static bool has_gone(const struct payload *payload, const struct stat *seen)
 {
     struct stat now;
     /* A file without links has no name, and this is quicker than looking for one. */
-    if (payload->fd >= 0 && !payload->is_folder && fstat(payload->fd, &now) == 0 && now.st_nlink == 0)
+    if (payload->fd >= 0 && !payload->is_folder && fstat(payload->fd, &now) == 0 &&
+        now.st_nlink == 0)
         return true;
     return dir_stat(payload->home, payload->name, &now, OUTCOME_IGNORED) &&
            (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||

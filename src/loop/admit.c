@@ -262,9 +262,8 @@ bool admit_advance(struct run *run, struct batch *batch)
     return true;
 }
 
-void admit_look_ahead(struct run *run)
+static void open_ahead(struct run *run, nanos end)
 {
-    nanos end = clock_now() + SLICE;
     const char *next = admit_next_name(run);
     int64_t allowed = run->settings->count - run->admitted;
     while (next && run->prefetch.count < run->batch_size &&
@@ -289,4 +288,20 @@ void admit_look_ahead(struct run *run)
             run->prefetch.count <= MOST_REQUESTS_AHEAD)
             delivery_prepare(payload);
     }
+}
+
+void admit_look_ahead(struct run *run)
+{
+    nanos end = clock_now() + SLICE;
+    /* While the mover commits a lone batch, the next one's last check costs no time. */
+    if (run->batch_size > 1 && run->window.length == 1 &&
+        run->window.first->state == BATCH_COMMITTING) {
+        while (prefetch_recheck(&run->prefetch)) {
+            if (clock_now() >= end) {
+                waitset_hurry(&run->waitset);
+                return;
+            }
+        }
+    }
+    open_ahead(run, end);
 }

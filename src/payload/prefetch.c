@@ -15,9 +15,13 @@
  */
 #define MOST_STARTS 3
 
+/* About as long as checking a whole batch takes, during which its first entry could change too. */
+#define RECHECK_HOLDS (20 * MILLISECOND)
+
 struct prefetched {
     struct prefetched *next;
     struct payload *payload;
+    nanos trusted_until;
 };
 
 void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify)
@@ -34,6 +38,8 @@ static void push(struct prefetch *prefetch, struct payload *payload)
     *item = (struct prefetched){.payload = payload};
     *(prefetch->first ? &prefetch->last->next : &prefetch->first) = item;
     prefetch->last = item;
+    if (!prefetch->unchecked)
+        prefetch->unchecked = item;
     prefetch->count++;
 }
 
@@ -42,6 +48,8 @@ static struct payload *pop(struct prefetch *prefetch)
     struct prefetched *item = prefetch->first;
     struct payload *payload = item->payload;
     prefetch->first = item->next;
+    if (prefetch->unchecked == item)
+        prefetch->unchecked = item->next;
     prefetch->count--;
     free(item);
     return payload;
@@ -124,6 +132,17 @@ struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name, stru
     return prefetch->last->payload;
 }
 
+bool prefetch_recheck(struct prefetch *prefetch)
+{
+    struct prefetched *item = prefetch->unchecked;
+    if (!item)
+        return false;
+    if (payload_is_untouched(item->payload))
+        item->trusted_until = clock_now() + RECHECK_HOLDS;
+    prefetch->unchecked = item->next;
+    return item->next != NULL;
+}
+
 static bool is_still_valid(const struct prefetch *prefetch, const char *name)
 {
     if (!is_current(prefetch, name) ||
@@ -140,8 +159,9 @@ struct payload *prefetch_at_turn(struct prefetch *prefetch, const char *name,
     outcome_clear(outcome);
     (void)prefetch_last_ready(prefetch, name);
     if (is_first(prefetch, name)) {
+        bool is_trusted = clock_now() < prefetch->first->trusted_until;
         struct payload *ready = pop(prefetch);
-        if (payload_is_untouched(ready))
+        if (is_trusted || payload_is_untouched(ready))
             return ready;
         payload_close(ready);
     }

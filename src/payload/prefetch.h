@@ -16,6 +16,7 @@ struct prefetch {
 
     /* The payloads that are verified and ready, in name order. */
     struct prefetched *first, *last;
+    struct prefetched *unchecked; /* the first that is not yet rechecked */
     size_t count;
 
     /* The payload that is being worked on. A call with another name drops it. */
@@ -45,6 +46,12 @@ bool prefetch_holds(const struct prefetch *prefetch, const char *name);
  */
 struct payload *prefetch_ahead(struct prefetch *prefetch, const char *name,
                                struct waitset *waitset);
+
+/*
+ * Does for the next ready payload the check that its turn would bring, which then holds for a few
+ * milliseconds. Call it only once the handler before has ended. Returns whether more remain.
+ */
+bool prefetch_recheck(struct prefetch *prefetch);
 
 /*
  * Does one slice of work on the entry whose turn it is. Returns NULL while more remains. Otherwise
