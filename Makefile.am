@@ -147,6 +147,10 @@ clean-local:
 check-local: $(check_PROGRAMS) $(check_DATA) $(bin_PROGRAMS)
 	$(srcdir)/tests/run . $(TEST_AREAS)
 
+# MUTATE holds further arguments; see tests/support/mutate.py.
+mutate: $(check_PROGRAMS) $(check_DATA) $(bin_PROGRAMS)
+	python3 -B $(srcdir)/tests/support/mutate.py . $(MUTATE)
+
 # The benchmark. BENCH holds its arguments; see contrib/bench/README.
 
 EXTRA_PROGRAMS = contrib/bench/limit
@@ -156,4 +160,4 @@ contrib_bench_limit_LDADD =
 bench: $(bin_PROGRAMS) $(EXTRA_PROGRAMS)
 	python3 -B $(srcdir)/contrib/bench/bench.py --build . $(BENCH)
 
-.PHONY: bench deb
+.PHONY: bench deb mutate

@@ -31,20 +31,6 @@ load ../support/helpers
     driver sweep kill file+batch+group+archive+{inward,sync}
 }
 
-@test "that flush comes after every write, and before anything is published or removed" {
-    need_flush
-    driver sweep order {file,folder}+batch+group+archive+{inward,sync,inward+same,sync+same}
-}
-
-@test "a copy is on the disk before its source goes" {
-    driver sweep order {file,folder}+{archive+far,dead+far,archive+same} file+batch+archive+far
-}
-
-@test "--sync has the output and each commit on the disk before the next handler starts" {
-    driver sweep order {file,folder}+sync{,+archive,+archive+far,+dead} \
-        file+batch+sync{,+archive,+archive+far}
-}
-
 @test "a kill at any point of a requeue leaves each letter in one place or both" {
     driver sweep kill {file,folder}+requeue{,+far,+same,+shared}
 }

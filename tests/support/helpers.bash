@@ -23,6 +23,8 @@ setup() {
     FAR=$(mktemp -d "${HM_TEST_FAR:-/dev/shm}/hm-test.XXXXXX")
     chmod 755 "$T" "$FAR"
     export T FAR PATH=$T/bin:$HM_BUILD:$ROOT/contrib:$SUPPORT/bin:$PATH
+    # For mutate.py.
+    export HM_TEST_CASE=${BATS_TEST_DESCRIPTION//\//}
     cd "$T" || return
     mkdir -p bin in/.hypermass
     started=()

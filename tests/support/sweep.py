@@ -1,6 +1,7 @@
 """Strikes hm-consume at each of its calls in turn, and checks the promises after each strike.
 
 Usage: sweep.py kill|error|order SCENARIO...
+       sweep.py strike SCENARIO CALL NUMBER ERRNO
 """
 
 import errno
@@ -281,6 +282,7 @@ def trial_of(scenario):
 
 def strike(scenario, call, number, error):
     """Returns whether the run got as far as that call, and what went wrong, if anything."""
+    os.environ["HM_TEST_CASE"] = f"strike {scenario} {call} {number} {error}"
     trial = trial_of(scenario)
     status, messages, trace = trial.traced_run(INJECT=f"{call}:{number}:{error}")
     struck = next((line for line in trace if line[0].startswith("!")), None)
@@ -385,5 +387,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "order":
         for scenario in sys.argv[2:]:
             check_order(scenario)
+    elif sys.argv[1] == "strike":
+        sys.exit(strike(*sys.argv[2:4], *map(int, sys.argv[4:]))[1])
     else:
         sweep(sys.argv[1], sys.argv[2:])
