@@ -85,6 +85,13 @@ hm_consume_SOURCES = \
 dist_man_MANS = man/hm-consume.1 man/hm-consume.7 man/hm-consume-recipes.7 man/hm-consume-worker.7
 dist_doc_DATA = README
 
+# The pages get the version from configure.ac when they are installed or packed.
+STAMP = sed 's/^\.Os.*/.Os $(PACKAGE_STRING)/'
+
+install-data-hook:
+	for page in $(dist_man_MANS); do \
+		$(STAMP) $(srcdir)/$$page >"$(DESTDIR)$(mandir)/man$${page##*.}/$${page##*/}" || exit; done
+
 bashdir = $(datadir)/bash-completion/completions
 dist_bash_DATA = contrib/completions/hm-consume
 dist_zsh_DATA = contrib/completions/_hm-consume
@@ -125,6 +132,8 @@ EXTRA_DIST = \
 dist-hook:
 	cd $(srcdir) && tar cf - tests/*.bats tests/support/*.txt tests/support/*.bash tests/support/*.py \
 		tests/support/*.c tests/support/bin tests/support/share-vm | (cd $(abs_builddir)/$(distdir) && tar xf -)
+	for page in $(dist_man_MANS); do \
+		rm -f $(distdir)/$$page && $(STAMP) $(srcdir)/$$page >$(distdir)/$$page || exit; done
 
 deb: dist
 	$(srcdir)/contrib/debian/build $(distdir).tar.gz

@@ -106,3 +106,10 @@ loop/policy.h s/^    DECIDE_RETRY,/DECIDE_NEW, &/
 util/outcome.h s/^    KIND(SYSTEM,/KIND(NEW) &/
 END
 }
+
+@test "hm-consume(7) has at most 450 lines, and comes to repairs in the first 120" {
+    need mandoc
+    mandoc -Tascii -Owidth=80 "$ROOT/man/hm-consume.7" | sed 's/.\x08//g' >page
+    (($(wc -l <page) <= 450))
+    head -n 120 page | grep ^REPAIRING
+}

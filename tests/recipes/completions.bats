@@ -42,7 +42,7 @@ in cat payload-file
 @test "--help, the manual and the three completions name the same options" {
     expected=$(hm-consume --help | grep -E '^  (-., |    )--' | cut -c1-33 | long_options)
     has "$expected" --archive --version
-    same "$(grep '^\.It Fl' "$ROOT/man/hm-consume.1" | sed 's/Fl -/--/' | long_options)" "$expected"
+    same "$(grep '^\.It Fl' "$ROOT/man/hm-consume.1" | sed 's/Fl -/--/g' | long_options)" "$expected"
     same "$(sed -n "/local with_value=/,/^$/p" "$COMPLETIONS/hm-consume" | long_options)" "$expected"
     same "$(long_options <"$COMPLETIONS/_hm-consume")" "$expected"
     same "$(sed -n 's/^__hm_consume_option .*-l /--/p' "$COMPLETIONS/hm-consume.fish" | long_options)" \

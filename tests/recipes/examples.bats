@@ -14,7 +14,7 @@ make_home() {
     script import <<<'grep -q rows "${1#--file=}" && echo import >>log'
     mv bin/* .
     # An example that follows the stream would never end.
-    script hm-consume <<<'[[ $1 == --status ]] || set -- --once "$@"; exec "$HM_BUILD/hm-consume" "$@"'
+    script hm-consume <<<'[[ $1 == --@(status|check|requeue) ]] || set -- --once "$@"; exec "$HM_BUILD/hm-consume" "$@"'
 }
 
 # Runs each command on stdin, with a fresh payload waiting.
@@ -42,11 +42,32 @@ run_each() {
     logged insert import
 }
 
-@test "the examples for operating a stream run" {
+# section HEADING [STATUS]: runs its examples from hm-consume(7).
+section() {
+    exits "${2:-0}" bash -ec "$(sed -n "/^\.Sh $1/,/^\.Sh/p" "$ROOT/man/hm-consume.7" | literals)"
+}
+
+@test "from the manual alone, a poison payload dies, is reported, and after a fix is archived" {
     make_home
-    mkdir 'done'
-    run_each < <(literals <"$ROOT/man/hm-consume.7")
-    logged load load load
+    script hm-consume <<<'[[ $1 == --@(status|check|requeue) ]] || set -- --once --retry-delay 1ms "$@"
+        exec "$HM_BUILD/hm-consume" "$@"'
+    echo '{}' >poison.json
+    poison=$(hm-feed --id p_001m4dh7t0hh8xpngcphahtex2g "$dir" poison.json)
+    touch -d 2026-10-08 "$dir/$poison"
+    printf '#!/usr/bin/env python3\nimport json\njson.loads(input())["rows"]\n' >load.py
+    section "SETTING A STREAM UP" 6
+    section "WATCHING IT" 1
+    has "$out" "1 dead letter" "KeyError: 'rows'" --requeue
+
+    install "$SUPPORT/bin/note" new.py
+    section "DEPLOYING A HANDLER"
+    section "REPAIRING DEAD LETTERS"
+    has "$out" "KeyError: 'rows'"
+    section "SETTING A STREAM UP"
+    holds 'done' "$poison"
+    section "WATCHING IT"
+    section "REPLAYS AND BACKFILLS"
+    logged "${poison%.*}"{,,}
 }
 
 @test "the protocol page's worker runs" {

@@ -12,7 +12,8 @@ recipe() {
     [[ -e load.py ]] || printf '#!/bin/sh\nexec cat >>"%s/log"\n' "$T" >load.py
     chmod +x load.py
     # A recipe that follows the stream would never end.
-    script hm-consume <<<'exec "$HM_BUILD/hm-consume" --once --retry-delay 1ms $MORE "$@"'
+    script hm-consume <<<'[[ $1 != --check* ]] || exec "$HM_BUILD/hm-consume" "$@"
+        exec "$HM_BUILD/hm-consume" --once --retry-delay 1ms $MORE "$@"'
     HOME=$T dir=$T/in exits "${2:-0}" bash -ec "$commands"
 }
 
@@ -172,4 +173,81 @@ END
     DOCKER_HOST=unix://$T/absent.sock MORE="--dead-letter dead" recipe "A handler in a container" 1
     has "$err" absent.sock temporary
     holds in p_1.json
+}
+
+@test "the payloads that a new handler fails on are listed, and the archive stays" {
+    put p_{1..3}.json
+    once 0 -a 'done' in true
+    printf '#!/bin/sh\necho noise; ! grep -q p_2\n' >load.py
+    recipe "Which archived payloads a new handler fails on"
+    same "$out" "p_2 1"
+    holds 'done' p_{1..3}.json
+}
+
+@test "DuckDB packs payloads of both layouts and any keys, and a failure keeps them all" {
+    need duckdb
+    for number in {10..49}; do echo "{\"n\": $number}" >"in/p_$number.json"; done
+    echo '{"n": 50, "late": "key"}' >source.json
+    hm-feed --folder --id p_50 in source.json
+    echo '{"n": ' >in/p_51.json
+    recipe "A few large Parquet files" 1
+    rm in/p_51.json
+    (ulimit -f 1 && trap '' XFSZ && not hm-consume -1 -b 99 in -c 'duckdb -bail <pack.sql')
+    same "$(ls lake)" ""
+    recipe "A few large Parquet files"
+    cp 'done/p_10.json' in
+    recipe "A few large Parquet files"
+    same "$(duckdb -csv -noheader -c "SELECT count(*), count(DISTINCT filename), max(late)
+        FROM read_parquet('lake/*.parquet', union_by_name = true)")" 42,41,key
+}
+
+@test "a result is published whole, and never one that would not be uploaded" {
+    published=hypermass/publications/_9xQ41bTzk
+    put p_1.json
+    for convert in cat 'head -c 2; false' true 'head -c 104857601 /dev/zero'; do
+        install /dev/stdin convert <<<"#!/bin/sh"$'\n'"$convert"
+        recipe "Publishing results to another stream" 1
+        # The first failure is that of the missing directory.
+        mkdir -p $published
+        holds $published
+    done
+    install /dev/stdin convert <<<$'#!/bin/sh\ntr p P'
+    recipe "Publishing results to another stream"
+    same "$(ls -A $published) $(cat $published/*)" "p_1.json P_1"
+}
+
+@test "a time limit lets the running handler finish, and hides no failure" {
+    put p_1.json p_2.json
+    # Here the handler says when the time is up.
+    script timeout <<<'echo $$ >timer; exec /usr/bin/timeout "$@"'
+    script load <<<'kill -ALRM "$(<timer)"
+        until "$HM_BUILD/hm-consume" --status in | grep -q stopping; do sleep 0.01; done; note'
+    mv bin/load load.py
+    recipe "A time limit on a run"
+    logged p_1
+    holds in p_2.json
+    ln -sf /bin/false load.py
+    recipe "A time limit on a run" 1
+}
+
+@test "the log is rotated under a running consumer" {
+    need logrotate
+    put p_1.json
+    recipe "Rotating the log"
+    put p_2.json p_3.json
+    hm-consume -v in -c '[[ $HM_PAYLOAD_ID == p_2 ]] || logrotate -f --state .rotated rotate.conf' 2>>load.log
+    has "$(<load.log.1)" p_1 p_2
+    same "$(cut -d ' ' -f 3 load.log)" p_3
+}
+
+@test "a payload that needs too much memory becomes a dead letter, which the probe reports" {
+    printf '#!/usr/bin/env python3\nbytearray(int(input()))\n' >load.py
+    echo 1000 >in/p_1.txt
+    recipe "A probe and a memory cap in a container"
+    echo 2000000000 >in/p_2.txt
+    recipe "A probe and a memory cap in a container" 6
+    has "$err" MemoryError
+    holds dead p_2.txt
+    recipe "A probe and a memory cap in a container" 1
+    has "$out" "1 dead letter"
 }
