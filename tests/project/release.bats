@@ -27,6 +27,8 @@ does_the_main_job() {
     (cd stage/opt/hm/share && ls man/man1/hm-consume.1 man/man7/hm-consume{,-recipes,-worker}.7 \
         bash-completion/completions/hm-consume zsh/site-functions/_hm-consume \
         fish/vendor_completions.d/hm-consume.fish)
+    same "$(cat stage/opt/hm/share/man/*/* "${version/ /-}"/man/* | grep '^\.Os' | sort -u)" ".Os $version"
+    grep '^ExecStart=/opt/hm/bin/hm-consume ' stage/opt/hm/share/doc/hm-consume/examples/recommended.conf
     grep '^ExecStart=/opt/hm/bin/hm-consume ' stage/opt/hm/share/systemd/user/*.service
     make -s -C "$build" uninstall prefix=/opt/hm DESTDIR="$T/stage"
     same "$(find stage -type f)" ""
