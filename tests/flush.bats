@@ -40,3 +40,16 @@ syncs() {
     same "$(size=2M syncs 16 0)" "2 flushes, 2 syncs"
     same "$(syncs 1100 0)" "2 flushes, 2 syncs"
 }
+
+@test "on one filesystem it is flushed only under --sync, or for repeats" {
+    need_flush
+    printf '\nDirty: 0 kB\nWriteback: 0 kB\n' >meminfo
+    hm-consume -1 -a store in true
+    while read -r first flushes syncs options; do
+        put "p_$first"{0..9}.json
+        rm -f trace
+        # shellcheck disable=SC2086
+        env "${injected[@]}" INJECT_MEMINFO=meminfo hm-consume --once -b 10 -a store $options in cat '{}' >/dev/null
+        same "$(grep -c ^syncfs trace) $(grep -c ^fsync trace)" "$flushes $syncs"
+    done <<<$'1 0 0\n2 1 2 --sync\n1 1 1'
+}

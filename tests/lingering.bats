@@ -7,7 +7,7 @@ load support/helpers
     hm-feed --folder --id p_1 folder source.json
     for dir in file folder archived; do
         [[ $dir == archived ]] && options=(-a store) || options=(-b 2)
-        spawn $dir env "${injected[@]}" INJECT_LIE=1 hm-consume "${options[@]}" $dir cat '{}'
+        spawn $dir env "${injected[@]}" INJECT_LIE=0 hm-consume "${options[@]}" $dir cat '{}'
     done
     for pid in "${started[@]}"; do ends 4; done
     same "$(cat {folder,archived}.out | words)" "p_1 p_1"
@@ -45,4 +45,26 @@ find_lookup() {
     ends 0
     logged p_1 p_1
     holds store p_1.json
+}
+
+@test "on a share the payload is closed before it leaves, and a file is renamed out of sight" {
+    has_feature SYS_STATFS_H || return 0
+    put p_1.json
+    INJECT_SMB=1 start_paused rename:1 --once in true
+    not has_open p_1.json
+    has "$(tail -n 1 trace)" /trash/
+    kill -CONT "$pid"
+    ends 0
+    same "$(names in)$(ls -A in/.hm-consume/trash)" ""
+}
+
+@test "there a refusal to move it is waited out, but not for ever" {
+    eacces=13 ebusy=16
+    for error in $eacces $ebusy; do
+        put_folder p_1
+        exits 0 env "${injected[@]}" INJECT_SMB=1 INJECT=rename:1:$error hm-consume --once -b 2 in cat '{}'
+    done
+    put_folder p_1
+    exits 4 env "${injected[@]}" INJECT_SMB=1 INJECT_LIE=$eacces hm-consume --once --sync in true
+    has "$err" "hold the payload open" "will not be run again"
 }

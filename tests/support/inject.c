@@ -5,7 +5,8 @@
  *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
  *   INJECT=CALL:N:0         kill hm-consume just before that call
  *   INJECT=CALL:N:-SIGNAL   send that signal to the process group just before that call
- *   INJECT_LIE=1            say that a p_* name was removed or renamed, but leave it
+ *   INJECT_LIE=ERRNO        leave each p_* name that is removed or renamed, and fail, or for 0 not
+ *   INJECT_SMB=1            say that every filesystem is SMB
  *   INJECT_POLLNVAL=1       answer a look at one descriptor as macOS does for /dev/null
  *   INJECT_MEMINFO=FILE     read that in the place of /proc/meminfo
  *   INJECT_RELEASE=TEXT     give that as the version of Linux
@@ -32,6 +33,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -233,15 +235,28 @@ int fcntl(int fd, int command, ...)
     return locks && strikes("lock", fd, NULL) ? -1 : REAL(fcntl)(fd, command, argument);
 }
 
+/* Sets errno to what the call is to fail with, or 0. */
 static bool lies_about(const char *name)
 {
-    return getenv("INJECT_LIE") && strncmp(name, "p_", 2) == 0;
+    const char *error = getenv("INJECT_LIE");
+    if (!error || strncmp(name, "p_", 2) != 0)
+        return false;
+    errno = (int)strtol(error, NULL, 10);
+    return true;
+}
+
+int fstatfs(int fd, struct statfs *status)
+{
+    int result = REAL(fstatfs)(fd, status);
+    if (getenv("INJECT_SMB"))
+        status->f_type = (__typeof__(status->f_type))0xfe534d42;
+    return result;
 }
 
 int unlinkat(int fd, const char *name, int flags)
 {
     if (lies_about(name))
-        return 0;
+        return errno ? -1 : 0;
     return strikes("unlinkat", fd, name) ? -1 : REAL(unlinkat)(fd, name, flags);
 }
 
@@ -257,7 +272,7 @@ int poll(struct pollfd *fds, nfds_t count, int timeout)
 int renameat(int from, const char *name, int to, const char *new_name)
 {
     if (lies_about(name))
-        return 0;
+        return errno ? -1 : 0;
     return strikes_pair("rename", from, name, to, new_name)
                ? -1
                : REAL(renameat)(from, name, to, new_name);
@@ -266,7 +281,7 @@ int renameat(int from, const char *name, int to, const char *new_name)
 int renameat2(int from, const char *name, int to, const char *new_name, unsigned flags)
 {
     if (lies_about(name))
-        return 0;
+        return errno ? -1 : 0;
     return strikes_pair("rename", from, name, to, new_name)
                ? -1
                : REAL(renameat2)(from, name, to, new_name, flags);

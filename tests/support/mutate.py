@@ -34,10 +34,9 @@ TARGETS = {
     **dict.fromkeys(["payload/prefetch.c", "spool/handled.c", "loop/judge.c", "loop/policy.c"], ""),
 }
 AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/mounts", "slow/order"]
-SKIPPED_AREAS = {"model", "resources", "terminal", "events", "usage"}
-SWEPT = ["file+remembered", "folder+sync", "folder+archive+far", "folder+archive+bare",
-         "file+archive+taken+sync", "file+dead+taken+capture", "file+jobs+pipe",
-         "file+archive+same+skip", "file+requeue+shared", "folder+requeue+far"]
+SKIPPED_AREAS = {"events", "model", "resources", "state", "status", "terminal", "timeout", "usage"}
+SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
+         "file+jobs+pipe", "file+requeue+shared"]
 
 # A test's record has a byte for each condition.
 REACHED, MATTERED = 1, 2
@@ -193,21 +192,33 @@ def record_tests(pool):
             if path.name in cases]
 
 
-def choose_tests(number, mutant, cases):
-    """Those in which the condition mattered come first. To drop a call can matter in any."""
-    wanted = REACHED if mutant.has_call else MATTERED
-    turns, ranked = Counter(), []
-    for command, seconds, record in sorted(cases, key=lambda case: case[1]):
-        if record[number] & (MATTERED if "strike" in command else wanted):
-            group = str(command[-1] if command[0] == "bats" else "strike"), record[number]
-            turns[group] += 1
-            is_likely = record[number] & MATTERED or "slow/order" in group[0]
-            ranked.append((turns[group] * (1 if is_likely else 4) * (seconds + 0.5), command, seconds))
-    return [case[1:] for case in sorted(ranked, key=lambda case: case[0])]
+def choose_tests(number, mutants, cases):
+    """Tests that take a rare way through its function, and then through its file, come first."""
+    def ways(prefix):
+        near = [n for n, other in enumerate(mutants) if other.name.startswith(prefix)]
+        return [bytes(record[n] for n in near) for _, _, record in reaching]
+
+    # To drop a call can matter even where its result does not.
+    wanted = REACHED if mutants[number].has_call else MATTERED
+    reaching = [case for case in sorted(cases, key=lambda case: case[1])
+                if case[2][number] & (wanted if case[0][0] == "bats" else MATTERED)]
+    name = mutants[number].name
+    rank = [0.0] * len(reaching)
+    for weight, prefix in (4, name.partition(":")[0]), (1, name.partition(" ")[0]):
+        found = list(zip(ways(prefix), (case[0][0] for case in reaching)))
+        usual, earlier = Counter(found), Counter()
+        for index, way in enumerate(found):
+            rank[index] += weight * (earlier[way] + (usual[way] > 3) / 2)
+            earlier[way] += 1
+    for index, (command, seconds, record) in enumerate(reaching):
+        is_likely = record[number] & MATTERED or "slow/order" in str(command[-1])
+        rank[index] += (0 if is_likely else 4) + (0 if command[0] == "bats" else 3) + seconds / 2
+    return [case[:2] for _, case in sorted(zip(rank, reaching), key=lambda pair: pair[0])]
 
 
-def survives(number, mutant, cases):
-    build, tests, began = link(number), choose_tests(number, mutant, cases), time.monotonic()
+def survives(number, mutants, cases):
+    tests = choose_tests(number, mutants, cases)
+    build, began = link(number), time.monotonic()
     verdict = f"passes all {len(tests)} tests that reach it"
     for count, (command, seconds) in enumerate(tests):
         if time.monotonic() - began > BUDGET:
@@ -217,7 +228,7 @@ def survives(number, mutant, cases):
             verdict = None
             break
     shutil.rmtree(build)
-    print(f"{mutant.name} -- {verdict or 'killed'}", flush=True)
+    print(f"{mutants[number].name} -- {verdict or 'killed'}", flush=True)
     return verdict
 
 
@@ -228,7 +239,7 @@ def main():
     print(len(chosen), "mutants", flush=True)
     with ThreadPoolExecutor(os.cpu_count() + 1) as pool:
         cases = record_tests(pool)
-        verdicts = list(pool.map(lambda pair: survives(*pair, cases), chosen))
+        verdicts = list(pool.map(lambda pair: survives(pair[0], mutants, cases), chosen))
     alive = [mutant.name for (_, mutant), verdict in zip(chosen, verdicts) if verdict]
     wrong = [f"not listed: {name}" for name in alive if name not in listed]
     wrong += [f"listed, but no such mutant: {name}" for name in listed

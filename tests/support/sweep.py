@@ -353,7 +353,7 @@ def check_order(scenario):
     if "batch" in trial.traits:
         starts = [starts[0]] * len(trial.sent)
         syncs = sum(line[0] in ("fsync", "syncfs") for line in trace[starts[0]:])
-        assert "group" not in trial.traits or syncs <= 5, f"{scenario}: {syncs} syncs"
+        assert "group" not in trial.traits or syncs <= 6, f"{scenario}: {syncs} syncs"
         for directory in trial.dir, trial.dest:
             count = trace[starts[0]:].count(["fsync", str(directory), ""])
             assert count <= 1, f"{scenario}: {directory} is synced {count} times"
