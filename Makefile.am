@@ -7,6 +7,7 @@ hm_consume_SOURCES = \
 	src/cli/guards.c src/cli/guards.h \
 	src/cli/main.c \
 	src/cli/options.c src/cli/options.h \
+	src/cli/values.c src/cli/values.h \
 	src/loop/admit.c src/loop/admit.h \
 	src/loop/consume.c src/loop/consume.h \
 	src/loop/dispatch.c src/loop/dispatch.h \

@@ -356,7 +356,9 @@ def check_order(scenario):
         assert "group" not in trial.traits or syncs <= 6, f"{scenario}: {syncs} syncs"
         for directory in trial.dir, trial.dest:
             count = trace[starts[0]:].count(["fsync", str(directory), ""])
-            assert count <= 1, f"{scenario}: {directory} is synced {count} times"
+            # Once more before a duplicate is discarded.
+            most = 1 + ("same" in trial.traits and directory == trial.dest)
+            assert count <= most, f"{scenario}: {directory} is synced {count} times"
     ends = [len(trace)] * len(starts) if "batch" in trial.traits else starts[1:]
     for (name, files), start, next_start in zip(trial.sent.items(), starts, ends):
         source = trial.dir / name
