@@ -293,15 +293,3 @@ paused_at() {
     once 4 -a link in note
     [[ ! -e absent && ! -e log ]]
 }
-
-@test "a payload that is replaced just before its copy never shows in the archive unhandled" {
-    put p_1.json
-    hold_lock "$FAR"
-    start --once --skip-archived -a "$FAR" in cat
-    await grep "incoming.lock; waiting" run.err
-    echo newer >replacement
-    mv replacement in/p_1.json
-    rm busy
-    ends 0
-    same "$(words run.out)" "p_1 newer"
-}

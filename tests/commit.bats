@@ -67,6 +67,16 @@ waits_for_lock() {
     holds store p_1.json
 }
 
+@test "a payload that is replaced just before its copy never shows in the archive unhandled" {
+    put p_1.json
+    waits_for_lock --skip-archived in cat
+    echo newer >in/.hypermass/new
+    mv in/.hypermass/new in/p_1.json
+    rm busy
+    ends 0
+    same "$(words run.out)" "p_1 newer"
+}
+
 @test "an entry that goes while its commit waits is not remembered" {
     put p_1.json
     waits_for_lock in true

@@ -62,7 +62,7 @@ find_lookup() {
     eacces=13 ebusy=16
     for error in $eacces $ebusy; do
         put_folder p_1
-        exits 0 env "${injected[@]}" INJECT_SMB=1 INJECT=rename:1:$error hm-consume --once -b 2 in cat '{}'
+        exits 0 env "${injected[@]}" INJECT_SMB=1 INJECT="rename:1:$error" hm-consume --once -b 2 in cat '{}'
     done
     put_folder p_1
     exits 4 env "${injected[@]}" INJECT_SMB=1 INJECT_LIE=$eacces hm-consume --once --sync in true

@@ -124,25 +124,27 @@ def drain_into(rig: Rig, command: list[str], count: int, folders: bool) -> float
 
 def archive(rig: Rig) -> None:
     """1 KiB payloads, cat in batches of 1000, into an archive on disk (payloads/s)"""
+    drain = partial(drain_into, rig)
     for kind, options, peer in [
-        ("disk", [], 'mv -t "$0" "$@"'),
-        ("disk", ["--sync"], 'sync -f . && mv -t "$0" "$@" && sync "$0" .'),
-        ("tmpfs", [], 'cp -rpt "$0" "$@" && sync -f "$0" && rm -r "$@"'),
+        ("disk", "", 'mv -t "$0" "$@"'),
+        ("disk", "--sync", 'sync -f . && mv -t "$0" "$@" && sync "$0" .'),
+        ("tmpfs", "", 'cp -rpt "$0" "$@" && sync -f "$0" && rm -r "$@"'),
     ]:
         rig.use(kind)
-        ours = batched(rig, *options, "--archive", str(rig.archive), "cat")
-        for folders, count, paths in (False, 10000, '"$@"'), (True, 4000, '$(printf "%s/payload.json " "$@")'):
-            print(f"  {'folders' if folders else 'files'} on {kind}", *options)
-            script = f"""cd "$1" && ls | xargs -n1000 sh -c 'cat {paths} && {peer}' "$2\""""
-            drain = partial(drain_into, rig)
+        ours = batched(rig, *options.split(), "--archive", str(rig.archive), "cat")
+        for folders, count in (False, 10000), (True, 4000):
+            print(f"  {'folders' if folders else 'files'} on {kind} {options}")
+            paths = '$(printf "%s/payload.json " "$@")' if folders else '"$@"'
+            script = f'cd "$1" && ls | xargs -n1000 sh -c \'cat {paths} && {peer}\' "$2"'
+            xargs = [*rig.shell(script), str(rig.archive)]
             rig.compare({"--archive": partial(drain, ours, count, folders),
-                         "xargs": partial(drain, [*rig.shell(script), str(rig.archive)], count, folders)})
+                         "xargs": partial(drain, xargs, count, folders)})
 
 
 def recommended(rig: Rig) -> None:
     """1 KiB files, /bin/true for each, with the options that the manual recommends (payloads/s)"""
-    safe = ["--archive", str(rig.archive), "--dead-letter", str(rig.home / "dead"), "--timeout", "10m",
-            "--retries", "3", "--tempfail-retries", "forever", "--capture-stderr"]
+    safe = ["--archive", str(rig.archive), "--dead-letter", str(rig.home / "dead"),
+            "--timeout", "10m", "--retries", "3", "--tempfail-retries", "forever", "--capture-stderr"]
     drain = partial(drain_into, rig)
     rig.compare({"recommended": partial(drain, rig.ours(*safe, "--sync", TRUE), 600, False),
                  "without --sync": partial(drain, rig.ours(*safe, TRUE), 1500, False),
@@ -174,7 +176,7 @@ def choosing(rig: Rig) -> None:
     for path in sorted(rig.dir.glob("p_*"))[50000:50050]:
         os.utime(path, (1600000000, 1600000000))
     ours = rig.ours("--keep", "--after", "2020-09-01", "--before", "2020-10-01", "cat")
-    peer = """find "$1" -name 'p_*' -newermt 2020-09-01 ! -newermt 2020-10-01 | sort | xargs -n1 cat"""
+    peer = 'find "$1" -newermt 2020-09-01 ! -newermt 2020-10-01 | sort | xargs -n1 cat'
     found = [subprocess.check_output(command) for command in (ours, rig.shell(peer))]
     assert found[0] == found[1] and len(found[0]) == 50 * KIB
     rig.compare({OURS: partial(cost, ours), "find": partial(cost, rig.shell(peer))})

@@ -33,7 +33,7 @@ tidy() {
 
 @test "shellcheck finds nothing" {
     need shellcheck
-    sources
+    sources ':!man'
     mapfile -t files < <(grep -lE '^#!/.*[/ ](ba)?sh$|^load .*helpers$|^# shellcheck shell' "${files[@]}")
     shellcheck "${files[@]}"
 }

@@ -18,13 +18,13 @@ make_environment() {
 
 @test "an installed library is not imported for each payload, but a module of the user is" {
     make_environment
-    echo 'open("log", "a").write("library\n")' >"$site/library.py"
-    echo 'open("log", "a").write("own\n")' >own.py
+    echo 'open("log", "a").write("library ")' >"$site/library.py"
+    echo 'open("log", "a").write("own ")' >own.py
     printf 'import library\nimport own\n' >load.py
     put p_{1..3}.json
     preload 0 load.py
     # The first import is the trial.
-    logged library library own own own
+    same "$(<log)" "library library own own own "
 }
 
 @test "SCRIPT is read once, also when each payload gets a fresh interpreter" {

@@ -132,8 +132,8 @@ def compile_all():
     for source in sorted(ROOT.glob("src/*/*.c")):
         file, text, insertions = str(source.relative_to(ROOT / "src")), source.read_text(), []
         for mutant in find_mutants(file) if file in TARGETS else []:
-            insertions += [(mutant.start, 1, -mutant.end, f"MUTANT({len(mutants)}, {mutant.forced:d}, "),
-                           (mutant.end, 0, 0, ")")]
+            opening = f"MUTANT({len(mutants)}, {mutant.forced:d}, "
+            insertions += [(mutant.start, 1, -mutant.end, opening), (mutant.end, 0, 0, ")")]
             mutants.append(mutant)
         for offset, _, _, words in sorted(insertions, reverse=True):
             text = text[:offset] + words + text[offset:]
@@ -183,9 +183,9 @@ def record_tests(pool):
         # The recording upsets a test that watches every call.
         for name in re.findall(r"^not ok \d+ (.*)", result.stdout, re.M):
             print("left out, since it fails with no mutant:", name, flush=True)
-        for name, milliseconds in re.findall(r"^ok \d+ (.*) in (\d+)ms$", result.stdout, re.M):
+        for name, ms in re.findall(r"^ok \d+ (.*) in (\d+)ms$", result.stdout, re.M):
             only = "^" + re.sub(r"[][.*+?^$(){}|\\]", r"\\\g<0>", name) + "$"
-            cases[name.replace("/", "")] = ["bats", "-f", only, command[-1]], int(milliseconds) / 1000
+            cases[name.replace("/", "")] = ["bats", "-f", only, command[-1]], int(ms) / 1000
     for path in (WORK / "records").glob("strike *"):
         cases[path.name] = [sys.executable, SUPPORT / "sweep.py", *path.name.split()], 0.2
     return [(*cases[path.name], path.read_bytes()) for path in sorted((WORK / "records").iterdir())
@@ -244,8 +244,7 @@ def main():
     wrong = [f"not listed: {name}" for name in alive if name not in listed]
     wrong += [f"listed, but no such mutant: {name}" for name in listed
               if name not in (mutant.name for mutant in mutants)]
-    print(*wrong, f"{len(chosen)} mutants: {len(chosen) - len(alive)} killed, {len(alive)} survived",
-          sep="\n")
+    print(*wrong, f"{len(chosen) - len(alive)} killed, {len(alive)} survived", sep="\n")
     return bool(wrong)
 
 

@@ -171,7 +171,8 @@ class Trial:
             if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
                 assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
         if "jobs" not in self.traits or "ordered" in self.traits:
-            assert sorted(waiting) == list(self.sent)[len(self.sent) - len(waiting):], "a hole in DIR"
+            last = list(self.sent)[len(self.sent) - len(waiting):]
+            assert sorted(waiting) == last, "a hole in DIR"
         if "taken" in self.traits:
             assert self.older in kept.values(), "the older payload is lost"
         if "dead" in self.traits and self.first not in waiting:

@@ -17,9 +17,8 @@ setup_file() {
 passed() {
     need_root
     need qemu-system-x86_64 mmdebstrap
-    cd "$BATS_FILE_TMPDIR"
-    tail "$1".*.log
-    same "$(cat "$1".{smb,nfs3,nfs4}.status | words)" "0 0 0"
+    tail "$BATS_FILE_TMPDIR/$1".*.log
+    same "$(cat "$BATS_FILE_TMPDIR/$1".{smb,nfs3,nfs4}.status | words)" "0 0 0"
 }
 
 @test "the main job works on SMB, NFS 3 and NFS 4" {
