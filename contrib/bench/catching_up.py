@@ -144,7 +144,8 @@ def archive(rig: Rig) -> None:
 def recommended(rig: Rig) -> None:
     """1 KiB files, /bin/true for each, with the options that the manual recommends (payloads/s)"""
     safe = ["--archive", str(rig.archive), "--dead-letter", str(rig.home / "dead"),
-            "--timeout", "10m", "--retries", "3", "--tempfail-retries", "forever", "--capture-stderr"]
+            "--timeout", "10m", "--retries", "3", "--tempfail-retries", "forever",
+            "--capture-stderr"]
     drain = partial(drain_into, rig)
     rig.compare({"recommended": partial(drain, rig.ours(*safe, "--sync", TRUE), 600, False),
                  "without --sync": partial(drain, rig.ours(*safe, TRUE), 1500, False),
@@ -182,4 +183,5 @@ def choosing(rig: Rig) -> None:
     rig.compare({OURS: partial(cost, ours), "find": partial(cost, rig.shell(peer))})
 
 
-CASES = [archive, recommended, replay, choosing, batch, jq, batch_folders, big_batches, postgres, preload, ordered]
+CASES = [batch, archive, recommended, replay, choosing, jq, batch_folders, big_batches, postgres,
+         preload, ordered]
