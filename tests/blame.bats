@@ -169,3 +169,59 @@ print(run.wait(), size == 5 << 20)' "$@"
     put p_1.json
     exits 6 env "${injected[@]}" INJECT_POLLNVAL=1 hm-consume --once -t 50ms --dead-letter dead in gate
 }
+
+# with_output DESCRIPTOR pipe|socket gone|full|empty|nonblocking STATUS ARG...: runs hm-consume with a
+# dead-letter directory, and that descriptor in that state.
+with_output() {
+    [[ -e in/p_1.json ]] || put p_1.json
+    exits "$4" python3 -c '
+import contextlib, os, signal, socket, sys
+descriptor, kind, state = sys.argv[1:4]
+reader, writer = os.pipe() if kind == "pipe" else (end.detach() for end in socket.socketpair())
+os.set_blocking(writer, False)
+with contextlib.suppress(BlockingIOError):
+    while state == "full":
+        os.write(writer, bytes(4096))
+os.set_blocking(writer, state != "nonblocking")
+os.set_inheritable(reader, state != "gone")
+os.dup2(writer, int(descriptor))
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+os.execvp("hm-consume", ["hm-consume", "-1", "--dead-letter=dead", "--dead-letter-limit=99", *sys.argv[5:]])' "$@"
+}
+
+@test "the state of our output excuses a failure only if it could have caused it" {
+    with_output 1 socket gone 1 in false
+    with_output 1 pipe gone 6 -j 2 in false
+    with_output 1 pipe full 6 in false
+    with_output 1 pipe empty 6 -t 50ms in gate
+    with_output 1 socket nonblocking 6 in false
+    with_output 2 pipe gone 1 in sh -c 'kill -PIPE $$'
+    with_output 2 pipe gone 6 in false
+    with_output 2 pipe gone 6 --capture-stderr in sh -c 'kill -PIPE $$'
+    with_output 2 pipe empty 6 in sh -c 'kill -PIPE $$'
+}
+
+@test "a failure that leaves a by-product is no dead letter, and names it" {
+    put_folder p_1
+    once 1 --dead-letter dead in -c 'touch "$1.gz"; false'
+    has "$err" "; and $T/in/p_1/payload.json.gz"
+    rm in/p_1/payload.json.gz
+    once 3 in -c 'note; touch "$1.gz"'
+    logged p_1
+}
+
+@test "--keep removes nothing, so a file named {} does not halt it" {
+    put p_1.json
+    exits 0 hm-consume --keep in -c 'cat >{}'
+}
+
+@test "a script that names its payloads is not told about stdin, nor a lone payload about batches" {
+    put p_1.json
+    once 1 -b 2 -t 50ms in -c 'linger busy "$@"'
+    lacks "$err" "standard input"
+    has "$err" "set the entry aside"
+    once 1 -b 2 in -c 'exit 75'
+    lacks "$err" '"$@"'
+    once 1 -b 2 --poll in -c 'exit 1'
+    has "$err" "standard input cannot be read"
+}

@@ -1,7 +1,7 @@
 # What can happen to an entry, or to DEST, in the middle of its commit.
 load support/helpers
 
-enoent=2 eio=5 eexist=17 exdev=18
+enoent=2 eio=5 eacces=13 enolck=37 enosys=38 eexist=17 exdev=18
 
 struck() { exits "$1" env "${injected[@]}" "$2" hm-consume --once "${@:3}"; }
 
@@ -29,11 +29,10 @@ waits_for_lock() {
     holds in
 }
 
-@test "a long batch of repeats is not cut short by the limit on tries" {
-    for _ in 1 2; do
-        truncate -s 9M in/p_{10..19}.json
-        once 0 -b 10 -a store in -c 'cat "$@" >/dev/null'
-    done
+@test "a batch of payloads that are each too large for a group is committed whole" {
+    truncate -s 17M in/p_{1..3}.json
+    once 0 -b 3 -a store in -c 'cat "$@" | wc -c'
+    same "$out$err" $((51 << 20))
     holds in
 }
 
@@ -43,6 +42,7 @@ waits_for_lock() {
     for dest in store "$FAR"; do
         put p_1.json
         once 0 --sync -a "$dest" in rm '{}'
+        lacks "$err" changed
         same "$(cat "$dest"/p_*)" older
         holds "$dest" p_1.json
     done
@@ -119,4 +119,95 @@ waits_for_lock() {
     once 1 -b 2 --dead-letter dead in -c 'cat "$@"; echo new >new; mv new "$1"; false'
     printed p_1 p_2
     holds dead
+}
+
+@test "DEST's lock may be missing or busy, but not broken" {
+    hm-consume -1 -a "$FAR" in true
+    for error in $enolck $enosys $eacces; do
+        put "p_$error.json"
+        struck 0 INJECT="lock:2:$error" -a "$FAR" in true
+        same "$err" ""
+    done
+    put p_1.json
+    struck 4 INJECT=lock:2:$eio -a "$FAR" in true
+    has "$err" incoming.lock "Input/output error"
+}
+
+@test "what a killed run left in the trash and in DEST is cleared, even with nothing to do" {
+    mkdir -p in/.hm-consume/trash/1/a store/.hm-consume/incoming/1/a
+    once 0 -a store in true
+    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)" ""
+}
+
+@test "a full archive still takes a repeat, and output that cannot be synced is named" {
+    need_namespaces
+    mkdir small
+    head -c 100000 /dev/zero >in/p_1.json
+    exits 0 unshare -rm sh -c 'mount -t tmpfs -o size=128k none small && cp in/p_1.json small &&
+        exec hm-consume --once -a small in true'
+    put p_2.json
+    struck 4 INJECT=fsync:1:$eio --sync in true
+    has "$err" "cannot sync standard output"
+    struck 0 INJECT=fsync:1:$eio -j 2 in cat
+}
+
+@test "a shorter payload takes the name if its metadata vouches for it, as does any over an empty one" {
+    for field in bytesCount contentHash; do
+        rm -rf store
+        put_folder p_1
+        once 0 -a store in true
+        printf p_ >short.json
+        hm-feed --folder --id p_1 in short.json
+        edit_metadata p_1 "del(.$field)"
+        once 0 -a store in true
+        same "$(<store/p_1/payload.json)" p_
+    done
+    mkdir store/p_2
+    touch store/p_2/payload.json
+    put_folder p_2
+    edit_metadata p_2 '.bytesCount = 9'
+    once 0 --no-verify -a store in true
+    same "$(<store/p_2/payload.json)" p_2
+}
+
+@test "an older copy without metadata counts as archived, and is completed only if its names fit" {
+    mkdir -p store/p_{1,2}
+    echo p_1 >store/p_1/payload.json
+    echo p_2 >store/p_2/payload.txt
+    echo p_3 >store/p_3
+    put_folder p_{1..3}
+    once 0 --skip-archived -a store in false
+    holds store p_1 p_2 p_2.~1~ p_3 p_3.~1~
+    exits 0 hm-consume --keep store cat
+    printed p_{1..3}
+}
+
+@test "an entry that cannot be opened can be a dead letter beside a sound namesake" {
+    mkdir dead
+    put_folder p_1
+    cp -r in/p_1 dead
+    echo '{' >in/p_1/metadata.json
+    once 6 --dead-letter dead in true
+    holds dead p_1 p_1.~1~
+}
+
+@test "a namesake that is the entry itself, mounted there, is no copy of it" {
+    need_namespaces
+    put p_1.json
+    put_folder p_2
+    mkdir -p store/p_2
+    touch store/p_1.json
+    for name in p_1.json p_2; do
+        exits 4 unshare -rm sh -c "mount --bind in/$name store/$name && exec hm-consume --once -a store in true"
+        has "$err" "this very entry"
+        mv "in/$name" .
+    done
+}
+
+@test "a remembered success is erased as soon as its entry has gone" {
+    put p_1.json
+    struck 4 INJECT_LIE=$eio in true
+    [[ -e in/.hm-consume/handled/p_1.json ]]
+    once 0 in false
+    [[ ! -e in/.hm-consume/handled/p_1.json ]]
 }

@@ -38,6 +38,7 @@ load support/helpers
         lacks "$err" aside
         holds dead p_{1..3}.json
     done
+    lacks "$(hm-consume --status in)" aside
     paste_advice
     holds in p_{1..6}.json
 }

@@ -203,3 +203,64 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     requeue 2 --archive store in
     requeue 2
 }
+
+@test "a letter with other origins is copied, and only a line that leads nowhere can be claimed" {
+    mkdir other
+    put p_1.json p_2.json p_3.json
+    bury
+    printf '%s\n' "$T/other" "$T/dead/p_1.json/gone" >dead/.reasons/p_1.json.from
+    printf '%s\n' "$T/in" other >dead/.reasons/p_2.json.from
+    echo "$T/other" >dead/.reasons/p_3.json.from
+    mv dead/{,aside-}p_3.json
+    status_is '.deadLetters == 2'
+    requeue 0 in p_1 p_2
+    holds in p_1.json p_2.json
+    same "$(cat dead/.reasons/p_{1,2}.json.from | words)" "$T/other other"
+    bury
+    same "$(words dead/.reasons/p_2.json.from)" "other $T/in"
+}
+
+@test "letters without some or all of their files can be pushed aside and named" {
+    long=p_$(printf '%0249d' 1).txt
+    mkdir dead
+    echo older | tee dead/p_1.json dead/p_2.json dead/p_2.json.gz
+    requeue 0 --dead-letter dead in p_2.json
+    printed p_2.json
+    put p_1.json "$long"
+    bury
+    echo newer >in/p_1.json
+    rm dead/.reasons/p_1.json.*
+    bury
+    requeue 0 in "$long" p_1
+    holds in "$long" p_1.json
+}
+
+@test "origins that cannot be read, and a report that cannot be written, are status 4" {
+    put p_1.json p_2.json
+    bury
+    exits 4 sh -c 'hm-consume --requeue in >/dev/full'
+    has "$err" "standard output"
+    holds in p_1.json
+    truncate -s 2M dead/.reasons/p_2.json.from
+    requeue 4 in
+    has "$err" p_2.json.from
+    put p_2.json
+    once 4 --after p_1 --dead-letter dead in false
+    holds in p_1.json p_2.json
+}
+
+@test "a letter that goes, changes or becomes another stream's meanwhile is left alone" {
+    put p_{1..4}.json
+    bury in "$FAR"
+    hold_lock in
+    start --requeue in
+    await grep "incoming.lock; waiting" run.err
+    echo more >>"$FAR/p_1.json"
+    rm "$FAR/p_2.json"
+    echo "$T/bin" >"$FAR/.reasons/p_3.json.from"
+    rm busy
+    ends 6
+    same "$(<run.out)" p_4.json
+    has "$(<run.err)" "p_1.json stays: it has just changed"
+    lacks "$(<run.err)" p_3
+}

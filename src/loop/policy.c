@@ -8,7 +8,7 @@
 
 bool policy_is_tempfail(int exit_status, const struct settings *settings)
 {
-    return exit_status > 0 && settings->tempfail_statuses[exit_status];
+    return settings->tempfail_statuses[exit_status];
 }
 
 static enum decision decide_success(const struct attempt *attempt)

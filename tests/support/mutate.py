@@ -34,7 +34,7 @@ TARGETS = {
     **dict.fromkeys(["payload/prefetch.c", "spool/handled.c", "loop/judge.c", "loop/policy.c"], ""),
 }
 AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/mounts", "slow/order"]
-SKIPPED_AREAS = {"events", "model", "resources", "state", "status", "terminal", "timeout", "usage"}
+SKIPPED_AREAS = {"model", "resources", "state", "status", "terminal", "timeout", "usage"}
 SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
          "file+jobs+pipe", "file+requeue+shared"]
 
@@ -147,12 +147,15 @@ def compile_all():
 def link(number):
     """Returns a build directory whose binary has that condition disabled, or none for -1."""
     build = WORK / f"build{number}"
-    build.mkdir()
-    for name in "config.h", "tests":
+    (build / "tests/bin").mkdir(parents=True)
+    for name in "config.h", "tests/bin/inject.so":
         (build / name).symlink_to(BUILD / name)
-    subprocess.run(["cc", f"-DCHOSEN={number}", f'-DRECORDS="{WORK}/records"', WORK / "all.o",
-                    "-o", build / "hm-consume", "-xc", "-", *FLAGS],
-                   input=RECORDER, text=True, check=True)
+    subprocess.run(["cc", f"-DCHOSEN={number}", f'-DRECORDS="{WORK}/records"', "-c", "-o",
+                    build / "chosen.o", "-xc", "-", *FLAGS], input=RECORDER, text=True, check=True)
+    table = [BUILD / "tests/support/policy-table.o",
+             WORK / "loop-policy.o", WORK / "util-outcome.o"]
+    for name, objects in ("hm-consume", [WORK / "all.o"]), ("tests/bin/policy-table", table):
+        subprocess.check_call(["cc", "-o", build / name, build / "chosen.o", *objects, *FLAGS])
     return build
 
 
@@ -211,8 +214,10 @@ def choose_tests(number, mutants, cases):
             rank[index] += weight * (earlier[way] + (usual[way] > 3) / 2)
             earlier[way] += 1
     for index, (command, seconds, record) in enumerate(reaching):
-        is_likely = record[number] & MATTERED or "slow/order" in str(command[-1])
-        rank[index] += (0 if is_likely else 4) + (0 if command[0] == "bats" else 3) + seconds / 2
+        rank[index] += 4 * (not record[number] & MATTERED) + 3 * (command[0] != "bats") + seconds
+        # Nothing else notices a missing sync.
+        if "slow/order" in str(command[-1]):
+            rank[index] = 2
     return [case[:2] for _, case in sorted(zip(rank, reaching), key=lambda pair: pair[0])]
 
 

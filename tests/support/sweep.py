@@ -379,6 +379,8 @@ def check_order(scenario):
             for path in ".", *files:
                 synced(source / path, start, gone)
             synced(trial.dest, gone, next_start)
+        if "dead" in trial.traits and name == trial.first:
+            synced(trial.dest / ".reasons", start, gone)
         if "sync" in trial.traits:
             synced(trial.dir, gone, next_start)
         if "sync" in trial.traits and not ("dead" in trial.traits and name == trial.first):
