@@ -128,6 +128,8 @@ waits_for_lock() {
         struck 0 INJECT="lock:2:$error" -a "$FAR" in true
         same "$err" ""
     done
+    # Some systems say EACCES for a lock that is busy.
+    same "$(tac trace | grep -m 2 -o '^!*lock' | words)" 'lock !lock'
     put p_1.json
     struck 4 INJECT=lock:2:$eio -a "$FAR" in true
     has "$err" incoming.lock "Input/output error"

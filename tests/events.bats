@@ -90,3 +90,14 @@ END
 @test "random histories keep the promises of --batch and --ordered, and remember successes" {
     driver window_model batch jobs retries dead archive
 }
+
+@test "a replay that comes while a large payload is being hashed goes first" {
+    truncate -s 20M large.bin
+    hm-feed --folder --id p_2 in large.bin
+    start_paused pread:30 --once in note
+    has "$(tail -n 1 trace)" payload.bin
+    put p_1.json
+    kill -CONT "$pid"
+    ends 0
+    logged p_1 p_2
+}

@@ -107,7 +107,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     mkdir other
     put p_1.json
     echo different >other/p_1.json
-    bury other
+    once 6 --dead-letter dead other false
     bury
     same "$(cat dead/.reasons/p_1.json{.~1~,}.from | words)" "$T/other $T/in"
     rm dead/p_1.json
@@ -211,8 +211,10 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     printf '%s\n' "$T/other" "$T/dead/p_1.json/gone" >dead/.reasons/p_1.json.from
     printf '%s\n' "$T/in" other >dead/.reasons/p_2.json.from
     echo "$T/other" >dead/.reasons/p_3.json.from
+    echo other >dead/.reasons/p_4.json.from
+    touch dead/p_4.json
     mv dead/{,aside-}p_3.json
-    status_is '.deadLetters == 2'
+    status_is '.deadLetters == 3'
     requeue 0 in p_1 p_2
     holds in p_1.json p_2.json
     same "$(cat dead/.reasons/p_{1,2}.json.from | words)" "$T/other other"
@@ -263,4 +265,15 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     same "$(<run.out)" p_4.json
     has "$(<run.err)" "p_1.json stays: it has just changed"
     lacks "$(<run.err)" p_3
+}
+
+@test "a letter that someone removes during its move is not reported as moved" {
+    put p_1.json
+    bury in "$FAR"
+    hold_lock in
+    start --requeue in
+    await grep "incoming.lock; waiting" run.err
+    rm "$FAR/p_1.json" busy
+    ends 0
+    same "$(<run.out)$(names in)" ""
 }
