@@ -30,7 +30,9 @@ for number in range(2000):
         await holds "$dest" p_1.json p_2 p_3.json
         for ((round = 0; round < 100 * HM_TEST_SCALE; round++)); do
             # A copy that is back in DIR, as after a killed requeue, lets each side see a duplicate.
-            ((round % 2)) || put p_1.json
+            echo p_1 >copy
+            ((round % 2)) || ln copy in/p_1.json 2>/dev/null || true
+            rm copy
             hm-consume --requeue in >>moved
         done
         await holds in
