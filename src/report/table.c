@@ -24,7 +24,7 @@
 static size_t columns_of(const char *text, size_t *length)
 {
     wchar_t character;
-    int bytes = mbtowc(&character, text, MB_CUR_MAX);
+    int bytes = mbtowc(&character, text, (size_t)MB_CUR_MAX);
     int columns = bytes > 0 ? wcwidth(character) : -1;
     *length = bytes > 0 ? (size_t)bytes : 1;
     return columns < 0 ? 1 : (size_t)columns;

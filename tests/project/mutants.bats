@@ -24,7 +24,7 @@ caught() {
 @test "the race test catches a consumer that lists once, and takes events only as a wake-up" {
     mutate spool/arrivals.c 'strcmp(name, arrivals->highest) > 0' false \
         'state = ARRIVALS_FIRST_LISTING' 'state = ARRIVALS_SECOND_LISTING' \
-        $'queue_add(&arrivals->waiting, name);\n        /*' 'arrivals->owes_listing = true; /*'
+        $'add(arrivals, name);\n        /*' 'arrivals->owes_listing = true; /*'
     for how in --delete --poll; do
         rm -r in
         mkdir in
