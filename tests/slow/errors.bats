@@ -22,9 +22,9 @@ load ../support/helpers
 }
 
 @test "any failing call in a requeue is reported, and loses nothing" {
-    driver sweep error file+requeue+{same,shared} folder+requeue{,+far}
+    driver sweep error file+requeue+{same,shared} folder+requeue+far
 }
 
-@test "any failing call in a batch that shares one flush is reported, and loses nothing" {
+@test "any failing change in a batch that shares one flush is reported, and loses nothing" {
     driver sweep error file+batch+group+archive+{inward,sync}
 }

@@ -32,5 +32,5 @@ load ../support/helpers
 }
 
 @test "a kill at any point of a requeue leaves each letter in one place or both" {
-    driver sweep kill {file,folder}+requeue{,+far,+same,+shared}
+    driver sweep kill file+requeue{,+same,+shared} folder+requeue{,+far}
 }

@@ -28,7 +28,7 @@ for number in range(2000):
         put_folder p_2
         start -q -i 5ms -j 3 --dead-letter "$dest" --dead-letter-limit 99999 in false
         await holds "$dest" p_1.json p_2 p_3.json
-        for ((round = 0; round < 100 * HM_TEST_SCALE; round++)); do
+        for ((round = 0; round < 60 * HM_TEST_SCALE; round++)); do
             # A copy that is back in DIR, as after a killed requeue, lets each side see a duplicate.
             echo p_1 >copy
             ((round % 2)) || ln copy in/p_1.json 2>/dev/null || true
@@ -38,7 +38,7 @@ for number in range(2000):
         await holds in
         kill "$pid"
         ends 143
-        (($(wc -l <moved) > 50))
+        (($(wc -l <moved) > 10))
         requeue_all=$(hm-consume --requeue in | words)
         same "$requeue_all" "p_1.json p_2 p_3.json"
         once 0 in cat

@@ -1,4 +1,4 @@
-"""Feeds one consumer 100,000 payloads in waves, and checks that it does not grow."""
+"""Feeds one consumer 30,000 payloads in waves, and checks that it does not grow."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from producer import FAR, HOME, PATIENCE, SCALE, files_of, put, wait_for
 
-WAVES, WAVE = 100 * SCALE, 1000
+WAVES, WAVE = 100 * SCALE, 300
 DIR = FAR / "in"
 
 

@@ -328,7 +328,9 @@ def calls_made(scenario):
 
 def sweep(mode, scenarios):
     wanted = ERRORS if mode == "error" else CHANGES
-    work = [(mode, s, call) for s in scenarios for call in calls_made(s) if call in wanted]
+    # A group's eight entries would only repeat the reading calls of the other scenarios.
+    work = [(mode, s, call) for s in scenarios for call in calls_made(s)
+            if call in (CHANGES if "group" in s else wanted)]
     with ProcessPoolExecutor(2 * os.cpu_count()) as pool:
         results = sum(pool.map(sweep_call, *zip(*work)), [])
     if failures := list(filter(None, results)):
