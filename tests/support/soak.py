@@ -43,5 +43,5 @@ assert sorted(os.listdir(DIR)) == [".hm-consume", ".hypermass"]
 (early_fds, early_kib), (late_fds, late_kib) = min(samples[10:20]), min(samples[-10:])
 print(f"{WAVES * WAVE} payloads: {early_fds} descriptors and {early_kib} KiB early on, "
       f"{late_fds} and {late_kib} at the end")
-# The smallest leak, one 32-byte block per payload, would come to 2,500 KiB.
+# The smallest leak, one 32-byte block per payload, would come to 750 KiB.
 assert late_fds == early_fds and late_kib - early_kib < 512
