@@ -103,20 +103,28 @@ static bool continue_listing(struct arrivals *arrivals, struct outcome *outcome)
 
 /*
  * Returns true if an idle listing can be skipped because DIR has not changed. We skip only for a
- * large directory, because some network and FUSE mounts never change its ctime. And we skip only
- * once a listing has begun a full tick after the last change.
+ * large directory, because some network and FUSE mounts never change its ctime.
  */
-static bool nothing_can_be_new(struct arrivals *arrivals, const struct stat *now)
+static bool nothing_can_be_new(const struct arrivals *arrivals, const struct stat *now)
+{
+    return arrivals->state == ARRIVALS_KNOWN && now->st_size > LARGE_DIRECTORY &&
+           arrivals->ctime_is_final && clock_from_timespec(now->st_ctim) == arrivals->ctime;
+}
+
+/*
+ * Notes DIR's ctime as a listing begins. Two changes in one tick get the same ctime, so it is final
+ * only once its tick is over. A share's clock may differ from ours, so there we time the tick from
+ * when we first saw that ctime.
+ */
+static void note_ctime(struct arrivals *arrivals, const struct stat *now)
 {
     if (clock_from_timespec(now->st_ctim) != arrivals->ctime) {
         arrivals->ctime = clock_from_timespec(now->st_ctim);
-        /* A local disk shares our clock, so there an old ctime needs no watching. */
-        bool is_old =
-            arrivals->spool->volume == VOLUME_LOCAL && dir_is_old_enough(now, clock_wall());
-        arrivals->ctime_seen_at = clock_now() - (is_old ? 2 * COARSEST_TIMESTAMP_TICK : 0);
+        arrivals->ctime_seen_at = clock_now();
     }
-    return arrivals->state == ARRIVALS_KNOWN && now->st_size > LARGE_DIRECTORY &&
-           arrivals->listed_at - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK;
+    arrivals->ctime_is_final =
+        clock_now() - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK ||
+        (arrivals->spool->volume == VOLUME_LOCAL && dir_is_old_enough(now, clock_wall()));
 }
 
 static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
@@ -132,7 +140,7 @@ static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
     queue_clear(&arrivals->waiting);
     arrivals->state = ARRIVALS_FIRST_LISTING;
     arrivals->highest[0] = '\0';
-    arrivals->listed_at = clock_now();
+    note_ctime(arrivals, &now);
     return (arrivals->listing = dir_list(dir, outcome)) != NULL;
 }
 

@@ -39,8 +39,9 @@ struct arrivals {
     bool owes_listing;       /* a listing is due as soon as nothing waits */
     bool looks_like_spool;   /* also set once we have warned that it does not */
     nanos list_at;           /* when an idle DIR is next listed */
-    nanos listed_at;
-    nanos ctime, ctime_seen_at; /* DIR's */
+    nanos ctime;             /* DIR's, when the last listing began */
+    nanos ctime_seen_at;
+    bool ctime_is_final; /* any change since then has altered it */
 };
 
 /* Starts to watch. The first updates list DIR, and warn if it looks like the wrong one. */

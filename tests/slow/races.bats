@@ -9,17 +9,38 @@ load ../support/helpers
     same "$(python3 "$SUPPORT/race.py" $((10 * HM_TEST_SCALE)) --poll)" 0
 }
 
-@test "a large idle directory is no longer listed, yet polling still finds an arrival" {
-    need strace
+make_dir_large() {
     python3 -c '
 for number in range(2000):
     open(f"in/.{number:0252}", "w").close()'
+}
+
+@test "a large idle directory is no longer listed, yet polling still finds an arrival" {
+    need strace
+    make_dir_large
     ASAN_OPTIONS=detect_leaks=0 spawn run strace -o trace -e trace=getdents64,poll,ppoll \
         hm-consume --poll -i 20ms --count 1 in note
     await eval '(($(tail -n 20 trace | grep -c poll) == 20))'
     put p_1.json
     ends 0
     logged p_1
+}
+
+@test "a change in a large directory is listed, however old it is when first seen" {
+    make_dir_large
+    put p_1.json
+    start --poll -i 300ms --count 4 in note
+    for number in 2 3 4; do
+        await holds in
+        put "p_$number.json"
+    done
+    ends 0
+    logged p_1 p_2 p_3 p_4
+
+    # Here no commit changes DIR afterwards. The sleep lets the change age.
+    put p_5.json
+    once 0 --keep --poll in -c 'cat; test -e in/p_6.json || echo p_6 >in/p_6.json; sleep 0.1'
+    printed p_5 p_6
 }
 
 @test "requeueing against a consumer that fails each letter at once loses none" {
