@@ -119,10 +119,10 @@ class Rig:
         """Prints the first one's ratio to each of the others, and to the baseline's."""
         name, first = next(iter(contenders.items()))
         if self.baseline:
-            command = [str(self.baseline), *first.args[0][1:]]
-            contenders = {**contenders,
-                          "baseline": partial(first.func, command, *first.args[1:],
-                                              **first.keywords)}
+            # The command is the one argument that is a list.
+            args = [[str(self.baseline), *arg[1:]] if isinstance(arg, list) else arg
+                    for arg in first.args]
+            contenders = {**contenders, "baseline": partial(first.func, *args, **first.keywords)}
         figures = medians(self.rounds, contenders)
         for other in list(figures)[1:]:
             show(f"{name} / {other}", figures[name] / figures[other])
