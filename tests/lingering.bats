@@ -17,7 +17,7 @@ load support/helpers
     done
 }
 
-# Sets $call to the lookup that follows the removal of p_1.json.
+# Sets $call to the first lookup that follows the removal of p_1.json.
 find_lookup() {
     put p_1.json
     env "${injected[@]}" hm-consume --once "$@"
@@ -27,7 +27,7 @@ find_lookup() {
     await eval '(($(date +%s) > $(stat -c %Z in/p_1.json)))'
 }
 
-@test "a replay that comes at once is delivered" {
+replay_at_once() {
     find_lookup in note
     start_paused "$call" --once in note
     holds in
@@ -37,7 +37,7 @@ find_lookup() {
     logged p_1 p_1
 }
 
-@test "so is the same inode, if it is moved back at once" {
+move_back_at_once() {
     find_lookup -a store in note
     start_paused "$call" --once -a store in note
     mv store/p_1.json in
@@ -45,6 +45,20 @@ find_lookup() {
     ends 0
     logged p_1 p_1
     holds store p_1.json
+}
+
+@test "a replay that comes at once is delivered" {
+    replay_at_once
+}
+
+@test "so is the same inode, if it is moved back at once" {
+    move_back_at_once
+}
+
+@test "both are delivered on a share too, where no open descriptor shows the removal" {
+    INJECT_SMB=1 replay_at_once
+    rm -r log trace in/.hm-consume
+    INJECT_SMB=1 move_back_at_once
 }
 
 @test "on a share the payload is closed before it leaves, and a file is renamed out of sight" {

@@ -33,6 +33,15 @@ bool departure_look(struct departure *departure, const struct spool *spool, stru
     return look(departure, spool, &seen, outcome);
 }
 
+/* A removal usually shows through our descriptor, which is quicker than looking for the name. */
+static bool descriptor_shows_change(const struct payload *payload, const struct stat *seen)
+{
+    struct stat now;
+    return payload->fd >= 0 &&
+           fstat(payload->is_folder ? payload->folder.fd : payload->fd, &now) == 0 &&
+           (now.st_nlink == 0 || !clock_is_same(now.st_ctim, seen->st_ctim));
+}
+
 /*
  * A new arrival under the same name has another ctime. Its inode proves less: a requeued entry
  * keeps that, and on some mounts the old entry gets a new number once we have closed it.
@@ -40,9 +49,7 @@ bool departure_look(struct departure *departure, const struct spool *spool, stru
 static bool has_gone(const struct payload *payload, const struct stat *seen)
 {
     struct stat now;
-    /* A file without links has no name, and this is quicker than looking for one. */
-    if (payload->fd >= 0 && !payload->is_folder && fstat(payload->fd, &now) == 0 &&
-        now.st_nlink == 0)
+    if (descriptor_shows_change(payload, seen))
         return true;
     return dir_stat(payload->home, payload->name, &now, OUTCOME_IGNORED) &&
            (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||
