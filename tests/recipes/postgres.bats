@@ -131,3 +131,16 @@ stop_server() {
     has "$err" "other bytes" "status 1"
     stop_server
 }
+
+@test "a delivery does not read the rows that are already there" {
+    make_database
+    sql "INSERT INTO payloads SELECT n, 'old' FROM generate_series(1, 5000) n"
+    put p_1.json p_2.json p_3.json
+    once 0 --count 1 in "$HANDLER"
+    once 0 --batch 2 in "$HANDLER" '{}'
+    # A connection reports its counts as it ends.
+    count() { sql "SELECT $1 FROM pg_stat_user_tables WHERE relname = 'payloads'"; }
+    await eval '(($(count n_tup_ins) == 5003))'
+    (($(count 'seq_tup_read + idx_tup_fetch') <= 10))
+    stop_server
+}
