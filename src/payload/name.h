@@ -12,6 +12,9 @@
 
 bool name_is_entry(const char *name);
 
+/* Returns true if a directory that holds this name is a stream's. */
+bool name_is_sign_of_stream(const char *name);
+
 /* Returns true for a payload.* name, unless it is an editor's backup. */
 bool name_is_payload_file(const char *name);
 

@@ -45,7 +45,7 @@ static bool note_sign(void *context, const char *name, struct outcome *outcome)
     struct signs *signs = context;
     (void)outcome;
     signs->of_entry |= strcmp(name, METADATA_FILE) == 0 || name_is_payload_file(name);
-    signs->of_stream |= strcmp(name, PRODUCER_DIRECTORY) == 0 || name_is_entry(name);
+    signs->of_stream |= name_is_sign_of_stream(name);
     return !signs->of_stream;
 }
 

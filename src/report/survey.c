@@ -49,8 +49,7 @@ static bool count_entry(void *context, const char *name, struct outcome *outcome
     struct survey *survey = tally->survey;
     struct outcome damage;
     survey->set_aside += text_starts_with(name, ASIDE_PREFIX);
-    if (name_is_entry(name) || strcmp(name, PRODUCER_DIRECTORY) == 0 ||
-        strcmp(name, HIDDEN_DIRECTORY) == 0)
+    if (name_is_sign_of_stream(name) || strcmp(name, HIDDEN_DIRECTORY) == 0)
         survey->looks_wrong = false;
     if (!name_is_entry(name))
         return true;

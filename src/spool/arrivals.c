@@ -56,7 +56,7 @@ void arrivals_free(struct arrivals *arrivals)
 
 static bool note_listed(struct arrivals *arrivals, const char *name, struct outcome *outcome)
 {
-    if (name_is_entry(name) || strcmp(name, PRODUCER_DIRECTORY) == 0)
+    if (name_is_sign_of_stream(name))
         arrivals->looks_like_spool = true;
     if (!is_wanted(arrivals, name))
         return true;

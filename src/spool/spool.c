@@ -136,7 +136,7 @@ static bool note_stream(void *context, const char *name, struct outcome *outcome
         (!is_readable && outcome->error != ENOTDIR && strcmp(name, "lost+found") != 0))
         queue_add(search->streams, name);
     search->has_found_one |= status.st_mode != 0;
-    return !name_is_entry(name) && strcmp(name, PRODUCER_DIRECTORY) != 0;
+    return !name_is_sign_of_stream(name);
 }
 
 void spool_find_streams(const struct dir *dir, struct queue *streams)
