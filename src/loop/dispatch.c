@@ -64,13 +64,6 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
     return deliveries;
 }
 
-/* Its entries are verified again later, since they may change during the wait. */
-static void put_back(struct run *run, struct batch *batch)
-{
-    batch_end_attempt(batch, &run->trash);
-    batch_set_state(batch, BATCH_WAITING);
-}
-
 static bool handler_may_start(struct run *run)
 {
     struct outcome outcome;
@@ -91,7 +84,7 @@ static void send_to(struct run *run, struct batch *batch, struct handler *handle
     free(deliveries);
     if (batch->result.outcome.error == EAGAIN && window_has_state(&run->window, BATCH_RUNNING)) {
         run->awaits_exit = true;
-        put_back(run, batch);
+        batch_put_back(batch, &run->trash);
         return;
     }
     bool has_failed = !batch->was_sent || batch->result.is_final;
@@ -168,7 +161,7 @@ static bool advance(struct run *run, struct batch *batch, struct handler *handle
     if (!admit_advance(run, batch) || batch->state != BATCH_READY || !handler || run->stopping)
         return false;
     if (!handler_may_start(run)) {
-        put_back(run, batch);
+        batch_put_back(batch, &run->trash);
         return false;
     }
     send_to(run, batch, handler);

@@ -55,8 +55,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
 
 static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
 {
-    batch_end_attempt(batch, &run->trash);
-    batch_set_state(batch, BATCH_WAITING);
+    batch_put_back(batch, &run->trash);
     batch->retry_at = delay ? batch->since + delay : 0;
     batch->retry_time = clock_wall() + delay;
     batch->look_at = batch->since + run->settings->interval;

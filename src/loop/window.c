@@ -164,6 +164,12 @@ void batch_end_attempt(struct batch *batch, struct trash *trash)
     batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 
+void batch_put_back(struct batch *batch, struct trash *trash)
+{
+    batch_end_attempt(batch, trash);
+    batch_set_state(batch, BATCH_WAITING);
+}
+
 void batch_keep_failure(struct batch *batch)
 {
     struct handler_result *result = &batch->result;
