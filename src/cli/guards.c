@@ -183,11 +183,11 @@ bool guards_check_places(struct settings *settings, const struct spool *spool,
 {
     char stored[PATH_MAX];
     const char *given = settings->dead_letter;
-    if (!given && settings->requeue &&
-        !state_read_dead_letters(spool, stored, sizeof stored, outcome))
-        return false;
-    if (!given && settings->requeue && *stored)
-        given = stored;
+    if (!given && settings->requeue) {
+        if (!state_read_dead_letters(spool, stored, sizeof stored, outcome))
+            return false;
+        given = *stored ? stored : NULL;
+    }
     if ((settings->archive && !resolve_path(settings->archive, &settings->archive_path, outcome)) ||
         (given && !resolve_path(given, &settings->dead_letter_path, outcome)))
         return false;
