@@ -132,3 +132,10 @@ void volume_refresh(const struct dir *dir, const char *name)
     (void)dir;
     (void)name;
 }
+
+void volume_close_promptly(int fd)
+{
+    /* The client never puts off the close of a file whose locks anyone has asked about. */
+    struct flock query = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
+    (void)fcntl(fd, F_GETLK, &query);
+}

@@ -27,4 +27,11 @@ bool volume_flush(const struct dir *dir, struct outcome *outcome);
  */
 void volume_refresh(const struct dir *dir, const char *name);
 
+/*
+ * Linux's SMB client puts off closing a file. If this machine once wrote the file, it may then set
+ * the mtime in its cache to the present, so that a mere reader seems to have rewritten it. This
+ * stops that for one open file. A failure is ignored, since it costs at most a second delivery.
+ */
+void volume_close_promptly(int fd);
+
 #endif

@@ -97,6 +97,8 @@ static void begin(struct prefetch *prefetch, const char *name)
         payload_close(cached);
     }
     prefetch->payload = payload_open(prefetch->home, name, &prefetch->outcome);
+    if (prefetch->is_on_smb)
+        volume_close_promptly(prefetch->payload->fd);
     prefetch->is_early = prefetch->verify.pending = false;
     prefetch->reopen_at = NEVER;
     if (prefetch->outcome.kind == OUTCOME_OK && prefetch->should_verify)

@@ -74,6 +74,22 @@ held_open() {
     holds in/
 }
 
+written_here() {
+    # Left to itself, the SMB client moves the mtime of a file that was renamed before its writer
+    # closed it, as soon as a reader closes it.
+    # shellcheck disable=SC2094
+    { echo p_1 && mv in/.hypermass/p_1.json in/; } >in/.hypermass/p_1.json
+    once 0 in/ cat '{}'
+    printed p_1
+
+    # A real rewrite is still noticed, though the inode and the size stay. The time is set back
+    # first, because this Samba keeps only whole seconds.
+    arrive p_1.json
+    touch -d yesterday in/p_1.json
+    once 0 in/ -c 'cat; [[ -e seen ]] || { touch seen; echo new 1<>"$1"; }'
+    printed p_1 new
+}
+
 replaced_on_the_server() {
     # Samba would not hear of a change that is made behind its back.
     [[ $share != smb ]] || return 0
@@ -96,7 +112,7 @@ try() {
 }
 
 for share in smb nfs3 nfs4; do
-    for case in main_job lock_and_kill held_open replaced_on_the_server; do
+    for case in main_job lock_and_kill held_open written_here replaced_on_the_server; do
         (set -Ee && try) >"/job/$case.$share.log" 2>&1
         echo $? >"/job/$case.$share.status"
     done &

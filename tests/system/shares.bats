@@ -33,6 +33,10 @@ passed() {
     passed held_open
 }
 
+@test "a payload that this machine wrote is delivered again only if it really changes" {
+    passed written_here
+}
+
 @test "a payload that an NFS server replaces during its handler is delivered" {
     passed replaced_on_the_server
 }
