@@ -82,3 +82,23 @@ move_back_at_once() {
     exits 4 env "${injected[@]}" INJECT_SMB=1 INJECT_LIE=$eacces hm-consume --once --sync in true
     has "$err" "hold the payload open" "will not be run again"
 }
+
+# waits_by_clock CALL:N ERRNO: that call takes a minute, so few more tries may follow it.
+waits_by_clock() {
+    : >clock
+    INJECT_CLOCK=clock INJECT_SMB=1 INJECT_LIE=$2 start_paused "$1" --once -a store in note
+    skip_ahead 60
+    : >trace
+    kill -CONT "$pid"
+    ends 4
+    (($(grep -c 'p_1\.json' trace) < 20))
+}
+
+@test "on a slow share both waits end by the clock, not after so many tries" {
+    has_feature SYS_STATFS_H || return 0
+    eacces=13
+    INJECT_SMB=1 find_lookup -a store in note
+    waits_by_clock "$call" 0
+    rm -r trace in/.hm-consume
+    waits_by_clock "$call" $eacces
+}

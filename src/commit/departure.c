@@ -59,15 +59,17 @@ static bool has_gone(const struct payload *payload, const struct stat *seen)
 static bool await_absence(const struct payload *payload, const struct stat *seen,
                           struct outcome *outcome)
 {
-    for (nanos waited = 0; !has_gone(payload, seen); waited += PAUSE) {
-        if (waited >= PATIENCE)
+    for (nanos deadline = clock_now() + PATIENCE;;) {
+        bool is_last_try = clock_now() >= deadline;
+        if (has_gone(payload, seen))
+            return true;
+        if (is_last_try)
             return outcome_fail(outcome, OUTCOME_SYSTEM,
                                 "%s/%s is still there 3s after its removal; either some program "
                                 "holds it open, or the filesystem has not really removed it",
                                 payload->home->path, payload->name);
         clock_sleep(PAUSE);
     }
-    return true;
 }
 
 static bool leave_once(struct departure *departure, struct trash *trash, const struct dir *to,
@@ -91,14 +93,15 @@ static bool leave_once(struct departure *departure, struct trash *trash, const s
 bool departure_leave(struct departure *departure, struct trash *trash, const struct dir *to,
                      const char *new_name, struct outcome *outcome)
 {
-    for (nanos waited = 0;; waited += PAUSE) {
+    for (nanos deadline = clock_now() + PATIENCE;;) {
+        bool is_last_try = clock_now() >= deadline;
         outcome_clear(outcome);
         if (leave_once(departure, trash, to, new_name, outcome))
             return true;
         /* Windows refuses to move a folder while any program has a file in it open. */
         bool may_be_held = trash->spool->volume != VOLUME_LOCAL &&
                            (outcome->error == EACCES || outcome->error == EBUSY);
-        if (may_be_held && waited < PATIENCE) {
+        if (may_be_held && !is_last_try) {
             clock_sleep(PAUSE);
             continue;
         }
