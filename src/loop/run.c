@@ -72,7 +72,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
         .give_up_at = NEVER};
     run->descriptor_room = make_descriptor_room(run);
     state_init(&run->state, spool);
-    prefetch_init(&run->prefetch, &spool->dir, !settings->no_verify);
+    prefetch_init(&run->prefetch, &spool->dir, spool->volume, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command);
     braces_find(&run->braces, command);

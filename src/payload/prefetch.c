@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fs/volume.h"
 #include "util/memory.h"
 
 /*
@@ -24,11 +23,12 @@ struct prefetched {
     nanos trusted_until;
 };
 
-void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify)
+void prefetch_init(struct prefetch *prefetch, const struct dir *home, enum volume volume,
+                   bool should_verify)
 {
     *prefetch = (struct prefetch){.home = home,
                                   .should_verify = should_verify,
-                                  .is_on_smb = volume_of(home) == VOLUME_SMB,
+                                  .is_on_smb = volume == VOLUME_SMB,
                                   .reopen_at = NEVER};
 }
 
@@ -85,20 +85,25 @@ bool prefetch_holds(const struct prefetch *prefetch, const char *name)
     return is_first(prefetch, name) || is_current(prefetch, name);
 }
 
+static struct payload *open_on_smb(const struct dir *home, const char *name,
+                                   struct outcome *outcome)
+{
+    /* For a file that this machine has just written, SMB caches times that the server lacks. */
+    struct payload *cached = payload_examine(home, name, OUTCOME_IGNORED);
+    payload_refresh(cached);
+    payload_close(cached);
+    struct payload *payload = payload_open(home, name, outcome);
+    volume_close_promptly(payload->fd);
+    return payload;
+}
+
 static void begin(struct prefetch *prefetch, const char *name)
 {
     if (!is_current(prefetch, name))
         prefetch->starts = 0;
     payload_close(prefetch->payload);
-    /* For a file that this machine has just written, SMB caches times that the server lacks. */
-    if (prefetch->is_on_smb) {
-        struct payload *cached = payload_examine(prefetch->home, name, OUTCOME_IGNORED);
-        payload_refresh(cached);
-        payload_close(cached);
-    }
-    prefetch->payload = payload_open(prefetch->home, name, &prefetch->outcome);
-    if (prefetch->is_on_smb)
-        volume_close_promptly(prefetch->payload->fd);
+    prefetch->payload = (prefetch->is_on_smb ? open_on_smb : payload_open)(prefetch->home, name,
+                                                                           &prefetch->outcome);
     prefetch->is_early = prefetch->verify.pending = false;
     prefetch->reopen_at = NEVER;
     if (prefetch->outcome.kind == OUTCOME_OK && prefetch->should_verify)

@@ -7,6 +7,7 @@
 #ifndef HM_PAYLOAD_PREFETCH_H
 #define HM_PAYLOAD_PREFETCH_H
 
+#include "fs/volume.h"
 #include "payload/verify.h"
 #include "util/waitset.h"
 
@@ -28,7 +29,8 @@ struct prefetch {
     nanos reopen_at; /* when to try again on one that was too new */
 };
 
-void prefetch_init(struct prefetch *prefetch, const struct dir *home, bool should_verify);
+void prefetch_init(struct prefetch *prefetch, const struct dir *home, enum volume volume,
+                   bool should_verify);
 void prefetch_free(struct prefetch *prefetch);
 
 /*
