@@ -65,10 +65,10 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
     if (!move->must_copy && !move->expects_clash && !commit->letter && !must_sync_source)
         return true;
     if (!departure_look(item, commit->trash->spool, outcome) ||
-        (!item->was_removed &&
+        (!presence_is_removed(item->presence) &&
          !transfer_make_room(&move->transfer, payload, commit->letter, placement, outcome)))
         return false;
-    bool needs_nothing = item->was_removed || placement->is_duplicate;
+    bool needs_nothing = presence_is_removed(item->presence) || placement->is_duplicate;
     move->has_discards |= needs_nothing || move->must_copy;
     if (needs_nothing)
         return true;
@@ -82,7 +82,7 @@ static bool publish(struct move *move, struct departure *item, struct placement 
     /* The copy was made by name, so that name must still mean our payload before the copy shows. */
     return !*placement->staged.text ||
            (departure_look(item, move->commit->trash->spool, outcome) &&
-            (item->was_removed ||
+            (presence_is_removed(item->presence) ||
              transfer_publish(&move->transfer, item->payload, placement, outcome)));
 }
 

@@ -20,10 +20,9 @@ static bool look(struct departure *departure, const struct spool *spool, struct 
                                  ? payload_presence_as(payload, seen, outcome)
                                  : PRESENCE_UNCLEAR;
     /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
-    if (departure->was_removed && presence == PRESENCE_INTACT)
+    if (presence_is_removed(departure->presence) && presence == PRESENCE_INTACT)
         presence = PRESENCE_REWRITTEN;
     departure->presence = presence;
-    departure->was_removed = presence_is_removed(presence);
     return presence != PRESENCE_UNCLEAR && presence != PRESENCE_REWRITTEN;
 }
 
@@ -84,7 +83,7 @@ static bool leave_once(struct departure *departure, struct trash *trash, const s
     /* On a local disk it stays open, so that another thread pays for freeing its blocks. */
     if (trash->spool->volume != VOLUME_LOCAL)
         payload_close_file(payload);
-    return (to && !departure->was_removed
+    return (to && !presence_is_removed(departure->presence)
                 ? dir_move(payload->home, payload->name, to, new_name, outcome)
                 : trash_remove_entry(trash, payload, &departure->remains, outcome)) &&
            await_absence(payload, &seen, outcome);

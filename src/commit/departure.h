@@ -13,7 +13,6 @@
 struct departure {
     struct payload *payload;
     enum presence presence; /* at the last look */
-    bool was_removed;       /* someone else has moved or removed the payload */
     struct remains remains; /* for trash_release */
 };
 

@@ -111,7 +111,7 @@ static bool commit_letter(struct job *job, const char *name, bool is_shared, boo
     }
     trash_release(&job->trash, item.payload, &item.remains);
     trash_flush(&job->trash);
-    *is_home = commit.done == 1 && !item.was_removed;
+    *is_home = commit.done == 1 && !presence_is_removed(item.presence);
     if (outcome->kind == OUTCOME_OCCUPIED || item.presence == PRESENCE_REWRITTEN) {
         message_warn("%s stays: %s", name,
                      *outcome->reason ? outcome->reason : "it has just changed");

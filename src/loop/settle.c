@@ -271,8 +271,10 @@ static const char *fate_of(const struct batch *batch, const struct departure *it
     const struct commit *commit = &batch->commit;
     if (commit->letter || commit->keep)
         return commit->keep ? "kept" : "dead-lettered";
-    if (item->was_removed || !commit->dest)
-        return item->was_removed ? "taken" : "deleted";
+    if (presence_is_removed(item->presence))
+        return "taken";
+    if (!commit->dest)
+        return "deleted";
     return batch->skip_reason == SKIP_IF_ARCHIVED ? "skipped" : "archived";
 }
 
@@ -280,11 +282,11 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
 {
     const struct commit *commit = &batch->commit;
     const struct departure *item = &commit->items[index];
-    if (commit->letter && !item->was_removed) {
+    if (commit->letter && !presence_is_removed(item->presence)) {
         message_error("%s: moved to the dead letters in %s", item->payload->name,
                       commit->dest->path);
         run->made_dead_letters = true;
-    } else if (commit->dest && item->was_removed) {
+    } else if (commit->dest && presence_is_removed(item->presence)) {
         message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
                      item->payload->name);
     }
@@ -297,7 +299,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
 static bool collect_commit(struct run *run, struct batch *batch)
 {
     struct commit *commit = &batch->commit;
-    if (commit->letter && (commit->done == 0 || commit->items->was_removed))
+    if (commit->letter && (commit->done == 0 || presence_is_removed(commit->items->presence)))
         uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
         report_committed(run, batch, i);
