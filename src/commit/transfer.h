@@ -14,8 +14,8 @@ struct transfer {
     struct dir dir; /* DEST */
     struct staging staging;
     bool is_proven_apart;
-    bool defers_sync; /* the caller will flush the filesystem, so copies and duplicates need no sync
-                       */
+    /* The caller will flush the filesystem, so copies and duplicates need no sync. */
+    bool defers_sync;
 };
 
 /* Where one entry goes. It starts as all zeroes. */
@@ -50,7 +50,8 @@ bool transfer_copy(struct transfer *transfer, const struct payload *payload,
 bool transfer_publish(struct transfer *transfer, const struct payload *payload,
                       struct placement *placement, struct outcome *outcome);
 
-/* Removes a copy that was not published, if there is one, so that it cannot keep a full disk full.
+/*
+ * Removes a copy that was not published, if there is one, so that it cannot keep a full disk full.
  */
 void transfer_drop(struct transfer *transfer, struct placement *placement);
 

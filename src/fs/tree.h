@@ -14,8 +14,10 @@
 /* The most descriptors that a walk of that depth holds open. */
 #define TREE_DESCRIPTORS ((size_t)3 * TREE_DEEPEST)
 
-/* Keeps owners, modes and times where allowed. With `sync`, the copy's contents are durable on
- * return. */
+/*
+ * Keeps owners, modes and times where allowed. With `sync`, the copy's contents are durable on
+ * return.
+ */
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
                bool sync, struct outcome *outcome);
 

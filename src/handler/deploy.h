@@ -40,7 +40,8 @@ void deploy_ignore(struct deploy *deploy);
  */
 bool deploy_check(struct deploy *deploy, struct waitset *waitset, struct outcome *outcome);
 
-/* Call after each end. Returns true if the exec found the program busy, and is worth another try.
+/*
+ * Call after each end. Returns true if the exec found the program busy, and is worth another try.
  */
 bool deploy_awaits_writer(struct deploy *deploy, const struct outcome *ending);
 

@@ -166,7 +166,8 @@ static bool can_skip(const struct batch *batch, struct payload *payload, bool *h
                : transfer_find_repeat(&run->archive, payload, holds, outcome);
 }
 
-/* On the mover thread. Goes on from `compared` for as long as entries give the first one's result.
+/*
+ * On the mover thread. Goes on from `compared` for as long as entries give the first one's result.
  */
 static void compare(struct batch *batch)
 {

@@ -120,7 +120,8 @@ void batch_end_attempt(struct batch *batch, struct trash *trash);
 /* Makes it wait for another attempt, which verifies its entries again, since they may change. */
 void batch_put_back(struct batch *batch, struct trash *trash);
 
-/* Sets `failure` from the result, and `stderr_text` as a file no more readable than the payloads.
+/*
+ * Sets `failure` from the result, and `stderr_text` as a file no more readable than the payloads.
  */
 void batch_keep_failure(struct batch *batch);
 

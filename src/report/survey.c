@@ -148,7 +148,8 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
     return ok;
 }
 
-/* The table has room only for the handler's own words, or for the cause that ends a system error.
+/*
+ * The table has room only for the handler's own words, or for the cause that ends a system error.
  */
 static char *shorten(const char *reason, const char *stderr_text)
 {

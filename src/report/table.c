@@ -138,7 +138,8 @@ static void print_heading(const char *directory, size_t prefix, size_t name_widt
 
 void table_print(const struct survey *surveys, size_t count, bool only_marked)
 {
-    /* Names are UTF-8 whatever the user's locale. Without this one, each byte counts as a column.
+    /*
+     * Names are UTF-8 whatever the user's locale. Without this one, each byte counts as a column.
      */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     size_t prefix = common_prefix(surveys, count);

@@ -76,7 +76,8 @@ void state_init(struct state *state, const struct spool *spool);
 bool state_open(struct state *state, struct outcome *outcome);
 void state_close(struct state *state);
 
-/* For a new run: drops earlier handlers, and any failure or halt that has passed. Mends the rest.
+/*
+ * For a new run: drops earlier handlers, and any failure or halt that has passed. Mends the rest.
  */
 bool state_reset(struct state *state, struct outcome *outcome);
 

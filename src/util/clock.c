@@ -23,7 +23,8 @@ static nanos read_clock(clockid_t clock)
 nanos clock_now(void)
 {
 #ifdef CLOCK_UPTIME_RAW
-    /* On macOS the monotonic clock runs on during sleep, so closing the lid would fire --timeout.
+    /*
+     * On macOS the monotonic clock runs on during sleep, so closing the lid would fire --timeout.
      */
     return read_clock(CLOCK_UPTIME_RAW);
 #else
