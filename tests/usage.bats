@@ -60,7 +60,7 @@ refused() {
 
 @test "a bad value names its option and the accepted form" {
     for option in --interval --timeout --kill-after --retry-delay; do
-        for value in 0 -1 "" 1d 1e3 inf " 1" 1.2.3 ms . 100001h; do
+        for value in 0 -1 "" 1w 1e3 inf " 1" 1.2.3 ms . 100001h; do
             refused "$option takes a duration above zero" "$option" "$value" in note
         done
     done
@@ -78,7 +78,7 @@ refused() {
 
 @test "a duration is seconds, or has a unit" {
     put p_1.json
-    for pair in 30=30s 0.5=500ms 250ms=250ms 1.5s=1.5s 5m=5m 2h=2h 49h="2d 1h"; do
+    for pair in 30=30s 0.5=500ms 250ms=250ms 1.5s=1.5s 5m=5m 2h=2h 49h="2d 1h" 1.5d="1d 12h"; do
         start -r 1 --retry-delay "${pair%=*}" in false
         await grep "trying again in ${pair#*=}$" run.err
         kill "$pid" 2>/dev/null || true

@@ -330,7 +330,7 @@ void options_print_help(void)
     for (size_t i = 0; i < COUNT_OF(specs); i++)
         print_option(&specs[i]);
     puts("\n"
-         "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h).\n"
+         "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h, 7d).\n"
          "A TIME is 2026-10-01 or 2026-10-01T14:00, in UTC unless it ends like +02:00.\n"
          "With --keep or --dry-run, a TIME may be given, or one entry in the place of DIR.\n"
          "\n"

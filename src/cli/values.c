@@ -79,7 +79,7 @@ const char *values_store(enum value_type type, void *member, char *value)
         return !value || units_parse_duration(value, member)
                    ? NULL
                    : "a duration above zero and up to 100000h, "
-                     "such as 30, 0.5, 250ms, 30s, 5m or 2h";
+                     "such as 30, 0.5, 250ms, 30s, 5m, 2h or 7d";
     case COUNT:
         return units_parse_count(value, 1, INT64_MAX, member) ? NULL : "a whole number from 1 up";
     case JOBS:

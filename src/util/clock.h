@@ -15,6 +15,7 @@ typedef int64_t nanos;
 #define SECOND (1000 * MILLISECOND)
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
 #define NEVER INT64_MAX
 
 /* Short text returned by value, for use within one expression. */

@@ -26,7 +26,8 @@ bool units_parse_duration(const char *text, nanos *duration)
     static const struct {
         const char *name;
         nanos length;
-    } units[] = {{"", SECOND}, {"ms", MILLISECOND}, {"s", SECOND}, {"m", MINUTE}, {"h", HOUR}};
+    } units[] = {{"", SECOND},  {"ms", MILLISECOND}, {"s", SECOND},
+                 {"m", MINUTE}, {"h", HOUR},         {"d", DAY}};
 
     /* strtod alone would also take signs, exponents, hexadecimal and "inf". */
     const char *unit = text + strspn(text, digits);
@@ -73,8 +74,8 @@ static struct short_text two_units(nanos duration, nanos large, nanos small, con
 
 struct short_text units_duration(nanos duration)
 {
-    if (duration >= 24 * HOUR)
-        return two_units(duration, 24 * HOUR, HOUR, "dh");
+    if (duration >= DAY)
+        return two_units(duration, DAY, HOUR, "dh");
     if (duration >= HOUR)
         return two_units(duration, HOUR, MINUTE, "hm");
     if (duration >= MINUTE)

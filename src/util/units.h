@@ -13,7 +13,7 @@
 /* Decimal digits and nothing else, from lowest to highest. */
 bool units_parse_count(const char *text, int64_t lowest, int64_t highest, int64_t *count);
 
-/* Seconds (30, 0.5) or a number with ms, s, m or h; above zero, at most DURATION_LONGEST. */
+/* Seconds (30, 0.5) or a number with ms, s, m, h or d; above zero, at most DURATION_LONGEST. */
 bool units_parse_duration(const char *text, nanos *duration);
 
 struct short_text units_count(int64_t count);     /* safe after vfork */
