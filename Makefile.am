@@ -28,15 +28,18 @@ hm_consume_SOURCES = \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
+	src/commit/flush.c src/commit/flush.h \
 	src/commit/letters.c src/commit/letters.h \
 	src/commit/namesake.c src/commit/namesake.h \
 	src/commit/output.c src/commit/output.h \
 	src/commit/requeue.c src/commit/requeue.h \
 	src/commit/staging.c src/commit/staging.h \
+	src/commit/tidy.c src/commit/tidy.h \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/events.c src/spool/events.h \
+	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
 	src/spool/history.c src/spool/history.h \
 	src/spool/queue.c src/spool/queue.h \

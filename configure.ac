@@ -27,7 +27,7 @@ PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
 AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are required])])
 
 # Each of these has a portable path beside it.
-AC_CHECK_FUNCS([renameat2 renameatx_np syncfs])
+AC_CHECK_FUNCS([renameat2 renameatx_np syncfs sync_file_range])
 # A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
 AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
 AC_CHECK_HEADERS([sys/statfs.h])

@@ -172,11 +172,11 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
 
 @test "a payload that is replaced during a slow commit is delivered, and not archived unhandled" {
     for dest in store "$FAR/store"; do
-        mkdir -p "$dest/.hm-consume"
-        echo "hm-consume archive 1" >"$dest/.hm-consume/archive"
+        hm-consume -1 -a "$dest" in true
         put p_1.json
-        # The first fsync is of stdout. It stops at the second, of the payload or of its copy.
-        start_paused fsync:2 --once --sync --skip-archived -a "$dest" in note
+        # It stops in the flush before the commit, or at the sync of the copy.
+        [[ $dest == store ]] && place=run.out || place=incoming
+        start_paused_at fsync $place --once --sync --skip-archived -a "$dest" in note
         echo newer >replacement
         mv replacement in/p_1.json
         kill -CONT "$pid"
@@ -188,18 +188,16 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
 }
 
 @test "a payload that was taken away and comes back during the commit is not deleted" {
-    mkdir -p store/.hm-consume
-    echo "hm-consume archive 1" >store/.hm-consume/archive
+    hm-consume -1 -a "$FAR" in true
     put p_1.json
     put_folder p_2
     for path in in/p_1.json in/p_2/payload.json; do
-        # The first fsync is of stdout. It stops at the second, of DEST, which has got nothing.
-        start_paused fsync:2 --count 1 --sync -a store in \
-            -c '[[ -e once ]] || { touch once; mv "$1" away; }'
+        # It stops at the sync of DEST, which has got nothing.
+        start_paused_at fsync "$FAR" --count 1 -a "$FAR" in -c "[[ -e once ]] || { touch once; mv $path away; }"
         mv away "$path"
         kill -CONT "$pid"
         ends 0
-        [[ -s store/${path#in/} ]]
+        [[ -s $FAR/${path#in/} ]]
         rm once
     done
     holds in
@@ -273,7 +271,7 @@ paused_at() {
     deep=$(printf 'a/%.0s' {1..100})
     mkdir -p "in/p_1/$deep" "$FAR/.hm-consume/incoming/entry/$(printf 'a/%.0s' {1..600})"
     once 0 -a "$FAR" in true
-    same "$err$(ls -A in/.hm-consume/trash)" ""
+    same "$err$(leftovers)" ""
     [[ -d $FAR/p_1/$deep ]]
 }
 

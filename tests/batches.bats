@@ -20,7 +20,7 @@ batches() {
     batches 0 --batch 2
     logged 1,2 3,4 5
     holds in
-    same "$err$(ls -A in/.hm-consume/trash)" ""
+    same "$err$(leftovers)" ""
 }
 
 @test "it never waits to fill a batch" {

@@ -93,11 +93,11 @@ waits_for_lock() {
     logged p_1 p_1
 }
 
-@test "without --sync, nothing on one filesystem is synced" {
+@test "under --no-sync, nothing on one filesystem is synced" {
     put p_{1..6}.json
     hm-consume -1 --count 1 -a store in true
-    struck 0 INJECT=fsync:1:$eio -b 3 --count 3 -a store in cat '{}'
-    struck 0 INJECT=fsync:1:$eio -b 3 in cat '{}'
+    struck 0 INJECT=fsync:1:$eio --no-sync -b 3 --count 3 -a store in cat '{}'
+    struck 0 INJECT=fsync:1:$eio --no-sync -b 3 in cat '{}'
 }
 
 @test "a damaged entry that is replaced before its move is not made a dead letter" {
@@ -136,9 +136,9 @@ waits_for_lock() {
 }
 
 @test "what a killed run left in the trash and in DEST is cleared, even with nothing to do" {
-    mkdir -p in/.hm-consume/trash/1/a store/.hm-consume/incoming/1/a
+    mkdir -p in/.hm-consume{/trash/1.2.3,/hm-consume.1,-leaving}/a store/.hm-consume/incoming/1/a
     once 0 -a store in true
-    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)" ""
+    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)$(leftovers)" ""
 }
 
 @test "a full archive still takes a repeat, and output that cannot be synced is named" {
@@ -150,7 +150,7 @@ waits_for_lock() {
     put p_2.json
     struck 4 INJECT=fsync:1:$eio --sync in true
     has "$err" "cannot sync standard output"
-    struck 0 INJECT=fsync:1:$eio -j 2 in cat
+    holds in p_2.json
 }
 
 @test "a shorter payload takes the name if its metadata vouches for it, as does any over an empty one" {

@@ -232,7 +232,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
         'ln "$1" kept; mkdir -p "${1%/*}/a/b"; touch "${1%/*}/a/b/c"; chmod -R a-w "${1%/*}/a"'
     same "$err" ""
     same "$(<kept)" p_1
-    same "$(ls -A in/.hm-consume/trash)" ""
+    same "$(leftovers)" ""
 }
 
 @test "a folder that is replaced while its handler runs is delivered, not deleted" {

@@ -55,21 +55,20 @@ move_back_at_once() {
     move_back_at_once
 }
 
-@test "both are delivered on a share too, where no open descriptor shows the removal" {
+@test "both are delivered on a share too" {
     INJECT_SMB=1 replay_at_once
     rm -r log trace in/.hm-consume
     INJECT_SMB=1 move_back_at_once
 }
 
-@test "on a share the payload is closed before it leaves, and a file is renamed out of sight" {
+@test "on a share the payload is closed before it leaves" {
     has_feature SYS_STATFS_H || return 0
     put p_1.json
     INJECT_SMB=1 start_paused rename:1 --once in true
     not has_open p_1.json
-    has "$(tail -n 1 trace)" /trash/
     kill -CONT "$pid"
     ends 0
-    same "$(names in)$(ls -A in/.hm-consume/trash)" ""
+    same "$(names in)$(leftovers)" ""
 }
 
 @test "there a refusal to move it is waited out, but not for ever" {

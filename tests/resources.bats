@@ -13,7 +13,7 @@ load support/helpers
     put_folder p_1
     spawn run strace -f -o trace hm-consume -i 1h in true
     await holds in
-    await eval '[[ -z $(ls in/.hm-consume/trash) ]]'
+    await test -d in/.hm-consume/trash
     await grep -E 'poll\(.*(35[0-9]{5}|3600000|tv_sec=3[56][0-9]{2})' trace
     # Other runs, which wait to retry, let the time pass: first for the threads, then for a tick.
     mkdir -p other/.hypermass

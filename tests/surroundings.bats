@@ -104,7 +104,7 @@ END
     put_folder p_1
     mkdir in/p_1/mounted
     touch "$FAR/precious"
-    exits 0 unshare -rm sh -c 'mount --bind "$FAR" in/p_1/mounted && exec hm-consume --once in true'
+    exits 0 unshare -rm sh -c 'mount --bind "$FAR" in/p_1/mounted && exec hm-consume --once --no-trash in true'
     has "$err" "mount point"
     [[ -e $FAR/precious ]]
 }
@@ -160,7 +160,7 @@ END
     mkdir outside
     touch outside/precious
     put p_1.json
-    for path in .hm-consume .hm-consume/trash .hm-consume/lock; do
+    for path in .hm-consume .hm-consume/lock; do
         rm -rf in/.hm-consume
         mkdir -p "$(dirname "in/$path")"
         ln -s "$T/outside" "in/$path"
@@ -227,9 +227,9 @@ END
     unprivileged
     mkdir in/p_1/@eaDir
     touch in/p_1/@eaDir/thumbnail
-    exits 0 "${user[@]}" hm-consume --once in true
+    exits 0 "${user[@]}" hm-consume --once --no-trash in true
     has "$err" @eaDir "only trash"
-    same "$(find in/.hm-consume/trash -type f -printf %f)" thumbnail
+    same "$(find in/.hm-consume/*/ -type f -printf %f)" thumbnail
     exits 0 "${user[@]}" hm-consume --once in true
     same "$err" ""
 }
@@ -256,11 +256,11 @@ END
     holds in p_1.json
 }
 
-@test "a link that replaces our trash during a run gets no file of ours" {
+@test "a link that replaces our trash gets no file of ours, and loses none of its own" {
     mkdir outside
+    touch outside/precious
     put p_1.json p_2.json
-    once 1 --batch 1 in -c 'ls outside; cat "$@" "$HM_BATCH_PATH" >/dev/null
-        mv in/.hm-consume/trash{,.old}; ln -s "$T/outside" in/.hm-consume/trash'
-    same "$out$(ls outside)" ""
-    holds in p_2.json
+    once 0 in -c 'ln -sfn "$T/outside" in/.hm-consume/trash'
+    same "$err$(ls outside)" precious
+    same "$(trashed)" "p_1.json p_2.json"
 }

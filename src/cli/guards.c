@@ -184,7 +184,7 @@ bool guards_check_places(struct settings *settings, const struct spool *spool,
     char stored[PATH_MAX];
     const char *given = settings->dead_letter;
     if (!given && settings->requeue) {
-        if (!state_read_dead_letters(spool, stored, sizeof stored, outcome))
+        if (!spool_read_path(spool, DEAD_LETTERS_FILE, stored, outcome))
             return false;
         given = *stored ? stored : NULL;
     }

@@ -35,11 +35,13 @@ static const struct spec {
     {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
     {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
 
-    {"delete", 'd', FLAG, AT(delete), NULL, "delete each handled entry (the default)"},
+    {"delete", 'd', FLAG, AT(delete), NULL, "keep handled entries for 7 days (the default)"},
+    {"no-trash", 0, FLAG, AT(no_trash), NULL, "free them within seconds; no --redo"},
     {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
     {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
     {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once; change nothing in DIR"},
-    {"sync", 0, FLAG, AT(sync), NULL, "make each commit durable before going on"},
+    {"sync", 0, FLAG, AT(sync), NULL, "flush the disk before each commit"},
+    {"no-sync", 0, FLAG, AT(no_sync), NULL, "never flush; a power cut can lose work"},
 
     {"timeout", 't', DURATION, AT(timeout), "DURATION", "fail a handler that runs longer"},
     {"kill-after", 0, DURATION, AT(kill_after), "DURATION", "time from TERM to KILL (default 10s)"},
@@ -88,7 +90,8 @@ static const char *const headings[][2] = {
 
 static const char *const contradictions[][2] = {
     {"delete", "archive"}, {"keep", "delete"},  {"keep", "archive"},   {"keep", "dead-letter"},
-    {"verbose", "quiet"},  {"batch", "worker"}, {"ordered", "worker"},
+    {"verbose", "quiet"},  {"batch", "worker"}, {"ordered", "worker"}, {"no-trash", "archive"},
+    {"no-trash", "keep"},  {"sync", "no-sync"},
 };
 
 static const char *const requirements[][2] = {

@@ -15,8 +15,12 @@
 #define GROUP_ENTRIES 1024
 #define GROUP_BYTES ((int64_t)16 * 1024 * 1024)
 
+/* Fewer files are synced one by one, which does not wait for what other programs have written. */
+#define FEWEST_TO_FLUSH 8
+
 struct move {
     struct commit *commit;
+    size_t count; /* it ends when that many have left */
     struct transfer transfer;
     bool must_copy;     /* a rename cannot reach DEST, or the source is to stay */
     bool expects_clash; /* DEST has had one of our names already */
@@ -33,9 +37,9 @@ static bool leave_next(struct commit *commit, const struct dir *to, const char *
 {
     struct departure *item = &commit->items[commit->done];
     /* Nothing is removed under `keep`, so a rewrite can lose nothing. */
-    bool ok = commit->keep ? departure_look(item, commit->trash->spool, outcome) ||
+    bool ok = commit->keep ? departure_look(item, commit->route.source, outcome) ||
                                  item->presence == PRESENCE_REWRITTEN
-                           : departure_leave(item, commit->trash, to, new_name, outcome);
+                           : departure_leave(item, &commit->route, to, new_name, outcome);
     commit->done += ok;
     return ok;
 }
@@ -43,7 +47,7 @@ static bool leave_next(struct commit *commit, const struct dir *to, const char *
 bool commit_try_quickly(struct commit *commit)
 {
     if (commit->count > 1 || commit->sync || commit->letter ||
-        (commit->dest && commit->dest->is_far) || commit->trash->spool->volume != VOLUME_LOCAL)
+        (commit->dest && commit->dest->is_far) || commit->route.source->volume != VOLUME_LOCAL)
         return false;
     if (!commit->dest)
         return leave_next(commit, NULL, NULL, OUTCOME_IGNORED);
@@ -60,11 +64,12 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
 {
     struct commit *commit = move->commit;
     struct payload *payload = item->payload;
-    /* The producer never syncs, so the bytes may still be only in memory. */
-    bool must_sync_source = commit->sync && !move->transfer.defers_sync;
-    if (!move->must_copy && !move->expects_clash && !commit->letter && !must_sync_source)
+    /* The producer never syncs. A flush has come first, unless this is a letter or on a share. */
+    bool must_sync_source =
+        commit->letter || (commit->sync && commit->route.source->volume != VOLUME_LOCAL);
+    if (!move->must_copy && !move->expects_clash && !must_sync_source)
         return true;
-    if (!departure_look(item, commit->trash->spool, outcome) ||
+    if (!departure_look(item, commit->route.source, outcome) ||
         (!presence_is_removed(item->presence) &&
          !transfer_make_room(&move->transfer, payload, commit->letter, placement, outcome)))
         return false;
@@ -76,12 +81,25 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
                            : !must_sync_source || tree_sync(payload->home, payload->name, outcome);
 }
 
+/* A renamed entry gets its note as it leaves. These come earlier, before any copy shows. */
+static bool note(struct move *move, struct departure *item, struct placement *placement,
+                 struct outcome *outcome)
+{
+    struct stat archived;
+    bool is_staged = *placement->staged.text != '\0';
+    return (!is_staged && !placement->is_duplicate) ||
+           (dir_stat(is_staged ? &move->transfer.staging.dir : &move->transfer.dir,
+                     is_staged ? placement->staged.text : item->payload->name, &archived,
+                     outcome) &&
+            departure_note(&move->commit->route, item->payload->name, &archived, outcome));
+}
+
 static bool publish(struct move *move, struct departure *item, struct placement *placement,
                     struct outcome *outcome)
 {
     /* The copy was made by name, so that name must still mean our payload before the copy shows. */
     return !*placement->staged.text ||
-           (departure_look(item, move->commit->trash->spool, outcome) &&
+           (departure_look(item, move->commit->route.source, outcome) &&
             (presence_is_removed(item->presence) ||
              transfer_publish(&move->transfer, item->payload, placement, outcome)));
 }
@@ -112,10 +130,27 @@ static void for_each(struct move *move, entry_step *step)
     }
 }
 
-/* If the flush fails, the whole group stays, since all of it may depend on that. */
-static void flush(struct move *move, bool (*how)(const struct dir *dir, struct outcome *outcome))
+static bool flush_dest(struct move *move, struct outcome *outcome)
 {
-    if (move->start < move->end && !how(&move->transfer.dir, &move->commit->outcome))
+    const struct dir *dest = &move->transfer.dir;
+    return volume_flush(dest->fd) || dir_fail(dest, NULL, "sync the filesystem of", outcome);
+}
+
+/* A copy that survived a power cut without its note would have --skip-archived skip the entry. */
+static bool sync_notes(struct move *move, struct outcome *outcome)
+{
+    return trash_sync_notes(move->commit->route.trash, outcome);
+}
+
+static bool sync_dest(struct move *move, struct outcome *outcome)
+{
+    return dir_sync(&move->transfer.dir, outcome);
+}
+
+/* If this fails, the whole group stays, since all of it may depend on that. */
+static void for_group(struct move *move, bool (*step)(struct move *move, struct outcome *outcome))
+{
+    if (move->start < move->end && !step(move, &move->commit->outcome))
         move->end = move->start;
 }
 
@@ -124,16 +159,15 @@ static void choose_group(struct move *move)
     const struct commit *commit = move->commit;
     int64_t bytes = 0;
     move->start = move->end = commit->done;
-    for (; move->end < commit->count && move->end - move->start < GROUP_ENTRIES; move->end++) {
+    for (; move->end < move->count && move->end - move->start < GROUP_ENTRIES; move->end++) {
         int64_t size = commit->items[move->end].payload->file_status.st_size;
         if (move->end > move->start && size > GROUP_BYTES - bytes)
             break;
         bytes += size;
     }
-    bool needs_durability = commit->sync || move->must_copy || move->expects_clash;
-    move->transfer.defers_sync =
-        needs_durability &&
-        volume_is_worth_flushing(&move->transfer.dir, move->end - move->start, bytes);
+    move->transfer.defers_sync = (move->must_copy || move->expects_clash) &&
+                                 move->end - move->start >= FEWEST_TO_FLUSH &&
+                                 volume_honours_flush(&move->transfer.dir);
     move->has_discards = false;
 }
 
@@ -145,10 +179,13 @@ static bool move_group(struct move *move)
     move->placements = memory_zeroed(count, sizeof *move->placements);
     for_each(move, stage);
     if (move->transfer.defers_sync)
-        flush(move, volume_flush);
+        for_group(move, flush_dest);
+    for_each(move, note);
+    if (move->must_copy && move->commit->route.trash && move->commit->route.is_noted)
+        for_group(move, sync_notes);
     for_each(move, publish);
     if (move->has_discards)
-        flush(move, dir_sync);
+        for_group(move, sync_dest);
     for_each(move, leave);
     for (size_t i = 0; i < count; i++)
         transfer_drop(&move->transfer, &move->placements[i]);
@@ -160,7 +197,7 @@ static bool move_group(struct move *move)
 static bool adapt(struct move *move)
 {
     int error = move->commit->outcome.error;
-    if (error == EXDEV && !move->must_copy) {
+    if (error == EXDEV && !move->must_copy && !move->commit->route.was_refused) {
         move->must_copy = true;
         return true;
     }
@@ -168,28 +205,62 @@ static bool adapt(struct move *move)
     return error == EEXIST || error == ENOENT;
 }
 
-static void move_all(struct commit *commit)
+static void move_all(struct commit *commit, size_t count)
 {
-    struct move move = {.commit = commit, .must_copy = commit->keep || commit->dest->is_far};
+    struct move move = {
+        .commit = commit, .count = count, .must_copy = commit->keep || commit->dest->is_far};
     bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
-    for (int tries = 0; ok && commit->done < commit->count;) {
+    for (int tries = 0; ok && commit->done < count;) {
         outcome_clear(&commit->outcome);
         bool is_whole = move_group(&move);
         tries = commit->done > move.start ? 0 : tries + 1;
         ok = is_whole || (tries < MOST_TRIES && adapt(&move));
     }
     if (commit->sync && move.has_renamed)
-        (void)dir_sync(&move.transfer.dir, &commit->outcome);
+        (void)sync_dest(&move, &commit->outcome);
     transfer_end(&move.transfer);
+}
+
+/* Returns true once that many entries have left. */
+static bool leave_until(struct commit *commit, size_t count)
+{
+    outcome_clear(&commit->outcome);
+    commit->route.was_refused = false;
+    if (commit->dest)
+        move_all(commit, count);
+    while (!commit->dest && commit->done < count &&
+           leave_next(commit, NULL, NULL, &commit->outcome))
+        continue;
+    return commit->done == count;
+}
+
+static bool leave_without_trash(struct commit *commit)
+{
+    struct trash *trash = commit->route.trash;
+    commit->route.trash = NULL;
+    bool ok = trash_bypass(trash, &commit->outcome) && leave_until(commit, commit->done + 1) &&
+              commit->outcome.kind == OUTCOME_OK;
+    commit->route.trash = trash;
+    return ok;
+}
+
+static bool could_use_trash_room(const struct commit *commit)
+{
+    return commit->route.trash && outcome_lacks_space(&commit->outcome) &&
+           (!commit->dest || commit->route.was_refused ||
+            commit->dest->status.st_dev == commit->route.source->status.st_dev);
 }
 
 void commit_run(struct commit *commit)
 {
-    if (commit->dest)
-        move_all(commit);
-    while (!commit->dest && commit->done < commit->count &&
-           leave_next(commit, NULL, NULL, &commit->outcome))
-        continue;
+    for (bool has_made_room = false; !leave_until(commit, commit->count);) {
+        if (!has_made_room && could_use_trash_room(commit)) {
+            trash_make_room(commit->route.trash);
+            has_made_room = true;
+        } else if (!commit->route.was_refused || !leave_without_trash(commit)) {
+            break;
+        }
+    }
     if (commit->sync && !commit->keep && commit->done > 0 && commit->outcome.kind == OUTCOME_OK)
-        (void)dir_sync(&commit->trash->spool->dir, &commit->outcome);
+        (void)dir_sync(&commit->route.source->dir, &commit->outcome);
 }

@@ -15,11 +15,11 @@
 #include "commit/transfer.h"
 
 struct commit {
-    struct trash *trash;
+    struct route route;
     const struct dest *dest;          /* NULL to delete */
     const struct dead_letter *letter; /* NULL unless it is one */
-    bool sync;
-    bool keep; /* remove nothing; with a DEST, that makes a copy */
+    bool sync;                        /* the commit itself is durable when it ends */
+    bool keep;                        /* remove nothing; with a DEST, that makes a copy */
     struct departure *items;
     size_t count;
     struct lock_wait *lock_wait;
@@ -31,7 +31,10 @@ struct commit {
 /* For the loop's thread. Returns true if one quick call has done it. If not, call commit_run. */
 bool commit_try_quickly(struct commit *commit);
 
-/* For the mover thread, which owns the commit until this returns. */
+/*
+ * For the mover thread, which owns the commit until this returns. If DIR's disk is full, this frees
+ * the trash. An entry that the trash still cannot take is removed for good, after a flush.
+ */
 void commit_run(struct commit *commit);
 
 #endif

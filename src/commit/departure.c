@@ -32,15 +32,6 @@ bool departure_look(struct departure *departure, const struct spool *spool, stru
     return look(departure, spool, &seen, outcome);
 }
 
-/* A removal usually shows through our descriptor, which is quicker than looking for the name. */
-static bool descriptor_shows_change(const struct payload *payload, const struct stat *seen)
-{
-    struct stat now;
-    return payload->fd >= 0 &&
-           fstat(payload->is_folder ? payload->folder.fd : payload->fd, &now) == 0 &&
-           (now.st_nlink == 0 || !clock_is_same(now.st_ctim, seen->st_ctim));
-}
-
 /*
  * A new arrival under the same name has another ctime. Its inode proves less: a requeued entry
  * keeps that, and on some mounts the old entry gets a new number once we have closed it.
@@ -48,8 +39,6 @@ static bool descriptor_shows_change(const struct payload *payload, const struct 
 static bool has_gone(const struct payload *payload, const struct stat *seen)
 {
     struct stat now;
-    if (descriptor_shows_change(payload, seen))
-        return true;
     return dir_stat(payload->home, payload->name, &now, OUTCOME_IGNORED) &&
            (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||
             (payload->fd >= 0 && !dir_same_inode(&now, seen)));
@@ -71,34 +60,60 @@ static bool await_absence(const struct payload *payload, const struct stat *seen
     }
 }
 
-static bool leave_once(struct departure *departure, struct trash *trash, const struct dir *to,
+static bool note_refusal(struct route *route, const struct outcome *outcome)
+{
+    /* On a union of disks, the trash can be on another one than the entry. */
+    route->was_refused =
+        outcome_lacks_space(outcome) || outcome->error == EXDEV || outcome->error == EMLINK;
+    return false;
+}
+
+bool departure_note(struct route *route, const char *name, const struct stat *archived,
+                    struct outcome *outcome)
+{
+    return !route->trash || !route->is_noted || trash_note(route->trash, name, archived, outcome) ||
+           note_refusal(route, outcome);
+}
+
+static bool discard(const struct departure *departure, struct route *route, struct outcome *outcome)
+{
+    const struct payload *payload = departure->payload;
+    enum record_kind kind = presence_is_removed(departure->presence) ? RECORD_WASTE : route->kind;
+    if (route->trash)
+        return trash_put(route->trash, payload, kind, outcome) || note_refusal(route, outcome);
+    return tree_remove(payload->home, SPOOL_LEAVING, outcome) &&
+           tree_discard(payload->home, payload->name, SPOOL_LEAVING, outcome);
+}
+
+static bool leave_once(struct departure *departure, struct route *route, const struct dir *to,
                        const char *new_name, struct outcome *outcome)
 {
     struct payload *payload = departure->payload;
     struct stat seen;
-    if (!look(departure, trash->spool, &seen, outcome))
+    if (!look(departure, route->source, &seen, outcome))
         return false;
     if (departure->presence == PRESENCE_GONE)
         return true;
-    /* On a local disk it stays open, so that another thread pays for freeing its blocks. */
-    if (trash->spool->volume != VOLUME_LOCAL)
+    /* A share may not let an open file go. */
+    if (route->source->volume != VOLUME_LOCAL)
         payload_close_file(payload);
     return (to && !presence_is_removed(departure->presence)
-                ? dir_move(payload->home, payload->name, to, new_name, outcome)
-                : trash_remove_entry(trash, payload, &departure->remains, outcome)) &&
+                ? departure_note(route, payload->name, &seen, outcome) &&
+                      dir_move(payload->home, payload->name, to, new_name, outcome)
+                : discard(departure, route, outcome)) &&
            await_absence(payload, &seen, outcome);
 }
 
-bool departure_leave(struct departure *departure, struct trash *trash, const struct dir *to,
+bool departure_leave(struct departure *departure, struct route *route, const struct dir *to,
                      const char *new_name, struct outcome *outcome)
 {
     for (nanos deadline = clock_now() + PATIENCE;;) {
         bool is_last_try = clock_now() >= deadline;
         outcome_clear(outcome);
-        if (leave_once(departure, trash, to, new_name, outcome))
+        if (leave_once(departure, route, to, new_name, outcome))
             return true;
         /* Windows refuses to move a folder while any program has a file in it open. */
-        bool may_be_held = trash->spool->volume != VOLUME_LOCAL &&
+        bool may_be_held = route->source->volume != VOLUME_LOCAL &&
                            (outcome->error == EACCES || outcome->error == EBUSY);
         if (may_be_held && !is_last_try) {
             clock_sleep(PAUSE);

@@ -13,8 +13,20 @@
 struct departure {
     struct payload *payload;
     enum presence presence; /* at the last look */
-    struct remains remains; /* for trash_release */
 };
+
+/* Where entries come from, and what is kept of them. */
+struct route {
+    const struct spool *source;
+    struct trash *trash;   /* NULL to remove for good, and to note nothing */
+    enum record_kind kind; /* of an entry that is discarded */
+    bool is_noted;         /* entries that go to the DEST get a note */
+    bool was_refused;      /* the last failure was the trash's, which cannot take that record */
+};
+
+/* Makes that note, if the route asks for one. */
+bool departure_note(struct route *route, const char *name, const struct stat *archived,
+                    struct outcome *outcome);
 
 /*
  * Returns true if the entry may leave. Otherwise either the outcome says why, or the presence is
@@ -27,7 +39,7 @@ bool departure_look(struct departure *departure, const struct spool *spool,
  * Looks, and then renames the entry, or discards it if `to` is NULL. What is left of a folder whose
  * payload was removed is always discarded. On a share this can wait for a few seconds.
  */
-bool departure_leave(struct departure *departure, struct trash *trash, const struct dir *to,
+bool departure_leave(struct departure *departure, struct route *route, const struct dir *to,
                      const char *new_name, struct outcome *outcome);
 
 #endif

@@ -57,7 +57,9 @@ bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const 
                       struct outcome *outcome)
 {
     struct short_text name = create_new_name();
-    char *path = memory_format(HIDDEN_DIRECTORY "%s/%s", strrchr(scratch->path, '/'), name.text);
+    const char *last = strrchr(scratch->path, '/');
+    char *path = memory_format(HIDDEN_DIRECTORY "%s/%s",
+                               strcmp(last + 1, HIDDEN_DIRECTORY) == 0 ? "" : last, name.text);
     struct stat seen;
     bool made = create_file_with(scratch, name.text, (struct contents){0}, outcome);
     bool ok = made && dir_stat(other, path, &seen, outcome) &&
@@ -82,7 +84,7 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
               dir_stat(&dir, NULL, &dest->status, outcome) &&
               dir_mount(&dir, &dest->mount, outcome) &&
               dir_mount(&dest->spool->dir, &our_mount, outcome) &&
-              (dest_prove_apart(dest, &dest->trash->dir, &dir, outcome) ||
+              (dest->is_stream || dest_prove_apart(dest, dest->scratch, &dir, outcome) ||
                outcome->kind != OUTCOME_USAGE) &&
               check_usable(dest, &dir, outcome);
     dest->is_far = our_mount != dest->mount;

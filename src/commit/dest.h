@@ -8,12 +8,12 @@
 #ifndef HM_COMMIT_DEST_H
 #define HM_COMMIT_DEST_H
 
-#include "commit/trash.h"
+#include "spool/spool.h"
 
 struct dest {
     const struct spool *spool;
-    struct trash *trash;
-    const char *path; /* absolute and without links, or NULL if this DEST is not in use */
+    const struct dir *scratch; /* for dest_prove_apart, or NULL if DEST cannot be the source */
+    const char *path;          /* absolute and without links, or NULL if this DEST is not in use */
     bool is_archive;
     bool is_stream; /* for --requeue: it is never created, and its entries are never changed */
 
@@ -37,7 +37,7 @@ bool dest_has_name(const struct dest *dest, const char *name);
 
 /*
  * Proves that DEST is not DIR seen through another mount, which device and inode numbers cannot
- * show. It makes a file in `scratch`, which is a folder in the hidden directory of one of the two,
+ * show. It makes a file in `scratch`, which is in the hidden directory of one of the two,
  * and checks that the file does not appear in the `other`.
  */
 bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,

@@ -34,11 +34,6 @@ static bool store(const struct dir *reasons, const struct staging *staging, cons
     return ok;
 }
 
-static struct contents contents_of(const char *text)
-{
-    return (struct contents){.bytes = text, .length = strlen(text)};
-}
-
 bool letters_write(const struct dir *dest, const struct staging *staging, const char *name,
                    const struct dead_letter *letter, bool is_repeat, struct outcome *outcome)
 {
@@ -51,9 +46,9 @@ bool letters_write(const struct dir *dest, const struct staging *staging, const 
     char *from = memory_format("%s%s%s\n", old.elsewhere ? old.elsewhere : "",
                                old.nowhere ? old.nowhere : "", path);
     ok = ok && create_directory(&reasons, dest, REASONS_DIRECTORY, outcome) &&
-         store(&reasons, staging, name, "", contents_of(reason), outcome) &&
+         store(&reasons, staging, name, "", create_contents(reason), outcome) &&
          store(&reasons, staging, name, STDERR_SUFFIX, letter->stderr_text, outcome) &&
-         store(&reasons, staging, name, FROM_SUFFIX, contents_of(from), outcome) &&
+         store(&reasons, staging, name, FROM_SUFFIX, create_contents(from), outcome) &&
          dir_sync(&reasons, outcome);
     dir_close(&reasons);
     letters_free_origins(&old);
@@ -94,9 +89,9 @@ bool letters_release(const struct dir *dest, const struct staging *staging, cons
     struct dir reasons;
     bool ok = open_reasons(&reasons, dest, outcome);
     if (ok && *remaining)
-        ok = store(&reasons, staging, name, FROM_SUFFIX, contents_of(remaining), outcome);
+        ok = store(&reasons, staging, name, FROM_SUFFIX, create_contents(remaining), outcome);
     for (size_t i = 0; ok && !*remaining && reasons.fd >= 0 && i < COUNT_OF(suffixes); i++)
-        ok = store(&reasons, staging, name, suffixes[i], contents_of(""), outcome);
+        ok = store(&reasons, staging, name, suffixes[i], create_contents(""), outcome);
     dir_close(&reasons);
     return ok;
 }

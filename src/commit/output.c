@@ -33,15 +33,15 @@ bool output_init(struct output *output, struct outcome *outcome)
     return true;
 }
 
-bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome)
+bool output_pass_on(int held, const char *directory, struct outcome *outcome)
 {
-    if (held >= 0 && !fd_copy(held, STDOUT_FILENO))
-        return errno == EPIPE
-                   ? outcome_errno(outcome, READER_GONE)
-                   : outcome_errno(outcome,
-                                   "cannot pass the handler's output from %s to standard output",
-                                   directory);
-    return !sync || fd_sync(STDOUT_FILENO) || outcome_errno(outcome, "cannot sync standard output");
+    if (fd_copy(held, STDOUT_FILENO))
+        return true;
+    return errno == EPIPE
+               ? outcome_errno(outcome, READER_GONE)
+               : outcome_errno(outcome,
+                               "cannot pass the handler's output from %s to standard output",
+                               directory);
 }
 
 static bool means_gone(int events)

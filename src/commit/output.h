@@ -1,7 +1,7 @@
 /*
  * Our standard output. What a handler has written to it must be safe before the entry goes.
  *
- * A pipe is safe once it has been seen empty, and a file under --sync once it has been synced.
+ * A pipe is safe once it has been seen empty. A file is the business of the flush.
  */
 #ifndef HM_COMMIT_OUTPUT_H
 #define HM_COMMIT_OUTPUT_H
@@ -25,8 +25,8 @@ enum output_state {
 
 bool output_init(struct output *output, struct outcome *outcome);
 
-/* Writes out a file of held output, unless it is -1, and may then sync. This can block. */
-bool output_pass_on(int held, const char *directory, bool sync, struct outcome *outcome);
+/* Writes out a file of held output. This can block. */
+bool output_pass_on(int held, const char *directory, struct outcome *outcome);
 
 /* Finds whether the pipe's reader has taken everything. Never blocks. */
 enum output_state output_check(struct output *output, struct waitset *waitset,

@@ -17,8 +17,7 @@
 struct job {
     const struct requeue_request *request;
     struct spool source; /* the dead-letter directory */
-    struct trash trash;
-    struct dest home; /* DIR */
+    struct dest home;    /* DIR */
     struct lock_wait lock_wait;
     bool left_some;
 };
@@ -96,7 +95,7 @@ static bool commit_letter(struct job *job, const char *name, bool is_shared, boo
                           struct outcome *outcome)
 {
     struct departure item = {.payload = payload_open(&job->source.dir, name, outcome)};
-    struct commit commit = {.trash = &job->trash,
+    struct commit commit = {.route = {.source = &job->source},
                             .dest = &job->home,
                             .lock_wait = &job->lock_wait,
                             .sync = true,
@@ -109,8 +108,7 @@ static bool commit_letter(struct job *job, const char *name, bool is_shared, boo
         commit_run(&commit);
         *outcome = commit.outcome;
     }
-    trash_release(&job->trash, item.payload, &item.remains);
-    trash_flush(&job->trash);
+    payload_close(item.payload);
     *is_home = commit.done == 1 && !presence_is_removed(item.presence);
     if (outcome->kind == OUTCOME_OCCUPIED || item.presence == PRESENCE_REWRITTEN) {
         message_warn("%s stays: %s", name,
@@ -177,26 +175,26 @@ static bool open_source(struct job *job, struct outcome *outcome)
             message_warn("%s does not exist", path);
         return outcome->error == ENOENT;
     }
-    return job->request->dry_run ||
-           (spool_lock(&job->source, outcome) && trash_open(&job->trash, outcome) &&
-            dest_prepare(&job->home, outcome));
+    if (job->request->dry_run)
+        return true;
+    if (!spool_lock(&job->source, outcome))
+        return false;
+    spool_clear_debris(&job->source);
+    return dest_prepare(&job->home, outcome);
 }
 
 bool requeue(const struct requeue_request *request, bool *left_some, struct outcome *outcome)
 {
     struct job job = {.request = request, .source = SPOOL_CLOSED};
     struct queue chosen = {0};
-    trash_init(&job.trash, &job.source);
     job.home = (struct dest){.spool = &job.source,
-                             .trash = &job.trash,
+                             .scratch = &job.source.hidden,
                              .path = request->spool->dir.path,
                              .is_stream = true};
     bool ok = open_source(&job, outcome) && choose(&job, &chosen, outcome);
     for (const char *name = ""; ok && (name = queue_after(&chosen, name));)
         ok = (request->dry_run ? print_summary : move_letter)(&job, name, outcome);
     queue_clear(&chosen);
-    trash_flush(&job.trash);
-    trash_close(&job.trash);
     spool_close(&job.source);
     *left_some = job.left_some;
     return ok;

@@ -117,9 +117,7 @@ bool staging_prepare(struct dest *dest, struct thread_pool *mover, struct outcom
               dir_is_empty(&staging.dir, &is_empty, outcome);
     staging_close(&staging);
     dir_close(&dir);
-    if (ok && !is_empty) {
+    if (ok && !is_empty)
         thread_pool_post(mover, clear_debris, dest);
-        thread_pool_wake(mover);
-    }
     return ok;
 }

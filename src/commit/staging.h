@@ -7,6 +7,8 @@
 #ifndef HM_COMMIT_STAGING_H
 #define HM_COMMIT_STAGING_H
 
+#include <stdatomic.h>
+
 #include "commit/dest.h"
 #include "util/thread_pool.h"
 

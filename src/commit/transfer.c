@@ -98,8 +98,8 @@ static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
 {
     const struct dest *dest = transfer->dest;
     transfer->is_proven_apart =
-        transfer->is_proven_apart ||
-        (dest_prove_apart(dest, &dest->trash->dir, &transfer->dir, outcome) &&
+        transfer->is_proven_apart || !dest->scratch ||
+        (dest_prove_apart(dest, dest->scratch, &transfer->dir, outcome) &&
          dest_prove_apart(dest, &transfer->staging.dir, &dest->spool->dir, outcome));
     return transfer->is_proven_apart;
 }

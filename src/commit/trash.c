@@ -4,181 +4,278 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "fs/tree.h"
-#include "util/fd.h"
-#include "util/memory.h"
-#include "util/message.h"
+#include "util/signals.h"
 #include "util/text.h"
 
-/* Waking a thread costs about as much as freeing a small file, so it is done for several. */
-#define FEW 8
-#define LONGEST_HOLD (10 * MILLISECOND)
+#define ROUND_INTERVAL (5 * SECOND)
 
-/* FUSE hides a file that is unlinked while open, and learns of our close a moment after it. */
-#define REMOVAL_TRIES 10
-#define REMOVAL_PAUSE (10 * MILLISECOND)
+/* A generation is freed whole, so none may take more than this part of the limit. */
+#define GENERATIONS_IN_LIMIT 8
 
-#define IN_DIR_PREFIX HIDDEN_DIRECTORY "-trash."
+/* About what a name takes in a directory. */
+#define NOTE_BYTES 64
 
-struct disposal {
-    struct disposal *next;
-    struct trash *trash;
-    int fds[2];
-    struct remains remains;
-    bool is_old; /* an earlier run has warned of it already */
-};
-
-void trash_init(struct trash *trash, const struct spool *spool)
+void trash_init(struct trash *trash, const struct spool *spool, struct trash_setup setup)
 {
-    *trash = (struct trash){.spool = spool, .dir = DIR_CLOSED, .free_at = NEVER};
-    /* Several threads, because freeing blocks can wait on the disk, as under the discard option. */
-    thread_pool_init(&trash->pool, THREAD_POOL_MOST_THREADS);
+    *trash = (struct trash){.spool = spool,
+                            .setup = setup,
+                            .flush = FLUSH_CLOSED,
+                            .round_mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .tidy = {.spool = spool},
+                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .newest = DIR_CLOSED};
+    thread_pool_init(&trash->keeper, 1);
 }
 
-static bool remove_remains(const struct trash *trash, const struct remains *remains,
-                           struct outcome *outcome)
+/* Like the other static functions up to `run_round`, this needs the mutex. */
+static nanos stamp(struct trash *trash)
 {
-    char in_dir[sizeof IN_DIR_PREFIX + sizeof remains->name];
-    stpcpy(stpcpy(in_dir, IN_DIR_PREFIX), remains->name.text);
-    return (!remains->is_in_dir || tree_remove(&trash->spool->dir, in_dir, outcome)) &&
-           tree_remove(&trash->dir, remains->name.text, outcome);
+    nanos now = generation_time(clock_wall());
+    trash->latest = now > trash->latest ? now : trash->latest;
+    return trash->latest;
 }
 
-static bool remove_with_retries(const struct disposal *disposal, struct outcome *outcome)
+static bool is_large(const struct trash *trash, struct usage size)
 {
-    for (int tries = 1; !remove_remains(disposal->trash, &disposal->remains, outcome); tries++) {
-        if (outcome->error != ENOTEMPTY || tries == REMOVAL_TRIES)
-            return false;
-        clock_sleep(REMOVAL_PAUSE);
+    return tree_exceeds(size, (struct usage){trash->limit.bytes / GENERATIONS_IN_LIMIT,
+                                             trash->limit.inodes / GENERATIONS_IN_LIMIT});
+}
+
+static bool open_generation(struct trash *trash, struct outcome *outcome)
+{
+    nanos previous = trash->latest;
+    if (trash->is_newest_open && stamp(trash) - trash->opened_at < GENERATION_SPAN &&
+        !is_large(trash, trash->in_open))
+        return true;
+    dir_close(&trash->newest);
+    trash->latest = previous + MILLISECOND;
+    trash->opened_at = stamp(trash);
+    trash->in_open = (struct usage){0};
+    struct generation generation = {.state = trash->setup.is_flushed ? GENERATION_FLUSHED
+                                                                     : GENERATION_UNFLUSHED,
+                                    .start = trash->opened_at};
+    text_copy(generation.boot, sizeof generation.boot, session_boot_id());
+    trash->is_newest_open =
+        generation_create(&trash->newest, trash->spool, &generation, outcome) &&
+        (!trash->setup.archive || create_file_with(&trash->newest, GENERATION_ARCHIVE_FILE,
+                                                   create_contents(trash->setup.archive), outcome));
+    return trash->is_newest_open;
+}
+
+static void count(struct trash *trash, struct usage size)
+{
+    tree_add_usage(&trash->in_open, size);
+    tree_add_usage(&trash->unfiled, size);
+    trash->owes_flush |= !trash->setup.is_flushed;
+    trash->has_changed = true;
+}
+
+static bool put(struct trash *trash, const struct payload *payload, enum record_kind kind,
+                struct outcome *outcome)
+{
+    return open_generation(trash, outcome) &&
+           dir_move(payload->home, payload->name, &trash->newest,
+                    generation_record(kind, payload->name, NULL).text, outcome);
+}
+
+/* A link is the cheapest name to make, but not every filesystem has them. */
+static bool note(struct trash *trash, const char *record, struct outcome *outcome)
+{
+    return open_generation(trash, outcome) &&
+           (linkat(trash->newest.fd, GENERATION_ARCHIVE_FILE, trash->newest.fd, record, 0) == 0 ||
+            create_file_with(&trash->newest, record, create_contents(""), outcome));
+}
+
+static void run_round(struct trash *trash, bool frees_all)
+{
+    pthread_mutex_lock(&trash->round_mutex);
+    pthread_mutex_lock(&trash->mutex);
+    trash->is_newest_open = false;
+    nanos closed_at = stamp(trash);
+    struct usage closed = trash->unfiled;
+    bool owes_flush = trash->owes_flush;
+    trash->owes_flush = false;
+    pthread_mutex_unlock(&trash->mutex);
+
+    if (owes_flush)
+        (void)flush_all(&trash->flush, OUTCOME_IGNORED);
+    tidy_file(&trash->tidy, closed_at, trash->flush.has_failed);
+    struct usage filed = tidy_free(&trash->tidy, frees_all);
+
+    pthread_mutex_lock(&trash->mutex);
+    trash->filed = filed;
+    tree_add_usage(&trash->unfiled, (struct usage){-closed.bytes, -closed.inodes});
+    trash->has_changed = trash->unfiled.inodes > 0;
+    pthread_mutex_unlock(&trash->mutex);
+    pthread_mutex_unlock(&trash->round_mutex);
+}
+
+static void run_posted_round(void *argument)
+{
+    struct trash *trash = argument;
+    run_round(trash, false);
+    trash->is_in_round = false;
+    signals_wake();
+}
+
+static void start_round(struct trash *trash)
+{
+    trash->is_in_round = true;
+    trash->round_at = clock_now() + ROUND_INTERVAL;
+    thread_pool_post(&trash->keeper, run_posted_round, trash);
+}
+
+static void adopt(struct trash *trash, const struct generation *generation)
+{
+    struct dir dir;
+    trash->owes_flush |= generation->state == GENERATION_UNFLUSHED;
+    if (generation->start > trash->latest)
+        trash->latest = generation->start;
+    if (generation->state != GENERATION_FREED &&
+        generation_open(&dir, &trash->spool->hidden, generation, OUTCOME_IGNORED)) {
+        tree_add_usage(&trash->unfiled, tree_measure(&dir));
+        dir_close(&dir);
     }
-    return true;
 }
 
-static void dispose(void *argument)
-{
-    struct disposal *disposal = argument;
-    /* First, because NFS cannot remove a folder that holds an open file. */
-    for (size_t i = 0; i < COUNT_OF(disposal->fds); i++) {
-        bool is_open = disposal->fds[i] >= 0;
-        fd_close(&disposal->fds[i]);
-        disposal->trash->descriptors -= is_open;
-    }
-    struct outcome outcome;
-    if (*disposal->remains.name.text && !remove_with_retries(disposal, &outcome) &&
-        !disposal->is_old)
-        message_warn("%s; this is only trash, and the next run tries again", outcome.reason);
-    free(disposal);
-}
-
-static void hold(struct trash *trash, struct disposal disposal)
-{
-    struct disposal *copy = memory_alloc(sizeof *copy);
-    *copy = disposal;
-    copy->trash = trash;
-    trash->descriptors += (size_t)(disposal.fds[0] >= 0) + (disposal.fds[1] >= 0);
-    copy->next = trash->held;
-    trash->held = copy;
-    trash->held_count++;
-}
-
-static bool hold_old(void *trash, const char *name, struct outcome *outcome)
-{
-    (void)outcome;
-    struct disposal disposal = {.fds = {-1, -1}, .remains.is_in_dir = true, .is_old = true};
-    text_copy(disposal.remains.name.text, sizeof disposal.remains.name.text, name);
-    hold(trash, disposal);
-    return true;
-}
-
+/* A trash that cannot be read counts as empty here. The first round warns of it. */
 bool trash_open(struct trash *trash, struct outcome *outcome)
 {
-    return create_directory(&trash->dir, &trash->spool->hidden, "trash", outcome) &&
-           dir_check_writable(&trash->dir, outcome) &&
-           dir_each(&trash->dir, hold_old, trash, outcome);
+    const struct spool *spool = trash->spool;
+    const char *archive = trash->setup.archive;
+    struct generation total;
+    struct generations recent = {0};
+    trash->is_open = flush_open(&trash->flush, &spool->dir, archive, outcome) &&
+                     generations_list_recent(&spool->hidden, NEVER, &recent, outcome) &&
+                     (!archive || spool_store_path(spool, LAST_ARCHIVE_FILE, archive, outcome) ||
+                      outcome_lacks_space(outcome));
+    (void)generations_total(&spool->hidden, false, &total, OUTCOME_IGNORED);
+    trash->filed = total.size;
+    trash->latest = total.end;
+    for (size_t i = 0; i < recent.count; i++)
+        adopt(trash, &recent.items[i]);
+    free(recent.items);
+    trash->tidy.began = trash->latest + MILLISECOND;
+    trash->round_at = clock_now() + ROUND_INTERVAL;
+    trash->has_changed = true;
+    return trash->is_open;
 }
 
-/*
- * On a union of disks, the trash can be on another one than the folder. The folder is then hidden
- * where it lies, and an empty file in the trash leads the next run to it.
- */
-static bool hide_in_dir(const struct trash *trash, const struct payload *payload,
-                        struct remains *remains, struct outcome *outcome)
+bool trash_put(struct trash *trash, const struct payload *payload, enum record_kind kind,
+               struct outcome *outcome)
 {
-    char *name = memory_format(IN_DIR_PREFIX "%s", remains->name.text);
-    outcome_clear(outcome);
-    bool ok = create_file_with(&trash->dir, remains->name.text, (struct contents){0}, outcome) &&
-              dir_move(payload->home, payload->name, payload->home, name, outcome);
-    if (!ok)
-        (void)unlinkat(trash->dir.fd, remains->name.text, 0);
-    remains->is_in_dir = ok;
-    free(name);
+    pthread_mutex_lock(&trash->mutex);
+    bool ok = put(trash, payload, kind, outcome);
+    /* A replay has brought this name twice, or someone has removed the generation. */
+    if (!ok && (outcome->error == EEXIST || outcome->error == ENOENT)) {
+        trash->is_newest_open = false;
+        outcome_clear(outcome);
+        ok = put(trash, payload, kind, outcome);
+    }
+    if (ok)
+        count(trash, payload_usage(payload));
+    pthread_mutex_unlock(&trash->mutex);
     return ok;
 }
 
-bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
-                        struct outcome *outcome)
+bool trash_note(struct trash *trash, const char *name, const struct stat *archived,
+                struct outcome *outcome)
 {
-    /* On SMB a file that some program holds open would stay listed, but it can still be renamed. */
-    if (!payload->is_folder && trash->spool->volume != VOLUME_SMB)
-        return unlinkat(payload->home->fd, payload->name, 0) == 0 || errno == ENOENT ||
-               dir_fail(payload->home, payload->name, "remove", outcome);
-    remains->name = create_new_name();
-    return dir_move(payload->home, payload->name, &trash->dir, remains->name.text, outcome) ||
-           (outcome->error == EXDEV && hide_in_dir(trash, payload, remains, outcome));
+    pthread_mutex_lock(&trash->mutex);
+    bool ok = note(trash, generation_record(RECORD_NOTE, name, archived).text, outcome);
+    if (ok)
+        count(trash, (struct usage){NOTE_BYTES, 1});
+    else
+        trash->is_newest_open = false;
+    pthread_mutex_unlock(&trash->mutex);
+    return ok;
 }
 
-void trash_release(struct trash *trash, struct payload *payload, const struct remains *remains)
+void trash_owe_flush(struct trash *trash)
 {
-    struct disposal disposal = {0};
-    if (remains)
-        disposal.remains = *remains;
-    /* On a share, a descriptor that waits here could block the entry's next commit. */
-    if (trash->spool->volume != VOLUME_LOCAL)
-        payload_close_file(payload);
-    payload_hand_over(payload, disposal.fds);
-    payload_close(payload);
-    hold(trash, disposal);
+    pthread_mutex_lock(&trash->mutex);
+    count(trash, (struct usage){0});
+    pthread_mutex_unlock(&trash->mutex);
 }
 
-void trash_release_file(struct trash *trash, int *fd)
+/* A journal that holds the last note also holds those in earlier generations. */
+bool trash_sync_notes(struct trash *trash, struct outcome *outcome)
 {
-    if (*fd >= 0)
-        hold(trash, (struct disposal){.fds = {*fd, -1}});
-    *fd = -1;
+    struct dir newest = DIR_CLOSED;
+    pthread_mutex_lock(&trash->mutex);
+    bool ok = trash->setup.is_flushed || trash->newest.fd < 0 ||
+              dir_reopen(&newest, &trash->newest, outcome);
+    pthread_mutex_unlock(&trash->mutex);
+    ok = ok && (newest.fd < 0 || dir_sync(&newest, outcome));
+    dir_close(&newest);
+    return ok;
 }
 
-void trash_flush(struct trash *trash)
+void trash_make_room(struct trash *trash)
 {
-    if (!trash->held)
+    run_round(trash, true);
+}
+
+bool trash_bypass(struct trash *trash, struct outcome *outcome)
+{
+    struct dir mark;
+    pthread_mutex_lock(&trash->mutex);
+    struct generation freed = {.state = GENERATION_FREED, .end = stamp(trash)};
+    pthread_mutex_unlock(&trash->mutex);
+    (void)generation_create(&mark, trash->spool, &freed, OUTCOME_IGNORED);
+    dir_close(&mark);
+    return trash->setup.is_flushed || flush_all(&trash->flush, outcome);
+}
+
+bool trash_holds_anything(struct trash *trash)
+{
+    pthread_mutex_lock(&trash->mutex);
+    bool holds = trash->filed.inodes + trash->unfiled.inodes > 0;
+    pthread_mutex_unlock(&trash->mutex);
+    return holds;
+}
+
+/* Needs the mutex. Returns true if a round should not wait for its time. */
+static bool check_room(struct trash *trash)
+{
+    struct usage used = trash->filed;
+    tree_add_usage(&used, trash->unfiled);
+    struct usage share = tidy_share(trash->spool, used);
+    trash->limit = tidy_limit(share);
+    trash->has_changed = false;
+    /* A slow flush may let the trash pass its limit, but not take more than a fifth of the room. */
+    trash->is_full |= tree_exceeds(used, (struct usage){2 * share.bytes, 2 * share.inodes});
+    return trash->is_full || is_large(trash, trash->unfiled) ||
+           tree_exceeds(trash->filed, trash->limit);
+}
+
+void trash_advance(struct trash *trash, struct waitset *waitset)
+{
+    bool is_in_round = trash->is_in_round;
+    pthread_mutex_lock(&trash->mutex);
+    trash->is_full &= is_in_round;
+    bool is_urgent = trash->has_changed && check_room(trash);
+    bool is_idle = !trash->owes_flush && trash->unfiled.inodes == 0;
+    pthread_mutex_unlock(&trash->mutex);
+    if (is_in_round)
         return;
-    while (trash->held) {
-        struct disposal *disposal = trash->held;
-        trash->held = disposal->next;
-        thread_pool_post(&trash->pool, dispose, disposal);
-    }
-    thread_pool_wake(&trash->pool);
-    trash->held_count = 0;
-    trash->free_at = NEVER;
+    if (is_urgent || clock_now() >= trash->round_at)
+        start_round(trash);
+    /* An idle consumer has rounds too, for the sake of age and room, when it next looks at DIR. */
+    waitset_until(waitset, is_idle ? NEVER : trash->round_at);
 }
 
-void trash_free_when_due(struct trash *trash, struct waitset *waitset)
+void trash_start_last_round(struct trash *trash)
 {
-    if (!trash->held)
-        return;
-    nanos now = clock_now();
-    nanos delay = trash->held_count < FEW ? LONGEST_HOLD : 0;
-    if (now + delay < trash->free_at)
-        trash->free_at = now + delay;
-    if (now >= trash->free_at)
-        trash_flush(trash);
-    waitset_until(waitset, trash->free_at);
+    if (trash->is_open)
+        start_round(trash);
 }
 
 void trash_close(struct trash *trash)
 {
-    thread_pool_finish(&trash->pool);
-    dir_close(&trash->dir);
+    thread_pool_finish(&trash->keeper);
+    dir_close(&trash->newest);
+    flush_close(&trash->flush);
 }

@@ -1,61 +1,79 @@
 /*
- * Takes entries out of DIR in one atomic step, and frees their space later on other threads.
+ * Keeps what a run has committed: until a flush for the sake of power cuts, and then for --redo.
  *
- * A file is unlinked; its blocks are freed by our last close. A folder is renamed into
- * DIR/.hm-consume/trash and taken apart there, so a kill never leaves half of one under its name.
- * The next run clears whatever is in that directory, so it also serves for temporary files.
+ * Each commit leaves a record in the open generation; see spool/generation.h. Every few seconds a
+ * round runs on another thread. It closes that generation, flushes, files what is closed and frees
+ * what must go. So a commit counts as flushed only by a flush that began after it, and nothing is
+ * freed before then.
  */
 #ifndef HM_COMMIT_TRASH_H
 #define HM_COMMIT_TRASH_H
 
-#include <stdatomic.h>
-
-#include "spool/spool.h"
+#include "commit/flush.h"
+#include "commit/tidy.h"
 #include "util/thread_pool.h"
 #include "util/waitset.h"
 
+struct trash_setup {
+    const char *archive; /* its path, or NULL */
+    bool is_flushed;     /* a commit counts as flushed at once */
+};
+
 struct trash {
     const struct spool *spool;
-    struct dir dir;
-    struct thread_pool pool;
-    struct disposal *held; /* not yet given to the threads */
-    size_t held_count;
-    nanos free_at;
-    atomic_size_t descriptors; /* that wait to be closed */
+    struct trash_setup setup;
+    struct flush flush;
+
+    /* For the loop's thread. */
+    bool is_open, is_full;
+    nanos round_at;
+    struct thread_pool keeper;
+    atomic_bool is_in_round;
+
+    pthread_mutex_t round_mutex; /* is held for a whole round, and guards `tidy` */
+    struct tidy tidy;
+
+    pthread_mutex_t mutex; /* is held briefly, and guards the rest */
+    struct dir newest;     /* the generation that got the last record */
+    bool is_newest_open;
+    nanos opened_at;
+    nanos latest; /* of the times that are recorded, which never go back */
+    bool owes_flush, has_changed;
+    struct usage in_open, unfiled, filed, limit;
 };
 
-/* What trash_remove_entry has left to be freed. All zeroes if it has unlinked the entry. */
-struct remains {
-    struct short_text name;
-    bool is_in_dir; /* it lies hidden in DIR itself */
-};
+void trash_init(struct trash *trash, const struct spool *spool, struct trash_setup setup);
 
-void trash_init(struct trash *trash, const struct spool *spool);
-
-/* Needs the spool's lock. Starts to clear what earlier runs left. */
+/* Needs the spool's lock, and the archive must exist. */
 bool trash_open(struct trash *trash, struct outcome *outcome);
 
-/* Takes the entry out of DIR in one step. Any thread may call this. */
-bool trash_remove_entry(struct trash *trash, const struct payload *payload, struct remains *remains,
-                        struct outcome *outcome);
+/* These three record a commit, from any thread. The first renames the entry into the trash. */
+bool trash_put(struct trash *trash, const struct payload *payload, enum record_kind kind,
+               struct outcome *outcome);
+/* Call this before the entry shows in the archive. `archived` is what will have its name there. */
+bool trash_note(struct trash *trash, const char *name, const struct stat *archived,
+                struct outcome *outcome);
+/* For a commit that needs a flush, but may have no record. */
+void trash_owe_flush(struct trash *trash);
 
-/* Takes over a payload, whatever became of its entry. `remains` may be NULL. */
-void trash_release(struct trash *trash, struct payload *payload, const struct remains *remains);
+/* Makes the notes so far durable. This waits for the disk. */
+bool trash_sync_notes(struct trash *trash, struct outcome *outcome);
 
-/* Takes over the descriptor of an unnamed file, unless it is -1, and sets it to -1. */
-void trash_release_file(struct trash *trash, int *fd);
+/* Flushes, and frees all that is flushed. This waits for the disk. */
+void trash_make_room(struct trash *trash);
 
-/*
- * Starts to free what was released, once enough has gathered or it has waited long enough. Call it
- * on every pass, but not just before a handler starts. Until its exec a child shares our
- * descriptors, and if we closed ours first, the child would have to do the slow freeing.
+/* For an entry that the trash cannot take: flushes, and records that something is freed now. */
+bool trash_bypass(struct trash *trash, struct outcome *outcome);
+
+/* Returns true if trash_make_room would free anything. */
+bool trash_holds_anything(struct trash *trash);
+
+/* Call on every pass. It starts a round when one is due, and sets is_full while handlers must wait.
  */
-void trash_free_when_due(struct trash *trash, struct waitset *waitset);
+void trash_advance(struct trash *trash, struct waitset *waitset);
 
-/* Starts to free it all now. */
-void trash_flush(struct trash *trash);
-
-/* Waits until all is freed. */
+/* Starts the last round, which has ended once `keeper` is idle. */
+void trash_start_last_round(struct trash *trash);
 void trash_close(struct trash *trash);
 
 #endif

@@ -43,7 +43,7 @@ static bool copy_owner_and_mode(int fd, const struct stat *model)
     return (status.st_mode & 07777) == mode || fchmod(fd, mode) == 0 || create_is_refusal(errno);
 }
 
-static bool make_directory(struct dir *dir, const struct dir *parent, const char *name,
+bool create_directory_like(struct dir *dir, const struct dir *parent, const char *name,
                            const struct stat *model, struct outcome *outcome)
 {
     *dir = DIR_CLOSED;
@@ -70,7 +70,7 @@ bool create_directory(struct dir *dir, const struct dir *parent, const char *nam
     struct stat model;
     *dir = DIR_CLOSED;
     return dir_stat(parent, NULL, &model, outcome) &&
-           make_directory(dir, parent, name, &model, outcome);
+           create_directory_like(dir, parent, name, &model, outcome);
 }
 
 bool create_path(struct dir *dir, const char *names, const struct stat *model,
@@ -81,7 +81,8 @@ bool create_path(struct dir *dir, const char *names, const struct stat *model,
     bool ok = true;
     for (char *name = strtok_r(copy, "/", &rest); ok && name; name = strtok_r(NULL, "/", &rest)) {
         struct dir parent = *dir;
-        ok = make_directory(dir, &parent, name, model, outcome) && dir_sync(&parent, outcome);
+        ok =
+            create_directory_like(dir, &parent, name, model, outcome) && dir_sync(&parent, outcome);
         dir_close(&parent);
     }
     free(copy);
@@ -124,15 +125,20 @@ struct short_text create_new_name(void)
 {
     static atomic_uint count;
     struct short_text name;
-    snprintf(name.text, sizeof name.text, "%lld.%ld.%u", (long long)clock_wall(), (long)getpid(),
-             count++);
+    snprintf(name.text, sizeof name.text, TEMPORARY_PREFIX "%llx.%x.%x",
+             (unsigned long long)clock_wall(), (unsigned)getpid(), count++);
     return name;
 }
 
 int create_temporary(const struct dir *parent, const struct stat *model, char **path)
 {
-    *path = memory_format("%s/hm-consume.%s", parent->path, create_new_name().text);
+    *path = memory_format("%s/%s", parent->path, create_new_name().text);
     return make_file(parent, parent->fd == AT_FDCWD ? *path : strrchr(*path, '/') + 1, model);
+}
+
+struct contents create_contents(const char *text)
+{
+    return (struct contents){.bytes = text, .length = strlen(text)};
 }
 
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,

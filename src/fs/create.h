@@ -12,6 +12,8 @@
 
 bool create_directory(struct dir *dir, const struct dir *parent, const char *name,
                       struct outcome *outcome);
+bool create_directory_like(struct dir *dir, const struct dir *parent, const char *name,
+                           const struct stat *model, struct outcome *outcome);
 
 /* Creates each name of "/a/b" below *dir, durably, and leaves *dir open on the last. */
 bool create_path(struct dir *dir, const char *names, const struct stat *model,
@@ -27,9 +29,13 @@ struct contents {
     bool sync;
 };
 
+struct contents create_contents(const char *text);
+
 /* Makes a new file in place of any old one. A failure leaves neither; a kill can leave a part. */
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome);
+
+#define TEMPORARY_PREFIX "hm-consume."
 
 /* Returns a name for a temporary file that no other run has used. Any thread may call this. */
 struct short_text create_new_name(void);

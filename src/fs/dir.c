@@ -41,6 +41,15 @@ bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struc
     return true;
 }
 
+bool dir_reopen(struct dir *dir, const struct dir *same, struct outcome *outcome)
+{
+    *dir = (struct dir){.fd = openat(same->fd, ".", DIRECTORY_FLAGS)};
+    if (dir->fd < 0)
+        return dir_fail(same, NULL, "open", outcome);
+    dir->path = memory_string(same->path);
+    return true;
+}
+
 bool dir_open_nearest(struct dir *dir, const char *path, const char **rest, struct outcome *outcome)
 {
     const int flags = PASS_THROUGH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;

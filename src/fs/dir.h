@@ -30,6 +30,7 @@ struct dir {
 /* A dir that failed to open is closed, and closing it again is harmless. */
 bool dir_open_path(struct dir *dir, const char *path, struct outcome *outcome);
 bool dir_open(struct dir *dir, const struct dir *parent, const char *name, struct outcome *outcome);
+bool dir_reopen(struct dir *dir, const struct dir *same, struct outcome *outcome);
 /* Opens as much of an absolute path as exists, following no link. *rest is "" or starts with /. */
 bool dir_open_nearest(struct dir *dir, const char *path, const char **rest,
                       struct outcome *outcome);

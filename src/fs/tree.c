@@ -12,12 +12,16 @@
 #include "util/fd.h"
 #include "util/memory.h"
 
+/* The unit of st_blocks. */
+#define STAT_BLOCK 512
+
 struct walk {
     const struct dir *here;
     const struct dir *target; /* for a copy */
     bool sync;                /* likewise */
     int depth;
-    bool incomplete; /* a removal has left something here */
+    struct usage *usage; /* for a measurement */
+    bool incomplete;     /* a removal has left something here */
 };
 
 static bool check_may_enter(const struct walk *walk, const struct dir *folder,
@@ -37,8 +41,11 @@ static bool descend(const struct walk *walk, const char *name, dir_visitor *visi
                     const struct dir *target, struct outcome *outcome)
 {
     struct dir folder;
-    struct walk below = {
-        .here = &folder, .target = target, .sync = walk->sync, .depth = walk->depth + 1};
+    struct walk below = *walk;
+    below.here = &folder;
+    below.target = target;
+    below.depth++;
+    below.incomplete = false;
     bool ok = dir_open(&folder, walk->here, name, outcome) &&
               check_may_enter(walk, &folder, outcome) && dir_each(&folder, visit, &below, outcome);
     dir_close(&folder);
@@ -207,8 +214,55 @@ bool tree_remove(const struct dir *parent, const char *name, struct outcome *out
     return remove_one(&(struct walk){.here = parent}, name, outcome);
 }
 
+bool tree_discard(const struct dir *parent, const char *name, const char *interim,
+                  struct outcome *outcome)
+{
+    return unlinkat(parent->fd, name, 0) == 0 ||
+           (dir_move(parent, name, parent, interim, outcome) &&
+            tree_remove(parent, interim, outcome));
+}
+
 bool tree_empty(const struct dir *dir, struct outcome *outcome)
 {
     struct walk walk = {.here = dir};
     return dir_each(dir, remove_child, &walk, outcome) && !walk.incomplete;
+}
+
+void tree_add_usage(struct usage *sum, struct usage part)
+{
+    sum->bytes += part.bytes;
+    sum->inodes += part.inodes;
+}
+
+bool tree_exceeds(struct usage usage, struct usage limit)
+{
+    return usage.bytes > limit.bytes || usage.inodes > limit.inodes;
+}
+
+struct usage tree_usage_of(const struct stat *status)
+{
+    int64_t links =
+        S_ISREG(status->st_mode) && status->st_nlink > 1 ? (int64_t)status->st_nlink : 1;
+    return (struct usage){((int64_t)status->st_blocks * STAT_BLOCK + links - 1) / links,
+                          status->st_mode != 0};
+}
+
+static bool measure_child(void *context, const char *name, struct outcome *outcome)
+{
+    const struct walk *walk = context;
+    struct stat status;
+    (void)dir_stat(walk->here, name, &status, outcome);
+    tree_add_usage(walk->usage, tree_usage_of(&status));
+    if (name && S_ISDIR(status.st_mode))
+        (void)descend(walk, name, measure_child, NULL, outcome);
+    return true;
+}
+
+struct usage tree_measure(const struct dir *dir)
+{
+    struct usage usage = {0};
+    struct walk walk = {.here = dir, .usage = &usage};
+    (void)measure_child(&walk, NULL, OUTCOME_IGNORED);
+    (void)dir_each(dir, measure_child, &walk, OUTCOME_IGNORED);
+    return usage;
 }

@@ -1,5 +1,5 @@
 /*
- * Copying, syncing and removing a file, or a folder with all that it holds.
+ * Copying, syncing, measuring and removing a file, or a folder with all that it holds.
  *
  * None of this is atomic, so callers copy and remove under hidden names only. Links are never
  * followed, and a folder that is mounted from elsewhere or nested too deep is refused.
@@ -26,7 +26,25 @@ bool tree_sync(const struct dir *parent, const char *name, struct outcome *outco
 /* Removes all that it can, and reports a failure. A name that is already gone is none. */
 bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome);
 
+/* The same, but the name goes in one step, because a folder is first renamed to `interim`. */
+bool tree_discard(const struct dir *parent, const char *name, const char *interim,
+                  struct outcome *outcome);
+
 /* Removes all that is in a directory. */
 bool tree_empty(const struct dir *dir, struct outcome *outcome);
+
+/* Room on a filesystem. */
+struct usage {
+    int64_t bytes, inodes;
+};
+
+void tree_add_usage(struct usage *sum, struct usage part);
+bool tree_exceeds(struct usage usage, struct usage limit);
+
+/* What one name takes. The links to a file share its blocks. */
+struct usage tree_usage_of(const struct stat *status);
+
+/* What a directory takes, with all that it holds. What cannot be read is left out. */
+struct usage tree_measure(const struct dir *dir);
 
 #endif

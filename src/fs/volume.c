@@ -2,9 +2,9 @@
 
 #include "fs/volume.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -12,7 +12,6 @@
 #include <sys/statfs.h>
 #endif
 
-#include "util/bug.h"
 #include "util/fd.h"
 
 /* The numbers that statfs(2) lists. Not every system has a header with all of them. */
@@ -57,70 +56,49 @@ enum volume volume_of(const struct dir *dir)
     }
 }
 
-#ifdef HAVE_SYNCFS
-
-#define FEWEST_FILES 8
-
-/* A disk writes about this much in the time that it takes to sync one small file. */
-#define BYTES_PER_SYNC INT64_C(262144)
-
 /* Before Linux 5.8, syncfs reported no errors. */
 static bool reports_errors(void)
 {
+#ifdef HAVE_SYNCFS
     struct utsname system;
     char *rest;
     if (uname(&system) != 0)
         return false;
     long major = strtol(system.release, &rest, 10);
     return major > 5 || (major == 5 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 8);
-}
-
-/* Linux tells this only for all filesystems together. Returns INT64_MAX if it does not tell. */
-static int64_t unwritten_bytes(void)
-{
-    char text[4096];
-    (void)fd_read_path("/proc/meminfo", text, sizeof text);
-    const char *dirty = strstr(text, "\nDirty:");
-    const char *writing = strstr(text, "\nWriteback:");
-    if (!dirty || !writing)
-        return INT64_MAX;
-    return 1024 * (strtoll(strchr(dirty, ':') + 1, NULL, 10) +
-                   strtoll(strchr(writing, ':') + 1, NULL, 10));
-}
-
-bool volume_is_worth_flushing(const struct dir *dir, size_t files, int64_t bytes)
-{
-    if (files < FEWEST_FILES)
-        return false;
-    /* Others, FUSE above all, need not pass the call on to the disk. */
-    uint32_t magic = magic_of(dir);
-    return (magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_BTRFS) &&
-           reports_errors() && unwritten_bytes() <= bytes + (int64_t)files * BYTES_PER_SYNC;
-}
-
-bool volume_flush(const struct dir *dir, struct outcome *outcome)
-{
-    return syncfs(dir->fd) == 0 || dir_fail(dir, NULL, "sync the filesystem of", outcome);
-}
-
 #else
-
-bool volume_is_worth_flushing(const struct dir *dir, size_t files, int64_t bytes)
-{
-    (void)dir;
-    (void)files;
-    (void)bytes;
     return false;
-}
-
-bool volume_flush(const struct dir *dir, struct outcome *outcome)
-{
-    (void)dir;
-    (void)outcome;
-    BUG("this system has no syncfs");
-}
-
 #endif
+}
+
+bool volume_honours_flush(const struct dir *dir)
+{
+    uint32_t magic = magic_of(dir);
+    return (magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_BTRFS) && reports_errors();
+}
+
+bool volume_flush(int fd)
+{
+#ifdef HAVE_SYNCFS
+    return syncfs(fd) == 0;
+#else
+    /* On macOS only the second call empties the drive's cache. */
+    sync();
+    return fd_sync(fd);
+#endif
+}
+
+bool volume_start_writing(int fd)
+{
+#ifdef HAVE_SYNC_FILE_RANGE
+    /* Any other error only says that this system or filesystem refuses the call. */
+    return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0 ||
+           (errno != EIO && errno != ENOSPC);
+#else
+    (void)fd;
+    return true;
+#endif
+}
 
 void volume_refresh(const struct dir *dir, const char *name)
 {

@@ -12,14 +12,20 @@ enum volume {
 
 enum volume volume_of(const struct dir *dir);
 
-/*
- * Returns true if one volume_flush is a safe and quicker way to make that many files durable than
- * syncing each. It is not if other programs have much unwritten data, since it would wait for that.
- */
-bool volume_is_worth_flushing(const struct dir *dir, size_t files, int64_t bytes);
+/* Returns true if volume_flush reaches this filesystem's disk, and reports its errors. */
+bool volume_honours_flush(const struct dir *dir);
 
-/* Syncs the whole filesystem. It reports only the errors since `dir` was opened. */
-bool volume_flush(const struct dir *dir, struct outcome *outcome);
+/*
+ * Syncs the whole filesystem that an open file lies on, or fails with errno set. It reports only
+ * the errors since that file was opened.
+ */
+bool volume_flush(int fd);
+
+/*
+ * Starts to write a file's bytes to the disk, and fails with errno set if an earlier write of them
+ * has failed. It does nothing where the system has no such call.
+ */
+bool volume_start_writing(int fd);
 
 /*
  * Has a network mount ask its server about that name, or about the directory for NULL, so that the

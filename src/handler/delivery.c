@@ -186,7 +186,7 @@ char *delivery_write_list(const struct dir *directory, const struct delivery *de
     if ((fd < 0 || close(fd) == 0) && ok)
         return path;
     outcome_errno(outcome, "cannot write the batch's list in %s", directory->path);
-    if (outcome->error == ENOSPC || outcome->error == EDQUOT)
+    if (outcome_lacks_space(outcome))
         outcome_append(outcome,
                        "; a smaller --batch needs less room there, and a run without it none");
     if (fd >= 0)

@@ -17,6 +17,7 @@
 
 /* Empty when /proc cannot be used. */
 static char pid_scope[PID_SCOPE_SIZE];
+static char boot_id[BOOT_ID_SIZE];
 
 static struct process_table {
     struct process {
@@ -44,13 +45,13 @@ void session_init(void)
 {
     char self[32] = "";
     char space[40] = "";
-    char boot[40];
+    (void)fd_read_path("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    boot_id[strspn(boot_id, "0123456789abcdefghijklmnopqrstuvwxyz-")] = '\0';
     /* A /proc that was mounted for another pid namespace speaks of other processes. */
     if (readlink("/proc/self", self, sizeof self - 1) > 0 &&
         strcmp(self, units_count(getpid()).text) == 0 &&
-        readlink("/proc/self/ns/pid", space, sizeof space - 1) > 0 &&
-        fd_read_path("/proc/sys/kernel/random/boot_id", boot, sizeof boot) > 0)
-        snprintf(pid_scope, sizeof pid_scope, "%.36s %s", boot, space);
+        readlink("/proc/self/ns/pid", space, sizeof space - 1) > 0 && *boot_id)
+        snprintf(pid_scope, sizeof pid_scope, "%s %s", boot_id, space);
 }
 
 static bool read_details(pid_t pid, struct process_details *details)
@@ -86,6 +87,11 @@ static bool read_details(pid_t pid, struct process_details *details)
 }
 
 #endif
+
+const char *session_boot_id(void)
+{
+    return boot_id;
+}
 
 /* getsid is far cheaper than a file of /proc, and an unrelated process cannot make it block. */
 static bool add_process(void *context, const char *name, struct outcome *outcome)

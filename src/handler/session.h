@@ -14,6 +14,7 @@
 #include "util/clock.h"
 
 #define PID_SCOPE_SIZE 96
+#define BOOT_ID_SIZE 37
 
 struct session {
     pid_t leader;
@@ -23,6 +24,9 @@ struct session {
 
 /* Call once, before the rest. */
 void session_init(void);
+
+/* Returns letters, digits and dashes that name this boot, or "" if the system does not tell. */
+const char *session_boot_id(void);
 
 /* One listing of /proc serves all sessions. Call this on each pass, to have it listed anew. */
 void session_forget_processes(void);

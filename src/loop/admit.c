@@ -10,9 +10,6 @@
 /* How long a slice of work may keep the loop from signals and handlers. */
 #define SLICE (MILLISECOND / 2)
 
-/* The threads that free payloads do not wake us, so we look this often for room. */
-#define TRASH_PAUSE (MILLISECOND / 4)
-
 /* More requests than this, made ahead, would cost more in memory than they save in time. */
 #define MOST_REQUESTS_AHEAD 2000
 
@@ -65,7 +62,7 @@ static enum skip_reason find_skip_reason(const struct run *run, const char *name
 /* Returns true if the limit on descriptors leaves room for one more payload. */
 static bool has_room(const struct run *run)
 {
-    return payload_descriptors() + run->trash.descriptors + 2 <= run->descriptor_room;
+    return payload_descriptors() + 2 <= run->descriptor_room;
 }
 
 static bool extends_earlier_name(const struct run *run, const char *name)
@@ -139,13 +136,7 @@ static enum step verify_next(struct run *run, struct batch *batch)
     if (skip_reason != SKIP_NEVER && batch->verified >= FIRST_TO_COMPARE + 2 * batch->compared)
         return STEP_COMPARE;
 
-    bool lacks_room = !has_room(run) && !prefetch_holds(&run->prefetch, name);
-    if (lacks_room && run->trash.descriptors > 0) {
-        trash_flush(&run->trash);
-        waitset_until(&run->waitset, clock_now() + TRASH_PAUSE);
-        return STEP_LATER;
-    }
-    if (lacks_room && batch->verified > 0 && !has_room(run))
+    if (batch->verified > 0 && !has_room(run) && !prefetch_holds(&run->prefetch, name))
         return STEP_COMPLETE;
 
     struct payload *payload = prefetch_at_turn(&run->prefetch, name, &batch->result.outcome);
@@ -154,6 +145,10 @@ static enum step verify_next(struct run *run, struct batch *batch)
         return STEP_LATER;
     }
     check_byproduct(run, payload, &batch->result.outcome);
+    /* The producer never syncs, and a power cut must not empty a payload that may come back. */
+    if (batch->result.outcome.kind == OUTCOME_OK && !run->settings->keep &&
+        !run->settings->no_sync && !volume_start_writing(payload->fd))
+        outcome_errno(&batch->result.outcome, "cannot write %s to the disk", payload->path);
     return add_payload(run, batch, payload);
 }
 
@@ -186,7 +181,7 @@ static void compare(struct batch *batch)
 
 static void cut_after(struct run *run, struct batch *batch, size_t count)
 {
-    batch_drop_payloads(batch, count, &run->trash);
+    batch_drop_payloads(batch, count);
     if (count < batch->count)
         window_split(&run->window, batch, count);
 }
@@ -273,11 +268,8 @@ static void open_ahead(struct run *run, nanos end)
             queue_after(&run->arrivals.waiting, prefetch_last_ready(&run->prefetch, next));
         if (!name || window_has_id(&run->window, name))
             return;
-        if (!has_room(run) && !prefetch_holds(&run->prefetch, name)) {
-            if (run->trash.descriptors > 0)
-                waitset_until(&run->waitset, clock_now() + 4 * TRASH_PAUSE);
+        if (!has_room(run) && !prefetch_holds(&run->prefetch, name))
             return;
-        }
         if (clock_now() >= end) {
             waitset_hurry(&run->waitset);
             return;

@@ -138,7 +138,7 @@ static bool waits_for_reader(struct run *run, const struct batch *batch)
 static void publish_phase(struct run *run, bool is_taking_over)
 {
     bool waits = is_taking_over || run->deploy.is_waiting || run->lock_wait.is_long ||
-                 message_is_backed_up();
+                 run->trash.is_full || message_is_backed_up();
     struct retry retry = {0};
     for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
         waits |= waits_for_reader(run, batch);
@@ -243,20 +243,27 @@ static void await_news(struct run *run)
         run_halt(run, &outcome);
 }
 
+static void tend_trash(struct run *run)
+{
+    if (run->trash.is_open)
+        trash_advance(&run->trash, &run->waitset);
+    /* The end of the run reports it. */
+    run->stopping |= run->trash.flush.has_failed;
+}
+
 static void run_loop(struct loop *loop)
 {
     struct run *run = &loop->run;
     for (;;) {
         collect(loop);
         settle(run);
+        tend_trash(run);
         if (!run->stopping && loop->takeover.stage != TAKEOVER_DONE)
             takeover_advance(&loop->takeover, run);
         else if (!run->stopping)
             dispatch(run);
         if (run->stopping && wind_down(loop))
             return;
-        if (!window_has_state(&run->window, BATCH_VERIFYING))
-            trash_free_when_due(&run->trash, &run->waitset);
         publish_phase(run, loop->takeover.stage != TAKEOVER_DONE);
         show_progress(loop);
         await_news(run);
@@ -271,6 +278,18 @@ static bool may_wait_on(struct loop *loop, nanos waited)
            waited < (loop->aborting ? PATIENCE_WHEN_ABORTING : PATIENCE_WHEN_STOPPING);
 }
 
+/* No signal cuts the last flush short, but the freeing can be left to the next run. */
+static void flush_and_free(struct loop *loop)
+{
+    struct trash *trash = &loop->run.trash;
+    nanos began = clock_now();
+    trash_start_last_round(trash);
+    while (!thread_pool_wait(&trash->keeper, CLOSING_PAUSE))
+        trash->tidy.hurry = !may_wait_on(loop, clock_now() - began);
+    if (trash->flush.has_failed)
+        run_halt(&loop->run, &trash->flush.failure);
+}
+
 /* The next run clears up whatever a signal makes us leave. */
 static void close_run(struct loop *loop)
 {
@@ -283,9 +302,7 @@ static void close_run(struct loop *loop)
     if (run->window.first)
         return;
     nanos began = clock_now();
-    trash_flush(&run->trash);
-    while (!thread_pool_wait(&run->trash.pool, CLOSING_PAUSE) ||
-           !thread_pool_wait(&run->mover, CLOSING_PAUSE)) {
+    while (!thread_pool_wait(&run->mover, CLOSING_PAUSE)) {
         if (!may_wait_on(loop, clock_now() - began))
             return;
     }
@@ -305,6 +322,7 @@ enum exit_status consume(const struct settings *settings, struct spool *spool,
     run_loop(&loop);
 
     message_transient("");
+    flush_and_free(&loop);
     if (run->halt.kind != OUTCOME_OK)
         advice_print(&run->halt, spool, &run->arrivals, (size_t)settings->jobs);
     enum exit_status status = outcome_traits(run->halt.kind)->status;

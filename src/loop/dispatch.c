@@ -84,7 +84,7 @@ static void send_to(struct run *run, struct batch *batch, struct handler *handle
     free(deliveries);
     if (batch->result.outcome.error == EAGAIN && window_has_state(&run->window, BATCH_RUNNING)) {
         run->awaits_exit = true;
-        batch_put_back(batch, &run->trash);
+        batch_put_back(batch);
         return;
     }
     bool has_failed = !batch->was_sent || batch->result.is_final;
@@ -136,6 +136,7 @@ struct outlook {
 static struct outlook look_at_window(struct run *run)
 {
     struct outlook outlook = {.blocks_starts = message_is_backed_up() || run->awaits_exit ||
+                                               run->trash.is_full ||
                                                (run->deploy.is_waiting && !handler_may_start(run))};
     for (struct batch *batch = run->window.first; batch; batch = batch->next) {
         enum batch_state state = batch->state;
@@ -161,7 +162,7 @@ static bool advance(struct run *run, struct batch *batch, struct handler *handle
     if (!admit_advance(run, batch) || batch->state != BATCH_READY || !handler || run->stopping)
         return false;
     if (!handler_may_start(run)) {
-        batch_put_back(batch, &run->trash);
+        batch_put_back(batch);
         return false;
     }
     send_to(run, batch, handler);

@@ -23,9 +23,6 @@
 #define DESCRIPTORS_PER_BATCH 3
 #define DESCRIPTORS_PER_PAYLOAD 2
 
-/* Payloads that may wait to be freed, besides the last batch. */
-#define TRASH_BACKLOG 32
-
 #define ORDERED_BATCHES_PER_JOB 4
 
 /* Besides the handlers', the wait has the signals and the filesystem events. */
@@ -35,9 +32,8 @@ static size_t make_descriptor_room(const struct run *run)
 {
     size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * (size_t)run->settings->jobs +
                    DESCRIPTORS_PER_BATCH * run->window_size;
-    /* Beside the window, the next batch is being prepared and the last one freed. */
-    size_t wanted =
-        DESCRIPTORS_PER_PAYLOAD * (run->batch_size * (run->window_size + 2) + TRASH_BACKLOG);
+    /* Beside the window, the next batch is being prepared. */
+    size_t wanted = DESCRIPTORS_PER_PAYLOAD * run->batch_size * (run->window_size + 1);
     size_t granted = inherit_raise_limit(fixed + wanted + TREE_DESCRIPTORS);
     inherit_reserve_descriptors(granted < fixed + wanted ? granted : fixed + wanted);
     size_t spare = granted > fixed ? granted - fixed : 0;
@@ -50,33 +46,36 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
 {
     size_t jobs = (size_t)settings->jobs;
     bool is_ordered = settings->ordered && jobs > 1;
-    *run = (struct run){
-        .settings = settings,
-        .is_ordered = is_ordered,
-        .batch_size = settings->batch ? (size_t)settings->batch : 1,
-        .window_size = is_ordered ? ORDERED_BATCHES_PER_JOB * jobs : jobs,
-        .began = clock_wall(),
-        .spool = spool,
-        .handled = {.spool = spool},
-        .arrivals = {.events = -1},
-        .handler_setup = {.command = command,
-                          .holds_output = jobs > 1 && !settings->worker,
-                          .captures_stderr = settings->capture_stderr,
-                          .timeout = settings->timeout,
-                          .kill_after = settings->kill_after},
-        .archive = {.spool = spool,
-                    .trash = &run->trash,
-                    .path = settings->archive_path,
-                    .is_archive = true},
-        .dead_letters = {.spool = spool, .trash = &run->trash, .path = settings->dead_letter_path},
-        .give_up_at = NEVER};
+    *run = (struct run){.settings = settings,
+                        .is_ordered = is_ordered,
+                        .batch_size = settings->batch ? (size_t)settings->batch : 1,
+                        .window_size = is_ordered ? ORDERED_BATCHES_PER_JOB * jobs : jobs,
+                        .began = clock_wall(),
+                        .spool = spool,
+                        .handled = {.spool = spool},
+                        .arrivals = {.events = -1},
+                        .handler_setup = {.command = command,
+                                          .holds_output = jobs > 1 && !settings->worker,
+                                          .captures_stderr = settings->capture_stderr,
+                                          .timeout = settings->timeout,
+                                          .kill_after = settings->kill_after},
+                        .archive = {.spool = spool,
+                                    .scratch = &spool->hidden,
+                                    .path = settings->archive_path,
+                                    .is_archive = true},
+                        .dead_letters = {.spool = spool,
+                                         .scratch = &spool->hidden,
+                                         .path = settings->dead_letter_path},
+                        .give_up_at = NEVER};
     run->descriptor_room = make_descriptor_room(run);
     state_init(&run->state, spool);
     prefetch_init(&run->prefetch, &spool->dir, spool->volume, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command);
     braces_find(&run->braces, command);
-    trash_init(&run->trash, spool);
+    trash_init(&run->trash, spool,
+               (struct trash_setup){.archive = settings->archive_path,
+                                    .is_flushed = settings->sync || settings->no_sync});
     thread_pool_init(&run->mover, 1);
     thread_pool_init(&run->writer, 1);
     waitset_init(&run->waitset, FIXED_WATCHES + HANDLER_WATCHES * jobs);
@@ -209,5 +208,4 @@ void run_offload(struct run *run, struct batch *batch, enum batch_state state,
     batch->task = task;
     batch->is_on_thread = true;
     thread_pool_post(pool, run_task, batch);
-    thread_pool_wake(pool);
 }

@@ -22,7 +22,7 @@ struct run {
     bool is_ordered;        /* entries are judged only at the head of the window */
     size_t batch_size;      /* the most entries in one */
     size_t window_size;     /* the most batches that are admitted at once */
-    size_t descriptor_room; /* for payloads: verified, prefetched or waiting to be freed */
+    size_t descriptor_room; /* for payloads: verified or prefetched */
     nanos began;            /* by the wall clock */
 
     struct spool *spool;

@@ -46,7 +46,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
     }
     batch->follows_kept_entry |= !is_done;
     if (count == batch->count)
-        batch_end_attempt(batch, &run->trash);
+        batch_end_attempt(batch);
     window_remove(&run->window, batch, count);
     /* --once ends on a listing that shows nothing, taken after the last handler. */
     if (run->settings->once && run->window.length == 0)
@@ -55,7 +55,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
 
 static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
 {
-    batch_put_back(batch, &run->trash);
+    batch_put_back(batch);
     batch->retry_at = delay ? batch->since + delay : 0;
     batch->retry_time = clock_wall() + delay;
     batch->look_at = batch->since + run->settings->interval;
@@ -113,9 +113,12 @@ static void halve(struct run *run, struct batch *batch)
 static void remember_successes(struct batch *batch)
 {
     struct commit *commit = &batch->commit;
+    struct run *run = batch->run;
     struct outcome outcome;
+    /* The record must not outlast the handler's work in a power cut. */
+    bool is_flushed = run->settings->no_sync || flush_all(&run->trash.flush, &outcome);
     for (size_t i = commit->done; i < commit->count; i++) {
-        if (!handled_remember(batch->run->spool, commit->items[i].payload, &outcome)) {
+        if (!is_flushed || !handled_remember(run->spool, commit->items[i].payload, &outcome)) {
             outcome_append(
                 &commit->outcome,
                 "; the handler will run again for %s, since its success cannot be recorded: %s",
@@ -129,15 +132,27 @@ static void remember_successes(struct batch *batch)
 static void commit_slowly(struct batch *batch)
 {
     struct commit *commit = &batch->commit;
+    bool is_success = batch->was_sent && !commit->letter && !commit->keep;
+    if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome))
+        return;
     commit_run(commit);
     /* A DEST that is DIR would be a usage error at the start, but now the system has changed. */
     if (commit->outcome.kind == OUTCOME_USAGE)
         commit->outcome.kind = OUTCOME_SYSTEM;
     bool has_failed =
         commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
-    if (has_failed && batch->was_sent && !commit->letter && !commit->keep &&
-        commit->done < commit->count)
+    if (has_failed && is_success && commit->done < commit->count)
         remember_successes(batch);
+}
+
+static struct route choose_route(struct run *run, const struct batch *batch, bool is_letter)
+{
+    struct route route = {.source = run->spool, .trash = &run->trash};
+    route.kind = run->settings->no_trash ? RECORD_DOOMED : RECORD_TRASHED;
+    if (is_letter || run->archive.path)
+        route.kind = is_letter ? RECORD_WASTE : RECORD_SPARE;
+    route.is_noted = !is_letter && batch->skip_reason != SKIP_IF_ARCHIVED;
+    return route;
 }
 
 static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
@@ -145,32 +160,30 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
     ASSERT(letter || batch->result.outcome.kind == OUTCOME_OK);
     ASSERT(letter || batch->was_sent || batch->skip_reason != SKIP_NEVER);
     const struct dest *archive = run->archive.path ? &run->archive : NULL;
-    batch->commit = (struct commit){.trash = &run->trash,
+    batch->commit = (struct commit){.route = choose_route(run, batch, letter != NULL),
                                     .dest = letter ? &run->dead_letters : archive,
                                     .letter = letter,
                                     .lock_wait = &run->lock_wait,
-                                    .sync = run->settings->sync,
+                                    .sync = run->settings->sync || letter,
                                     .keep = run->settings->keep,
                                     .items = memory_zeroed(batch->count, sizeof(struct departure)),
                                     .count = batch->count};
     for (size_t i = 0; i < batch->count; i++)
         batch->commit.items[i].payload = batch->entries[i].payload;
+    /* A handler that has taken its payload away leaves no record. */
+    if (batch->was_sent && !letter)
+        trash_owe_flush(&run->trash);
     if (commit_try_quickly(&batch->commit))
         batch_set_state(batch, BATCH_COMMITTING);
     else
         run_offload(run, batch, BATCH_COMMITTING, commit_slowly);
 }
 
-static bool must_sync_output(const struct run *run)
-{
-    return run->settings->sync && !run->settings->keep && run->output.is_file;
-}
-
 static void pass_output_on(struct batch *batch)
 {
     const struct run *run = batch->run;
     (void)output_pass_on(batch->result.output, run->handler_setup.scratch.path,
-                         must_sync_output(run), &batch->result.outcome);
+                         &batch->result.outcome);
 }
 
 static void await_reader(struct run *run, struct batch *batch)
@@ -203,7 +216,7 @@ static void accept_success(struct run *run, struct batch *batch)
     struct outcome outcome;
     if (batch->was_sent && !save_dead_letter_count(run, 0, &outcome))
         run_halt(run, &outcome);
-    if (batch->result.output >= 0 || (batch->was_sent && must_sync_output(run)))
+    if (batch->result.output >= 0)
         run_offload(run, batch, BATCH_WRITING, pass_output_on);
     else
         await_reader(run, batch);
@@ -303,7 +316,7 @@ static bool collect_commit(struct run *run, struct batch *batch)
         uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
         report_committed(run, batch, i);
-        trash_release(&run->trash, commit->items[i].payload, &commit->items[i].remains);
+        payload_close(commit->items[i].payload);
         batch->entries[i].payload = NULL;
     }
     free(commit->items);

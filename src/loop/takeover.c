@@ -66,13 +66,14 @@ static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *out
 
 static bool clear_up(struct run *run, struct outcome *outcome)
 {
+    spool_clear_debris(run->spool);
     if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
-        !trash_open(&run->trash, outcome) || !prepare_dest(run, &run->archive, outcome) ||
-        !prepare_dest(run, &run->dead_letters, outcome))
+        !prepare_dest(run, &run->archive, outcome) ||
+        !prepare_dest(run, &run->dead_letters, outcome) || !trash_open(&run->trash, outcome))
         return false;
     if (run->dead_letters.path)
         state_save_dead_letters(&run->state, run->dead_letters.path);
-    run->handler_setup.scratch = run->trash.dir;
+    run->handler_setup.scratch = run->spool->hidden;
     return true;
 }
 

@@ -8,6 +8,7 @@
 
 #include "payload/name.h"
 #include "util/bug.h"
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -144,29 +145,28 @@ bool batch_is_past_start(const struct batch *batch)
            batch->state != BATCH_COMPARING && batch->state != BATCH_READY;
 }
 
-void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash)
+void batch_drop_payloads(struct batch *batch, size_t index)
 {
     ASSERT(!batch->is_on_thread && batch->state != BATCH_RUNNING);
     for (size_t i = index; i < batch->verified; i++) {
-        if (batch->entries[i].payload)
-            trash_release(trash, batch->entries[i].payload, NULL);
+        payload_close(batch->entries[i].payload);
         batch->entries[i].payload = NULL;
     }
     batch->verified = index;
 }
 
-void batch_end_attempt(struct batch *batch, struct trash *trash)
+void batch_end_attempt(struct batch *batch)
 {
-    batch_drop_payloads(batch, 0, trash);
-    trash_release_file(trash, &batch->result.output);
+    batch_drop_payloads(batch, 0);
+    fd_close(&batch->result.output);
     batch->result = (struct handler_result){.output = -1};
     batch->argument_size = batch->compared = 0;
     batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 
-void batch_put_back(struct batch *batch, struct trash *trash)
+void batch_put_back(struct batch *batch)
 {
-    batch_end_attempt(batch, trash);
+    batch_end_attempt(batch);
     batch_set_state(batch, BATCH_WAITING);
 }
 

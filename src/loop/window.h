@@ -21,7 +21,7 @@ enum batch_state {
     BATCH_READY,           /* for a handler */
     BATCH_RUNNING,         /* a handler has it */
     BATCH_ANSWERED,        /* its result is final, and waits to be judged */
-    BATCH_WRITING,         /* its output is being written or synced (on a thread) */
+    BATCH_WRITING,         /* its output is being written (on a thread) */
     BATCH_AWAITING_READER, /* its output is still in our stdout's pipe */
     BATCH_COMMITTING,      /* it is leaving DIR (on a thread) */
 };
@@ -112,13 +112,13 @@ void batch_set_state(struct batch *batch, enum batch_state state);
 bool batch_is_past_start(const struct batch *batch);
 
 /* Closes the payloads from `index` on. */
-void batch_drop_payloads(struct batch *batch, size_t index, struct trash *trash);
+void batch_drop_payloads(struct batch *batch, size_t index);
 
 /* Lets go of all that the last attempt held. */
-void batch_end_attempt(struct batch *batch, struct trash *trash);
+void batch_end_attempt(struct batch *batch);
 
 /* Makes it wait for another attempt, which verifies its entries again, since they may change. */
-void batch_put_back(struct batch *batch, struct trash *trash);
+void batch_put_back(struct batch *batch);
 
 /*
  * Sets `failure` from the result, and `stderr_text` as a file no more readable than the payloads.

@@ -227,22 +227,22 @@ size_t payload_descriptors(void)
     return descriptors;
 }
 
-void payload_hand_over(struct payload *payload, int fds[2])
+struct usage payload_usage(const struct payload *payload)
 {
-    fds[0] = payload->fd;
-    fds[1] = payload->folder.fd;
-    descriptors -= (size_t)(fds[0] >= 0) + (fds[1] >= 0);
-    payload->fd = payload->folder.fd = -1;
+    struct usage usage = tree_usage_of(&payload->entry_status);
+    if (payload->is_folder) {
+        tree_add_usage(&usage, tree_usage_of(&payload->file_status));
+        tree_add_usage(&usage, tree_usage_of(&payload->metadata_status));
+    }
+    return usage;
 }
 
 void payload_close(struct payload *payload)
 {
     if (!payload)
         return;
-    int fds[2];
-    payload_hand_over(payload, fds);
-    fd_close(&fds[0]);
-    fd_close(&fds[1]);
+    payload_close_file(payload);
+    descriptors -= payload->folder.fd >= 0;
     dir_close(&payload->folder);
     metadata_free(&payload->metadata);
     free(payload->name);

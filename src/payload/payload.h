@@ -7,7 +7,7 @@
 #ifndef HM_PAYLOAD_PAYLOAD_H
 #define HM_PAYLOAD_PAYLOAD_H
 
-#include "fs/dir.h"
+#include "fs/tree.h"
 #include "payload/metadata.h"
 
 struct payload {
@@ -55,8 +55,8 @@ void payload_refresh(const struct payload *payload);
 /* How many descriptors all open payloads hold together. */
 size_t payload_descriptors(void);
 
-/* Moves the payload's descriptors, each of which may be -1, to the caller. */
-void payload_hand_over(struct payload *payload, int fds[2]);
+/* About how much room the entry takes. Further files in a folder are left out. */
+struct usage payload_usage(const struct payload *payload);
 
 /*
  * Narrows the owner and mode in *model, so that only those who may read this payload can read a

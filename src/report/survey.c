@@ -115,7 +115,7 @@ static void count_dead_letters(struct survey *survey, const struct spool *spool)
 {
     char path[PATH_MAX];
     struct dir dir;
-    if (!state_read_dead_letters(spool, path, sizeof path, OUTCOME_IGNORED) ||
+    if (!spool_read_path(spool, DEAD_LETTERS_FILE, path, OUTCOME_IGNORED) ||
         !dir_open_path(&dir, path, OUTCOME_IGNORED))
         return;
     survey->dead_letter_path = memory_string(path);

@@ -13,6 +13,7 @@
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
+#include "util/text.h"
 
 bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
 {
@@ -108,6 +109,43 @@ bool spool_open_file(const struct spool *spool, const char *name, int *fd, struc
               (!S_ISREG(status.st_mode) ||
                (*fd = dir_open_file(&spool->dir, path, &status, outcome)) >= 0);
     free(path);
+    return ok;
+}
+
+static bool remove_temporary(void *hidden, const char *name, struct outcome *outcome)
+{
+    if (text_starts_with(name, TEMPORARY_PREFIX))
+        (void)tree_remove(hidden, name, outcome);
+    return true;
+}
+
+void spool_clear_debris(const struct spool *spool)
+{
+    struct dir hidden = spool->hidden;
+    (void)dir_each(&hidden, remove_temporary, &hidden, OUTCOME_IGNORED);
+    (void)tree_remove(&spool->dir, SPOOL_LEAVING, OUTCOME_IGNORED);
+}
+
+bool spool_store_path(const struct spool *spool, const char *name, const char *path,
+                      struct outcome *outcome)
+{
+    char stored[PATH_MAX];
+    struct contents contents = {.bytes = path, .length = strlen(path), .sync = true};
+    return (spool_read_path(spool, name, stored, OUTCOME_IGNORED) && strcmp(stored, path) == 0) ||
+           create_file_with(&spool->hidden, name, contents, outcome);
+}
+
+bool spool_read_path(const struct spool *spool, const char *name, char path[PATH_MAX],
+                     struct outcome *outcome)
+{
+    struct stat status;
+    char *file = memory_format(HIDDEN_DIRECTORY "/%s", name);
+    *path = '\0';
+    errno = EINVAL; /* stays if it is no regular file */
+    bool ok = dir_stat(&spool->dir, file, &status, outcome) &&
+              (status.st_size == 0 || dir_read_file(&spool->dir, file, path, PATH_MAX) > 0 ||
+               dir_fail(&spool->dir, file, "read", outcome));
+    free(file);
     return ok;
 }
 

@@ -7,6 +7,8 @@
 #ifndef HM_SPOOL_SPOOL_H
 #define HM_SPOOL_SPOOL_H
 
+#include <limits.h>
+
 #include "fs/create.h"
 #include "fs/volume.h"
 #include "payload/payload.h"
@@ -15,6 +17,9 @@
 /* Our directory inside DIR and inside each DEST. */
 #define HIDDEN_DIRECTORY ".hm-consume"
 #define SPOOL_LOCK_PATH HIDDEN_DIRECTORY "/lock"
+
+/* What a folder is called while it is taken apart where it lies. */
+#define SPOOL_LEAVING HIDDEN_DIRECTORY "-leaving"
 
 struct spool {
     struct dir dir;    /* its path is absolute */
@@ -49,6 +54,17 @@ bool spool_probe(const struct spool *spool, struct lock_holder *holder, struct o
  * whatever else has its name. Without the lock, a missing one gives an *fd of -1.
  */
 bool spool_open_file(const struct spool *spool, const char *name, int *fd, struct outcome *outcome);
+
+/* Needs the lock. Removes the temporary files that a killed run has left, as far as it can. */
+void spool_clear_debris(const struct spool *spool);
+
+/* Keeps a path in a file of the hidden directory, durably. This needs the lock. */
+bool spool_store_path(const struct spool *spool, const char *name, const char *path,
+                      struct outcome *outcome);
+
+/* The path is "" if none is stored. */
+bool spool_read_path(const struct spool *spool, const char *name, char path[PATH_MAX],
+                     struct outcome *outcome);
 
 /* Returns true if DIR has this name, or if the lookup fails. The name "" gives false. */
 bool spool_has_name(const struct spool *spool, const char *name);

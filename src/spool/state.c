@@ -3,7 +3,6 @@
 #include "spool/state.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +17,6 @@
 #include "util/units.h"
 
 #define STDERR_FILE "stderr"
-#define DEAD_LETTERS_FILE "dead-letters"
 
 /* A write for each success would cost a fast worker a few percent. */
 #define SUCCESS_DELAY (20 * MILLISECOND)
@@ -342,28 +340,14 @@ nanos state_save_phase(struct state *state)
 
 void state_save_dead_letters(struct state *state, const char *path)
 {
-    char stored[PATH_MAX];
-    if (!state_read_dead_letters(state->spool, stored, sizeof stored, OUTCOME_IGNORED) ||
-        strcmp(stored, path) != 0)
-        write_file(state, DEAD_LETTERS_FILE,
-                   (struct contents){.bytes = path, .length = strlen(path)});
+    struct outcome outcome;
+    if (!spool_store_path(state->spool, DEAD_LETTERS_FILE, path, &outcome))
+        warn_once(state, &outcome);
 }
 
 size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size)
 {
     return dir_read_file(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, bytes, size);
-}
-
-bool state_read_dead_letters(const struct spool *spool, char *path, size_t size,
-                             struct outcome *outcome)
-{
-    const char *name = HIDDEN_DIRECTORY "/" DEAD_LETTERS_FILE;
-    struct stat status;
-    *path = '\0';
-    errno = EINVAL; /* stays if it is no regular file */
-    return dir_stat(&spool->dir, name, &status, outcome) &&
-           (status.st_size == 0 || dir_read_file(&spool->dir, name, path, size) > 0 ||
-            dir_fail(&spool->dir, name, "read", outcome));
 }
 
 bool state_lacks_stderr(const struct spool *spool)

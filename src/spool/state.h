@@ -24,6 +24,7 @@
 #include "spool/spool.h"
 
 #define STATE_MOST_HANDLERS 1024
+#define DEAD_LETTERS_FILE "dead-letters"
 
 enum phase {
     PHASE_STOPPED,
@@ -109,10 +110,6 @@ void state_set_success(struct state *state, const char *id);
 nanos state_save_phase(struct state *state);
 
 void state_save_dead_letters(struct state *state, const char *path);
-
-/* The path is "" if none is stored. */
-bool state_read_dead_letters(const struct spool *spool, char *path, size_t size,
-                             struct outcome *outcome);
 
 /* This works as dir_read_file does. */
 size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size);

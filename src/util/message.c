@@ -63,7 +63,6 @@ static void send_bytes(const char *bytes, size_t length)
     if (atomic_fetch_add(&queued_bytes, length) == 0)
         last_progress = clock_now();
     thread_pool_post(&writer, write_piece, piece);
-    thread_pool_wake(&writer);
 }
 
 /* The caller must hold the mutex. */

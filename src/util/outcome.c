@@ -63,3 +63,8 @@ void outcome_append(struct outcome *outcome, const char *format, ...)
     append(outcome, format, values);
     va_end(values);
 }
+
+bool outcome_lacks_space(const struct outcome *outcome)
+{
+    return outcome->error == ENOSPC || outcome->error == EDQUOT;
+}

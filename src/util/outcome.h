@@ -104,6 +104,9 @@ bool outcome_fail(struct outcome *outcome, enum outcome_kind kind, const char *f
 /* OUTCOME_SYSTEM, with the text of errno after the reason. */
 bool outcome_errno(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Returns true if it failed for a full disk or a quota. */
+bool outcome_lacks_space(const struct outcome *outcome);
+
 void outcome_append(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

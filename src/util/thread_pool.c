@@ -10,9 +10,6 @@
 /* We set the size ourselves, because the default follows a limit that we inherit. */
 #define STACK_SIZE ((size_t)2 * 1024 * 1024)
 
-/* A further thread starts when each has this many tasks. */
-#define TASKS_PER_THREAD 24
-
 struct task {
     struct task *next;
     void (*run)(void *argument);
@@ -66,8 +63,8 @@ static bool start_thread(struct thread_pool *pool)
 void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), void *argument)
 {
     pthread_mutex_lock(&pool->mutex);
-    if (pool->unfinished >= pool->thread_count * TASKS_PER_THREAD &&
-        pool->thread_count < pool->thread_limit && start_thread(pool))
+    if (pool->unfinished >= pool->thread_count && pool->thread_count < pool->thread_limit &&
+        start_thread(pool))
         pool->thread_count++;
     bool has_thread = pool->thread_count > 0;
     if (has_thread) {
@@ -76,21 +73,16 @@ void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), voi
         *(pool->first ? &pool->last->next : &pool->first) = task;
         pool->last = task;
         pool->unfinished++;
+        pthread_cond_signal(&pool->has_task);
     }
     pthread_mutex_unlock(&pool->mutex);
     if (!has_thread)
         run(argument);
 }
 
-void thread_pool_wake(struct thread_pool *pool)
-{
-    pthread_cond_broadcast(&pool->has_task);
-}
-
 bool thread_pool_wait(struct thread_pool *pool, nanos longest)
 {
     struct timespec deadline = clock_to_timespec(clock_wall() + longest);
-    thread_pool_wake(pool);
     pthread_mutex_lock(&pool->mutex);
     for (int error = 0; pool->unfinished > 0 && error == 0;)
         error = pthread_cond_timedwait(&pool->is_idle, &pool->mutex, &deadline);
@@ -102,9 +94,11 @@ bool thread_pool_wait(struct thread_pool *pool, nanos longest)
 void thread_pool_finish(struct thread_pool *pool)
 {
     pthread_mutex_lock(&pool->mutex);
+    while (pool->unfinished > 0)
+        pthread_cond_wait(&pool->is_idle, &pool->mutex);
     pool->closing = true;
+    pthread_cond_broadcast(&pool->has_task);
     pthread_mutex_unlock(&pool->mutex);
-    thread_pool_wake(pool);
     for (size_t i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
 }

@@ -2,9 +2,8 @@
  * Threads that run tasks, so that slow ones do not hold up the loop. With one thread, tasks run one
  * at a time and in order. Threads start when they are first needed.
  *
- * Tasks may be posted from any thread, and the poster bounds their number. They may wait until
- * thread_pool_wake, so that the loop can choose when to pay for waking a thread. If the system
- * refuses even one thread, the poster runs the task itself.
+ * Tasks may be posted from any thread, and the poster bounds their number. If the system refuses
+ * even one thread, the poster runs the task itself.
  */
 #ifndef HM_UTIL_THREAD_POOL_H
 #define HM_UTIL_THREAD_POOL_H
@@ -29,7 +28,6 @@ struct thread_pool {
 
 void thread_pool_init(struct thread_pool *pool, size_t thread_limit);
 void thread_pool_post(struct thread_pool *pool, void (*run)(void *argument), void *argument);
-void thread_pool_wake(struct thread_pool *pool);
 
 /* Waits at most that long for every task to finish, and returns whether they have. */
 bool thread_pool_wait(struct thread_pool *pool, nanos longest);

@@ -93,6 +93,15 @@ names() { find "$1" -mindepth 1 -maxdepth 1 -name 'p_*' -printf '%f\n' | sort | 
 
 holds() { same "$(names "$1")" "${*:2}"; }
 
+# The names of the entries that the trash of that DIR holds or has noted, once for each record.
+trashed() {
+    find "${1:-in}/.hm-consume" -regextype egrep -regex '.*/[0-9a-z.-]+\.[0-9a-z-]+/[ta][0-9a-f]*_[^/]*' -prune \
+        -printf '%f\n' | sed 's/^[^_]*/p/' | sort | words
+}
+
+# What a finished run should not have left in that DIR.
+leftovers() { (cd "${1:-in}" && compgen -G '.hm-consume-*'; ls .hm-consume | grep -E '^(hm-consume|(un)?flushed|failed)\.') || true; }
+
 logged() { same "$(words log)" "$*"; }
 
 # Everything about a tree that a change would show in.
@@ -179,6 +188,9 @@ start_paused() {
     spawn run setsid env "${injected[@]}" INJECT="$1:-$(kill -l STOP)" hm-consume "${@:2}"
     await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
 }
+
+# start_paused_at CALL PATTERN ARG...: likewise, before the first such call on a path with that text.
+start_paused_at() { INJECT_PATH=$2 start_paused "$1:1" "${@:3}"; }
 
 # stall FILE: makes it a full pipe that nobody reads, unless the test reads descriptor $stalled.
 stall() {

@@ -5,10 +5,11 @@
  *   INJECT=CALL:N:ERRNO     fail the Nth call of that name, and trace it with a leading !
  *   INJECT=CALL:N:0         kill hm-consume just before that call
  *   INJECT=CALL:N:-SIGNAL   send that signal to the process group just before that call
+ *   INJECT_PATH=TEXT        count only the calls whose paths hold that text
  *   INJECT_LIE=ERRNO        leave each p_* name that is removed or renamed, and fail, or for 0 not
  *   INJECT_SMB=1            say that every filesystem is SMB
  *   INJECT_POLLNVAL=1       answer a look at one descriptor as macOS does for /dev/null
- *   INJECT_MEMINFO=FILE     read that in the place of /proc/meminfo
+ *   INJECT_BOOT=FILE        read the id of this boot from that file
  *   INJECT_RELEASE=TEXT     give that as the version of Linux
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  */
@@ -48,6 +49,7 @@
 
 static pid_t consumer; /* 0 while we are not at work */
 static char chosen_call[32];
+static const char *chosen_path = "";
 static long chosen_number;
 static int chosen_error;
 static atomic_long *calls_seen; /* shared with children that have yet to exec */
@@ -94,6 +96,8 @@ __attribute__((constructor)) static void arm(void)
         chosen_number = strtol(rest + 1, &rest, 10);
         chosen_error = (int)strtol(rest + 1, NULL, 10);
     }
+    const char *path = getenv("INJECT_PATH");
+    chosen_path = path ? path : "";
     consumer = getpid();
 }
 
@@ -117,11 +121,14 @@ __attribute__((noinline)) static bool strikes_pair(const char *call, int fd, con
         return false;
 
     int saved = errno;
-    bool chosen = strcmp(call, chosen_call) == 0 && ++*calls_seen == chosen_number;
     char line[5 * PATH_MAX] = "!";
-    char *end = add_path(add_path(stpcpy(line + chosen, call), fd, name), fd2, name2);
+    char *end = add_path(add_path(stpcpy(line + 1, call), fd, name), fd2, name2);
+    *end = '\0';
+    bool chosen = strcmp(call, chosen_call) == 0 && strstr(line, chosen_path) &&
+                  ++*calls_seen == chosen_number;
+    const char *start = line + !chosen;
     *end++ = '\n';
-    if (REAL(write)(TRACE_FD, line, (size_t)(end - line)) < 0)
+    if (REAL(write)(TRACE_FD, start, (size_t)(end - start)) < 0)
         abort();
     /* A child lives on, as it would if its parent were killed at this instant. */
     if (chosen && !chosen_error)
@@ -152,6 +159,8 @@ static bool strikes(const char *call, int fd, const char *name)
 WRAP(int, mkdirat, (int d, const char *n, mode_t m), (d, n, m), d, n)
 WRAP(int, mknodat, (int d, const char *n, mode_t m, dev_t v), (d, n, m, v), d, n)
 WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
+WRAP(int, linkat, (int f, const char *o, int d, const char *n, int g), (f, o, d, n, g), d, n)
+WRAP(int, sync_file_range, (int d, off_t o, off_t s, unsigned f), (d, o, s, f), d, NULL)
 WRAP(int, unlink, (const char *n), (n), NONE, n)
 WRAP(int, fsync, (int d), (d), d, NULL)
 WRAP(int, syncfs, (int d), (d), d, NULL)
@@ -199,8 +208,8 @@ int ioctl(int fd, unsigned long request, ...)
 
 static int open_in(int fd, const char *name, int flags, va_list rest)
 {
-    const char *meminfo = getenv("INJECT_MEMINFO");
-    name = meminfo && strcmp(name, "/proc/meminfo") == 0 ? meminfo : name;
+    const char *boot = getenv("INJECT_BOOT");
+    name = boot && strcmp(name, "/proc/sys/kernel/random/boot_id") == 0 ? boot : name;
     mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
     return strikes(flags & O_CREAT ? "create" : "open", fd, name)
                ? -1

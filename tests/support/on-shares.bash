@@ -41,7 +41,7 @@ main_job() {
     once 6 -r 1 --retry-delay 1ms --dead-letter near/dead in/ false
     holds near/dead p_1.json p_2
     holds in/
-    same "$(ls -A in/.hm-consume/trash)" ""
+    same "$(leftovers)" ""
 }
 
 lock_and_kill() {

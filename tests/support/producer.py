@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -59,11 +60,11 @@ def entries(directory):
 
 def debris(directory):
     """What lies in a directory besides entries and the files that belong there."""
-    own = ["lock", "state", "activity", "dead-letters", "handled", "archive", "trash", "incoming",
-           "incoming.lock"]
-    known = {".hm-consume", *(f".hm-consume/{name}" for name in own)}
+    own = r"lock|state|activity|dead-letters|last-archive|handled|archive|incoming|incoming\.lock"
+    trash = r"freed\.\d+|trash(/\d+(/total|/[\d.]+(/archive|/[ta][0-9a-f]*_.*)?)?)?"
+    known = re.compile(rf"(p_|\.hyper|\.reasons).*|\.hm-consume(/({own}|{trash}))?")
     paths = (str(path.relative_to(directory)) for path in directory.rglob("*"))
-    return [p for p in paths if p not in known and not p.startswith(("p_", ".hyper", ".reasons"))]
+    return [path for path in paths if not known.fullmatch(path)]
 
 
 def wait_for(condition, what):

@@ -18,7 +18,7 @@ main_job() {
     exits 6 "${user[@]}" hm-consume --once --dead-letter "$1/dead" in false
     exits 0 hm-consume --keep "$1/dead" cat
     printed p_5
-    same "$(ls -A in/.hm-consume/trash)$(compgen -G 'in/.hm-consume-*')" ""
+    same "$(leftovers)" ""
 }
 
 on_views() {
@@ -61,7 +61,7 @@ on_other_branch() {
     mergerfs -o minfreespace=1M,category.create=epmfs "$T/disk/a:$T/disk/b" pool
     once 0 pool cat
     printed p_1
-    same "$err$(find disk -name 'p_*' -o -name 'payload*' -o -name '*-trash*')" ""
+    same "$err$(find disk -name 'p_*' -o -name 'payload*' -o -name '*-leaving')" ""
 }
 
 @test "a folder is deleted though a union has it on another disk than our trash" {
@@ -163,7 +163,7 @@ unmounted() {
     start -i 20ms -a nas/x/store in note
     put p_1.json
     await holds nas/x/store p_1.json
-    await umount nas
+    umount --lazy nas
     put p_2.json
     ends 4
     has "$(<run.err)" "$T/nas/x/store" unmounted
@@ -221,7 +221,7 @@ mounted_inside() {
     mkdir precious in/p_1/mounted
     touch precious/file
     mount --bind precious in/p_1/mounted
-    once 0 in true
+    once 0 --no-trash in true
     has "$err" "mount point"
     [[ -e precious/file ]]
 }
@@ -237,8 +237,8 @@ unproven_alias() {
     once 0 --after p_1 in true
     # This fails the file that would have shown at the start that DEST is DIR, as a full disk does.
     enospc=28
-    exits 4 env "${injected[@]}" INJECT=create:1:$enospc hm-consume --once -a view in true
-    has "$(grep '^!' trace)" /trash/
+    exits 4 env "${injected[@]}" INJECT=create:1:$enospc INJECT_PATH=/hm-consume. hm-consume --once -a view in true
+    grep '^!' trace
     has "$err" "under another name"
     holds in p_1.json
 }
