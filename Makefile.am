@@ -32,7 +32,9 @@ hm_consume_SOURCES = \
 	src/commit/letters.c src/commit/letters.h \
 	src/commit/namesake.c src/commit/namesake.h \
 	src/commit/output.c src/commit/output.h \
+	src/commit/redo.c src/commit/redo.h \
 	src/commit/requeue.c src/commit/requeue.h \
+	src/commit/restore.c src/commit/restore.h \
 	src/commit/staging.c src/commit/staging.h \
 	src/commit/tidy.c src/commit/tidy.h \
 	src/commit/transfer.c src/commit/transfer.h \

@@ -124,7 +124,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     echo "$T/gone" >"dead/.reasons/p_2 it's.json.from"
     python3 "$SUPPORT/state_v1.py" in --activity "$T/dead"
     status_is '.deadLetters == 2'
-    requeue 0 -n in
+    requeue 6 -n in
     same "$out" $'p_1.json\tit broke\tno such table\np_2 it\'s.json\t\t'
     requeue 6 in
     holds in

@@ -169,7 +169,7 @@ static bool check_not_emptying_archive(const struct settings *settings, const st
 {
     bool was_archive;
     if (settings->delete || settings->archive || settings->keep || settings->dry_run ||
-        settings->requeue)
+        settings->requeue || settings->redo.has_time)
         return true;
     return dest_was_archive(&spool->dir, &was_archive, outcome) &&
            (!was_archive || usage(outcome,

@@ -7,6 +7,7 @@
 
 #include "cli/guards.h"
 #include "cli/options.h"
+#include "commit/redo.h"
 #include "commit/requeue.h"
 #include "handler/session.h"
 #include "loop/consume.h"
@@ -58,7 +59,7 @@ static enum exit_status deliver(const struct settings *settings, struct spool *s
     return status;
 }
 
-static enum exit_status requeue_letters(const struct settings *settings, const struct spool *spool)
+static enum exit_status bring_back(const struct settings *settings, const struct spool *spool)
 {
     struct outcome outcome;
     bool left_some;
@@ -67,12 +68,14 @@ static enum exit_status requeue_letters(const struct settings *settings, const s
                                       .ids = settings->dirs + 1,
                                       .id_count = settings->dir_count - 1,
                                       .dry_run = settings->dry_run};
-    if (requeue(&request, &left_some, &outcome))
-        return finish_printing(left_some ? STATUS_DEAD_LETTERS : STATUS_DONE);
+    if (settings->requeue ? requeue(&request, &left_some, &outcome)
+                          : redo(spool, settings->redo.time, &settings->selection,
+                                 settings->dry_run, &left_some, &outcome))
+        return finish_printing(left_some ? STATUS_INCOMPLETE : STATUS_DONE);
     if (outcome.kind != OUTCOME_SYSTEM)
         return report(&outcome);
     message_error("%s", outcome.reason);
-    message_error("no letter is lost. " ADVICE_RUN_AGAIN ".");
+    message_error("no entry is lost. " ADVICE_RUN_AGAIN ".");
     return STATUS_SYSTEM;
 }
 
@@ -88,8 +91,8 @@ static enum exit_status work_on(struct settings *settings, struct spool *spool)
     }
     if (!guards_check_places(settings, spool, &outcome))
         return report(&outcome);
-    if (settings->requeue)
-        return requeue_letters(settings, spool);
+    if (settings->requeue || settings->redo.has_time)
+        return bring_back(settings, spool);
     if (!settings->dry_run)
         return deliver(settings, spool);
     return preview_print(spool, &settings->selection, settings->count, &outcome)
@@ -118,7 +121,7 @@ static enum exit_status act_on(struct settings *settings)
     if (settings->help || settings->version)
         return finish_printing(STATUS_DONE);
     bool reports = settings->status || settings->check;
-    if (!reports && !settings->requeue)
+    if (!reports && !settings->requeue && !settings->redo.has_time)
         selection_find_lone_entry(&settings->selection, &settings->dirs[0]);
     if (!guards_check_words(settings, &outcome))
         return report(&outcome);

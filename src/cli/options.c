@@ -72,6 +72,7 @@ static const struct spec {
     {"json", 0, FLAG, AT(json), NULL, "give that report as JSON"},
     {"check", 0, OPTIONAL_DURATION, AT(stuck_after), "DURATION",
      "exit 1 if a stream needs a person"},
+    {"redo", 0, SINCE, AT(redo), "DURATION|TIME", "move what was handled since then back into DIR"},
     {"requeue", 0, FLAG, AT(requeue), NULL, "move DIR's dead letters back into DIR"},
     {"verbose", 'v', FLAG, AT(verbose), NULL, "print a line per payload on stderr"},
     {"quiet", 'q', FLAG, AT(quiet), NULL, "print errors only"},
@@ -101,10 +102,11 @@ static const char *const requirements[][2] = {
 };
 
 /* The jobs that run no handler, each with the other options that it takes. */
-static const char *const jobs[][4] = {
+static const char *const jobs[][5] = {
     {"status", "quiet", "json"},
     {"check", "quiet"},
     {"requeue", "quiet", "dry-run", "dead-letter"},
+    {"redo", "quiet", "dry-run", "after", "before"},
 };
 
 struct parser {
@@ -230,7 +232,7 @@ static bool was_given(const struct parser *parser, const char *name)
     return false;
 }
 
-static bool check_job(const struct parser *parser, const char *const job[4],
+static bool check_job(const struct parser *parser, const char *const job[5],
                       struct outcome *outcome)
 {
     for (size_t i = 0; was_given(parser, job[0]) && i < COUNT_OF(specs); i++) {
@@ -271,10 +273,15 @@ static bool check_operands(const struct settings *settings, struct outcome *outc
         if (!*settings->dirs[i])
             return usage(outcome, "%s is empty", i > 0 && settings->requeue ? "ID" : "DIR");
     }
+    if (settings->redo.has_time && settings->command)
+        return usage(outcome, "--redo takes one DIR and runs no handler, but \"%s\" follows",
+                     settings->command[0]);
+    if (settings->redo.has_time && selection_has_times(&settings->selection))
+        return usage(outcome, "with --redo, --after and --before take only ids");
     if (settings->command && settings->script)
         return usage(outcome, "-c takes no COMMAND, but \"%s\" follows DIR", settings->command[0]);
     if (!settings->command && !settings->script && !reports && !settings->requeue &&
-        !settings->dry_run)
+        !settings->redo.has_time && !settings->dry_run)
         return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
     return true;
 }
@@ -325,6 +332,7 @@ void options_print_help(void)
          "       hm-consume [OPTION]... DIR -c SCRIPT\n"
          "       hm-consume --status [--json] [DIR]...\n"
          "       hm-consume --check[=DURATION] [DIR]...\n"
+         "       hm-consume --redo DURATION|TIME [--dry-run] DIR\n"
          "       hm-consume --requeue [--dry-run] DIR [ID]...\n"
          "\n"
          "An entry is DELETED when its handler exits 0. Any failure keeps it and halts.\n"

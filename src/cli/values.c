@@ -60,6 +60,17 @@ static const char *store_bound(struct bound *bound, const char *value)
     return is_second ? "one value only that is a time" : NULL;
 }
 
+static const char *store_since(struct bound *since, const char *value)
+{
+    since->has_time = true;
+    if (!units_parse_duration(value, &since->time))
+        return clock_parse(value, &since->time)
+                   ? NULL
+                   : "a duration such as 2h, or a real time like 2026-10-01T14:00";
+    since->time = clock_wall() - since->time;
+    return NULL;
+}
+
 const char *values_store(enum value_type type, void *member, char *value)
 {
     _Static_assert(STATE_MOST_HANDLERS == 1024, "the message below names the limit");
@@ -74,6 +85,8 @@ const char *values_store(enum value_type type, void *member, char *value)
         return NULL;
     case BOUND:
         return store_bound(member, value);
+    case SINCE:
+        return store_since(member, value);
     case DURATION:
     case OPTIONAL_DURATION:
         return !value || units_parse_duration(value, member)

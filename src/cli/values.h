@@ -8,6 +8,7 @@ enum value_type {
     DURATION,
     OPTIONAL_DURATION,
     BOUND,
+    SINCE,
     COUNT,
     JOBS,
     BATCH,

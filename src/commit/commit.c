@@ -77,8 +77,9 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
     move->has_discards |= needs_nothing || move->must_copy;
     if (needs_nothing)
         return true;
-    return move->must_copy ? transfer_copy(&move->transfer, payload, placement, outcome)
-                           : !must_sync_source || tree_sync(payload->home, payload->name, outcome);
+    return move->must_copy
+               ? transfer_copy(&move->transfer, payload, placement, outcome)
+               : !must_sync_source || tree_sync(payload->home, payload->stored, outcome);
 }
 
 /* A renamed entry gets its note as it leaves. These come earlier, before any copy shows. */
@@ -110,7 +111,7 @@ static bool leave(struct move *move, struct departure *item, struct placement *p
     if (move->must_copy || placement->is_duplicate)
         return leave_next(move->commit, NULL, NULL, outcome);
     bool ok = leave_next(move->commit, &move->transfer.dir,
-                         transfer_name(item->payload, placement->backup).text, outcome);
+                         transfer_name(item->payload->name, placement->backup).text, outcome);
     move->has_renamed |= ok;
     return ok;
 }

@@ -16,7 +16,7 @@ static bool look(struct departure *departure, const struct spool *spool, struct 
     /* Not on SMB, where a file's time can still move a second after its writer has closed it. */
     if (spool->volume == VOLUME_OTHER)
         payload_refresh(payload);
-    enum presence presence = dir_stat(payload->home, payload->name, seen, outcome)
+    enum presence presence = dir_stat(payload->home, payload->stored, seen, outcome)
                                  ? payload_presence_as(payload, seen, outcome)
                                  : PRESENCE_UNCLEAR;
     /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
@@ -39,7 +39,7 @@ bool departure_look(struct departure *departure, const struct spool *spool, stru
 static bool has_gone(const struct payload *payload, const struct stat *seen)
 {
     struct stat now;
-    return dir_stat(payload->home, payload->name, &now, OUTCOME_IGNORED) &&
+    return dir_stat(payload->home, payload->stored, &now, OUTCOME_IGNORED) &&
            (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||
             (payload->fd >= 0 && !dir_same_inode(&now, seen)));
 }
@@ -82,7 +82,7 @@ static bool discard(const struct departure *departure, struct route *route, stru
     if (route->trash)
         return trash_put(route->trash, payload, kind, outcome) || note_refusal(route, outcome);
     return tree_remove(payload->home, SPOOL_LEAVING, outcome) &&
-           tree_discard(payload->home, payload->name, SPOOL_LEAVING, outcome);
+           tree_discard(payload->home, payload->stored, SPOOL_LEAVING, outcome);
 }
 
 static bool leave_once(struct departure *departure, struct route *route, const struct dir *to,
@@ -99,7 +99,7 @@ static bool leave_once(struct departure *departure, struct route *route, const s
         payload_close_file(payload);
     return (to && !presence_is_removed(departure->presence)
                 ? departure_note(route, payload->name, &seen, outcome) &&
-                      dir_move(payload->home, payload->name, to, new_name, outcome)
+                      dir_move(payload->home, payload->stored, to, new_name, outcome)
                 : discard(departure, route, outcome)) &&
            await_absence(payload, &seen, outcome);
 }

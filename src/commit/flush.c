@@ -3,6 +3,7 @@
 #include "commit/flush.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "fs/volume.h"
@@ -35,8 +36,13 @@ bool flush_open(struct flush *flush, const struct dir *dir, const char *archive,
                 struct outcome *outcome)
 {
     struct stat output;
-    if (!add_place(flush, dir->path, outcome) || (archive && !add_place(flush, archive, outcome)) ||
-        !add_place(flush, ".", outcome))
+    /* The full path is for messages, but we may not be allowed to take it. */
+    char *here = realpath(".", NULL);
+    bool ok = add_place(flush, dir->path, outcome) &&
+              (!archive || add_place(flush, archive, outcome)) &&
+              add_place(flush, here && access(here, R_OK) == 0 ? here : ".", outcome);
+    free(here);
+    if (!ok)
         return false;
     if (fstat(STDOUT_FILENO, &output) != 0)
         return outcome_errno(outcome, "cannot examine standard output");

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commit/commit.h"
+#include "commit/letters.h"
+#include "commit/restore.h"
 #include "payload/name.h"
 #include "util/memory.h"
 #include "util/message.h"
@@ -16,9 +17,7 @@
 
 struct job {
     const struct requeue_request *request;
-    struct spool source; /* the dead-letter directory */
-    struct dest home;    /* DIR */
-    struct lock_wait lock_wait;
+    struct restore restore; /* its source is the dead-letter directory */
     bool left_some;
 };
 
@@ -48,9 +47,9 @@ static bool choose(const struct job *job, struct queue *chosen, struct outcome *
 {
     const struct requeue_request *request = job->request;
     struct queue letters = {0};
-    bool ok =
-        job->source.dir.fd < 0 || letters_list(&job->source.dir, request->spool,
-                                               request->id_count ? &letters : chosen, outcome);
+    bool ok = job->restore.source.dir.fd < 0 ||
+              letters_list(&job->restore.source.dir, request->spool,
+                           request->id_count ? &letters : chosen, outcome);
     for (size_t i = 0; ok && i < request->id_count; i++)
         ok = choose_by_id(job, request->ids[i], &letters, chosen, outcome);
     queue_clear(&letters);
@@ -59,25 +58,16 @@ static bool choose(const struct job *job, struct queue *chosen, struct outcome *
 
 static bool print_summary(struct job *job, const char *name, struct outcome *outcome)
 {
-    struct letter_summary summary = letters_summarize(&job->source.dir, name);
+    struct letter_summary summary = letters_summarize(&job->restore.source.dir, name);
     bool ok = printf("%s\t%s\t%s\n", summary.name, summary.reason, summary.error) >= 0 ||
               outcome_errno(outcome, "cannot write to standard output");
     letters_free_summary(&summary);
     return ok;
 }
 
-static bool print_name(const char *name, struct outcome *outcome)
-{
-    char *shown = text_escaped(name);
-    bool ok = (puts(shown) >= 0 && fflush(stdout) == 0) ||
-              outcome_errno(outcome, "cannot write to standard output");
-    free(shown);
-    return ok;
-}
-
 static void leave_unclaimed(struct job *job, const char *name)
 {
-    char *from = text_quote(job->source.dir.path);
+    char *from = text_quote(job->restore.source.dir.path);
     char *dir = text_quote(job->request->spool->dir.path);
     char *word = text_quote(name);
     message_warn(
@@ -90,73 +80,46 @@ static void leave_unclaimed(struct job *job, const char *name)
     free(word);
 }
 
-/* Sets *is_home unless the letter has stayed, or someone else has removed it. */
-static bool commit_letter(struct job *job, const char *name, bool is_shared, bool *is_home,
-                          struct outcome *outcome)
-{
-    struct departure item = {.payload = payload_open(&job->source.dir, name, outcome)};
-    struct commit commit = {.route = {.source = &job->source},
-                            .dest = &job->home,
-                            .lock_wait = &job->lock_wait,
-                            .sync = true,
-                            .keep = is_shared,
-                            .items = &item,
-                            .count = 1};
-    /* A damaged letter goes back like any other. */
-    if (outcome->kind != OUTCOME_SYSTEM && outcome->kind != OUTCOME_GONE &&
-        spool_check_removable(&job->source, item.payload, outcome)) {
-        commit_run(&commit);
-        *outcome = commit.outcome;
-    }
-    payload_close(item.payload);
-    *is_home = commit.done == 1 && !presence_is_removed(item.presence);
-    if (outcome->kind == OUTCOME_OCCUPIED || item.presence == PRESENCE_REWRITTEN) {
-        message_warn("%s stays: %s", name,
-                     *outcome->reason ? outcome->reason : "it has just changed");
-        job->left_some = true;
-        return true;
-    }
-    return outcome->kind == OUTCOME_OK || outcome->kind == OUTCOME_GONE;
-}
-
 static bool move_claimed(struct job *job, const char *name, const struct origins *origins,
-                         const struct staging *lock, struct outcome *outcome)
+                         struct outcome *outcome)
 {
-    /* Whoever names a letter that has no line for DIR claims the lines that lead nowhere. */
+    struct restore *restore = &job->restore;
+    /* Requeueing by id also drops origins that no longer exist. */
     char *remaining =
         memory_format("%s%s", origins->elsewhere, origins->has_ours ? origins->nowhere : "");
-    bool is_home;
-    bool ok = commit_letter(job, name, *remaining != '\0', &is_home, outcome) &&
-              (!is_home || (letters_release(&job->source.dir, lock, name, remaining, outcome) &&
-                            print_name(name, outcome)));
+    enum restored result;
+    bool ok = restore_entry(restore, name, name, *remaining != '\0', &result, outcome);
+    if (ok && result == RESTORED_REFUSED) {
+        message_warn("%s stays: %s", name, outcome->reason);
+        job->left_some = true;
+    } else if (ok && result != RESTORED_MISSING && !restore->dry_run) {
+        ok = letters_release(&restore->source.dir, &restore->lock, name, remaining, outcome) &&
+             restore_print(NULL, name, outcome);
+    }
     free(remaining);
     return ok;
 }
 
-/*
- * DEST's lock is held throughout. Without it, a consumer that fails the letter at once could drop
- * DIR's copy as a duplicate, just before we drop the one in DEST.
- */
 static bool move_letter(struct job *job, const char *name, struct outcome *outcome)
 {
     if (!name_is_entry(name)) {
         message_warn("%s/%s was set aside, and stays until it has its old name again",
-                     job->source.dir.path, name);
+                     job->restore.source.dir.path, name);
         job->left_some |= job->request->id_count > 0;
         return true;
     }
-    struct staging lock = STAGING_CLOSED;
     struct origins origins = {0};
-    bool ok = staging_open(&lock, &job->source.dir, &job->lock_wait, outcome) &&
-              letters_read_origins(&job->source.dir, name, job->request->spool, &origins, outcome);
+    bool ok = restore_lock(&job->restore, outcome) &&
+              letters_read_origins(&job->restore.source.dir, name, job->request->spool, &origins,
+                                   outcome);
     if (ok && !letters_is_foreign(&origins)) {
         if (origins.has_ours || job->request->id_count > 0)
-            ok = move_claimed(job, name, &origins, &lock, outcome);
+            ok = move_claimed(job, name, &origins, outcome);
         else
             leave_unclaimed(job, name);
     }
     letters_free_origins(&origins);
-    staging_close(&lock);
+    restore_unlock(&job->restore);
     return ok;
 }
 
@@ -170,32 +133,31 @@ static bool open_source(struct job *job, struct outcome *outcome)
             job->request->spool->dir.path);
         return true;
     }
-    if (!spool_open(&job->source, path, outcome)) {
+    if (!spool_open(&job->restore.source, path, outcome)) {
         if (outcome->error == ENOENT)
             message_warn("%s does not exist", path);
         return outcome->error == ENOENT;
     }
-    if (job->request->dry_run)
-        return true;
-    if (!spool_lock(&job->source, outcome))
-        return false;
-    spool_clear_debris(&job->source);
-    return dest_prepare(&job->home, outcome);
+    if (!job->request->dry_run) {
+        if (!spool_lock(&job->restore.source, outcome))
+            return false;
+        spool_clear_debris(&job->restore.source);
+    }
+    return restore_begin(&job->restore, job->request->spool, outcome);
 }
 
 bool requeue(const struct requeue_request *request, bool *left_some, struct outcome *outcome)
 {
-    struct job job = {.request = request, .source = SPOOL_CLOSED};
+    struct job job = {.request = request, .restore = RESTORE_CLOSED};
     struct queue chosen = {0};
-    job.home = (struct dest){.spool = &job.source,
-                             .scratch = &job.source.hidden,
-                             .path = request->spool->dir.path,
-                             .is_stream = true};
+    job.restore.dry_run = request->dry_run;
+    job.restore.syncs_each = true;
     bool ok = open_source(&job, outcome) && choose(&job, &chosen, outcome);
     for (const char *name = ""; ok && (name = queue_after(&chosen, name));)
-        ok = (request->dry_run ? print_summary : move_letter)(&job, name, outcome);
+        ok = (!request->dry_run || print_summary(&job, name, outcome)) &&
+             move_letter(&job, name, outcome);
     queue_clear(&chosen);
-    spool_close(&job.source);
+    spool_close(&job.restore.source);
     *left_some = job.left_some;
     return ok;
 }

@@ -3,6 +3,7 @@
 #include "commit/tidy.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -48,8 +49,9 @@ struct removal {
     struct dir dir;
     bool keeps_redoable;
     atomic_bool has_doomed;
-    pthread_mutex_t mutex; /* guards the next two */
+    pthread_mutex_t mutex; /* guards the next three */
     DIR *listing;
+    struct outcome outcome;
     size_t count;
     struct thread_pool helpers;
 };
@@ -60,7 +62,8 @@ static bool take_name(struct removal *removal, struct record_name *taken)
 {
     const char *name;
     pthread_mutex_lock(&removal->mutex);
-    bool has_name = dir_list_next(&removal->dir, removal->listing, &name, OUTCOME_IGNORED) && name;
+    bool has_name =
+        dir_list_next(&removal->dir, removal->listing, &name, &removal->outcome) && name;
     text_copy(taken->text, sizeof taken->text, has_name ? name : "");
     pthread_mutex_unlock(&removal->mutex);
     return has_name;
@@ -78,6 +81,7 @@ static void count_removal(struct removal *removal)
 static void remove_records(void *argument)
 {
     struct removal *removal = argument;
+    struct record_name waste;
     for (struct record_name name; take_name(removal, &name);) {
         char kind = name.text[0];
         if (kind == RECORD_DOOMED)
@@ -86,27 +90,32 @@ static void remove_records(void *argument)
             (removal->keeps_redoable && kind != RECORD_SPARE && kind != RECORD_WASTE))
             continue;
         /* --redo may be taking this very entry, and must get all of it or nothing. */
-        (void)tree_discard(&removal->dir, name.text, create_new_name().text, OUTCOME_IGNORED);
+        snprintf(waste.text, sizeof waste.text, "%c_%s", RECORD_WASTE, create_new_name().text);
+        (void)(kind == RECORD_WASTE
+                   ? tree_remove(&removal->dir, name.text, OUTCOME_IGNORED)
+                   : tree_discard(&removal->dir, name.text, waste.text, OUTCOME_IGNORED));
         count_removal(removal);
     }
 }
 
-/* Removes its records, or only those that are no use after a flush. Returns `has_doomed`. */
-static bool empty(struct tidy *tidy, const struct generation *generation, bool keeps_redoable)
+/* Removes its records, or only those that are no use after a flush. */
+static bool empty(struct tidy *tidy, const struct generation *generation, bool keeps_redoable,
+                  bool *has_doomed)
 {
-    struct outcome outcome;
     struct removal removal = {.keeps_redoable = keeps_redoable, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct outcome *outcome = &removal.outcome;
     thread_pool_init(&removal.helpers, THREAD_POOL_MOST_THREADS);
-    bool ok = generation_open(&removal.dir, &tidy->spool->hidden, generation, &outcome) &&
-              (removal.listing = dir_list(&removal.dir, &outcome));
-    if (ok)
+    if (generation_open(&removal.dir, &tidy->spool->hidden, generation, outcome) &&
+        (removal.listing = dir_list(&removal.dir, outcome)))
         remove_records(&removal);
     thread_pool_finish(&removal.helpers);
-    if (!ok || (!keeps_redoable && !tree_empty(&removal.dir, &outcome)))
-        warn_once(tidy, &outcome);
+    bool ok = outcome->kind == OUTCOME_OK && (keeps_redoable || tree_empty(&removal.dir, outcome));
+    if (!ok)
+        warn_once(tidy, outcome);
     dir_list_close(&removal.listing);
     dir_close(&removal.dir);
-    return removal.has_doomed;
+    *has_doomed = removal.has_doomed;
+    return ok;
 }
 
 static bool change_state(struct tidy *tidy, struct generation *generation,
@@ -124,7 +133,7 @@ static bool change_state(struct tidy *tidy, struct generation *generation,
 static bool free_generation(struct tidy *tidy, struct generation *generation)
 {
     bool is_marked = change_state(tidy, generation, GENERATION_FREED);
-    (void)empty(tidy, generation, false);
+    (void)empty(tidy, generation, false, &(bool){false});
     return is_marked || generation_remove(&tidy->spool->hidden, generation, OUTCOME_IGNORED);
 }
 
@@ -135,8 +144,9 @@ static bool free_generation(struct tidy *tidy, struct generation *generation)
 static void file(struct tidy *tidy, struct generation *generation)
 {
     struct outcome outcome;
-    bool is_doomed = empty(tidy, generation, true);
-    if (!is_doomed && generation_file(&tidy->spool->hidden, generation, &outcome))
+    bool is_doomed;
+    if (!empty(tidy, generation, true, &is_doomed) ||
+        (!is_doomed && generation_file(&tidy->spool->hidden, generation, &outcome)))
         return;
     if (is_doomed || outcome_lacks_space(&outcome))
         (void)free_generation(tidy, generation);

@@ -27,14 +27,14 @@ void transfer_end(struct transfer *transfer)
     dir_close(&transfer->dir);
 }
 
-struct placed_name transfer_name(const struct payload *payload, unsigned backup)
+struct placed_name transfer_name(const char *name, unsigned backup)
 {
-    struct placed_name name;
+    struct placed_name placed;
     if (backup)
-        snprintf(name.text, sizeof name.text, "%s.~%u~", payload->name, backup);
+        snprintf(placed.text, sizeof placed.text, "%s.~%u~", name, backup);
     else
-        text_copy(name.text, sizeof name.text, payload->name);
-    return name;
+        text_copy(placed.text, sizeof placed.text, name);
+    return placed;
 }
 
 static bool lock(struct transfer *transfer, struct outcome *outcome)
@@ -48,7 +48,7 @@ bool transfer_copy(struct transfer *transfer, const struct payload *payload,
     if (!lock(transfer, outcome))
         return false;
     placement->staged = create_new_name();
-    return tree_copy(payload->home, payload->name, &transfer->staging.dir, placement->staged.text,
+    return tree_copy(payload->home, payload->stored, &transfer->staging.dir, placement->staged.text,
                      !transfer->defers_sync, outcome);
 }
 
@@ -65,7 +65,7 @@ bool transfer_publish(struct transfer *transfer, const struct payload *payload,
                       struct placement *placement, struct outcome *outcome)
 {
     return publish(transfer, placement, &transfer->dir,
-                   transfer_name(payload, placement->backup).text, outcome);
+                   transfer_name(payload->name, placement->backup).text, outcome);
 }
 
 void transfer_drop(struct transfer *transfer, struct placement *placement)
@@ -110,7 +110,8 @@ static bool find_backup(struct transfer *transfer, const struct payload *payload
     struct stat existing;
     *backup = 0;
     do {
-        if (!dir_stat(&transfer->dir, transfer_name(payload, ++*backup).text, &existing, outcome))
+        if (!dir_stat(&transfer->dir, transfer_name(payload->name, ++*backup).text, &existing,
+                      outcome))
             return false;
     } while (existing.st_mode != 0);
     return true;
@@ -123,7 +124,7 @@ static bool displace_namesake(struct transfer *transfer, const struct payload *p
     unsigned backup;
     if (!find_backup(transfer, payload, &backup, outcome))
         return false;
-    struct placed_name name = transfer_name(payload, backup);
+    struct placed_name name = transfer_name(payload->name, backup);
     if (!dir_move(dir, payload->name, dir, name.text, outcome))
         return false;
     message_warn("%s: %s held a different entry of this name, which is now %s", payload->name,
@@ -137,7 +138,7 @@ static bool use_backup_name(struct transfer *transfer, const struct payload *pay
     if (!find_backup(transfer, payload, &placement->backup, outcome))
         return false;
     message_warn("%s: %s holds a sounder entry of this name, so this one becomes %s", payload->name,
-                 transfer->dir.path, transfer_name(payload, placement->backup).text);
+                 transfer->dir.path, transfer_name(payload->name, placement->backup).text);
     return true;
 }
 
@@ -149,6 +150,14 @@ static bool accept_duplicate(struct transfer *transfer, const struct payload *pa
     return transfer->defers_sync || tree_sync(&transfer->dir, payload->name, outcome);
 }
 
+static bool check_may_join_stream(const struct dir *stream, const struct namesake *namesake,
+                                  struct outcome *outcome)
+{
+    return namesake->likeness == NAMESAKE_ABSENT || namesake->has_same_bytes ||
+           outcome_fail(outcome, OUTCOME_OCCUPIED, "%s holds a different entry of this name",
+                        stream->path);
+}
+
 static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
                           const struct namesake *namesake, struct placement *placement,
                           struct outcome *outcome)
@@ -157,10 +166,8 @@ static bool resolve_clash(struct transfer *transfer, const struct payload *paylo
     /* On SMB, a folder that holds an open file cannot be renamed. */
     payload_close_file(theirs);
     if (transfer->dest->is_stream && namesake->likeness != NAMESAKE_ABSENT)
-        return namesake->has_same_bytes
-                   ? accept_duplicate(transfer, payload, placement, outcome)
-                   : outcome_fail(outcome, OUTCOME_OCCUPIED,
-                                  "%s holds a different entry of this name", transfer->dir.path);
+        return check_may_join_stream(&transfer->dir, namesake, outcome) &&
+               accept_duplicate(transfer, payload, placement, outcome);
     switch (namesake->likeness) {
     case NAMESAKE_ABSENT:
         return true;
@@ -205,8 +212,20 @@ bool transfer_make_room(struct transfer *transfer, struct payload *payload,
     /* The lock comes first, or we could overwrite the origins of a letter that has just come. */
     return lock(transfer, outcome) && choose_name(transfer, payload, placement, outcome) &&
            letters_write(&transfer->dir, &transfer->staging,
-                         transfer_name(payload, placement->backup).text, letter,
+                         transfer_name(payload->name, placement->backup).text, letter,
                          placement->is_duplicate, outcome);
+}
+
+bool transfer_foresee(const struct dest *dest, struct payload *payload, struct outcome *outcome)
+{
+    struct dir dir;
+    struct namesake namesake = {0};
+    bool ok = dir_open_path(&dir, dest->path, outcome) &&
+              namesake_compare(&dir, payload, &namesake, outcome) &&
+              check_may_join_stream(&dir, &namesake, outcome);
+    payload_close(namesake.payload);
+    dir_close(&dir);
+    return ok;
 }
 
 bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,

@@ -34,7 +34,7 @@ bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct l
                     struct outcome *outcome);
 void transfer_end(struct transfer *transfer);
 
-struct placed_name transfer_name(const struct payload *payload, unsigned backup);
+struct placed_name transfer_name(const char *name, unsigned backup);
 
 /*
  * Sets `backup` and `is_duplicate`. If DEST has other bytes under that name, the sounder entry gets
@@ -54,6 +54,10 @@ bool transfer_publish(struct transfer *transfer, const struct payload *payload,
  * Removes a copy that was not published, if there is one, so that it cannot keep a full disk full.
  */
 void transfer_drop(struct transfer *transfer, struct placement *placement);
+
+/* For a DEST that is a stream. Fails as a move would for a name that is taken, and changes nothing.
+ */
+bool transfer_foresee(const struct dest *dest, struct payload *payload, struct outcome *outcome);
 
 /* Sets *found to whether DEST holds a sound entry of this name with the same payload bytes. */
 bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool *found,

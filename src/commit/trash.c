@@ -115,7 +115,7 @@ static void run_round(struct trash *trash, bool frees_all)
 static void run_posted_round(void *argument)
 {
     struct trash *trash = argument;
-    run_round(trash, false);
+    run_round(trash, atomic_exchange(&trash->wants_room, false));
     trash->is_in_round = false;
     signals_wake();
 }
@@ -229,12 +229,13 @@ bool trash_bypass(struct trash *trash, struct outcome *outcome)
     return trash->setup.is_flushed || flush_all(&trash->flush, outcome);
 }
 
-bool trash_holds_anything(struct trash *trash)
+bool trash_ask_for_room(struct trash *trash)
 {
     pthread_mutex_lock(&trash->mutex);
-    bool holds = trash->filed.inodes + trash->unfiled.inodes > 0;
+    bool holds_anything = trash->filed.inodes + trash->unfiled.inodes > 0;
     pthread_mutex_unlock(&trash->mutex);
-    return holds;
+    trash->wants_room = trash->wants_room || holds_anything;
+    return holds_anything;
 }
 
 /* Needs the mutex. Returns true if a round should not wait for its time. */
@@ -255,8 +256,8 @@ void trash_advance(struct trash *trash, struct waitset *waitset)
 {
     bool is_in_round = trash->is_in_round;
     pthread_mutex_lock(&trash->mutex);
-    trash->is_full &= is_in_round;
-    bool is_urgent = trash->has_changed && check_room(trash);
+    trash->is_full = (trash->is_full && is_in_round) || trash->wants_room;
+    bool is_urgent = (trash->has_changed && check_room(trash)) || trash->is_full;
     bool is_idle = !trash->owes_flush && trash->unfiled.inodes == 0;
     pthread_mutex_unlock(&trash->mutex);
     if (is_in_round)

@@ -28,7 +28,7 @@ struct trash {
     bool is_open, is_full;
     nanos round_at;
     struct thread_pool keeper;
-    atomic_bool is_in_round;
+    atomic_bool is_in_round, wants_room;
 
     pthread_mutex_t round_mutex; /* is held for a whole round, and guards `tidy` */
     struct tidy tidy;
@@ -65,8 +65,8 @@ void trash_make_room(struct trash *trash);
 /* For an entry that the trash cannot take: flushes, and records that something is freed now. */
 bool trash_bypass(struct trash *trash, struct outcome *outcome);
 
-/* Returns true if trash_make_room would free anything. */
-bool trash_holds_anything(struct trash *trash);
+/* For the loop. Has a round do that while handlers wait, or returns false if there is nothing. */
+bool trash_ask_for_room(struct trash *trash);
 
 /* Call on every pass. It starts a round when one is due, and sets is_full while handlers must wait.
  */

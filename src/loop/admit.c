@@ -145,10 +145,8 @@ static enum step verify_next(struct run *run, struct batch *batch)
         return STEP_LATER;
     }
     check_byproduct(run, payload, &batch->result.outcome);
-    /* The producer never syncs, and a power cut must not empty a payload that may come back. */
-    if (batch->result.outcome.kind == OUTCOME_OK && !run->settings->keep &&
-        !run->settings->no_sync && !volume_start_writing(payload->fd))
-        outcome_errno(&batch->result.outcome, "cannot write %s to the disk", payload->path);
+    if (batch->result.outcome.kind == OUTCOME_OK && !run->settings->keep && !run->settings->no_sync)
+        (void)payload_start_writing(payload, &batch->result.outcome);
     return add_payload(run, batch, payload);
 }
 

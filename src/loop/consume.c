@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "commit/redo.h"
 #include "loop/dispatch.h"
 #include "loop/settle.h"
 #include "loop/takeover.h"
@@ -286,8 +287,14 @@ static void flush_and_free(struct loop *loop)
     trash_start_last_round(trash);
     while (!thread_pool_wait(&trash->keeper, CLOSING_PAUSE))
         trash->tidy.hurry = !may_wait_on(loop, clock_now() - began);
-    if (trash->flush.has_failed)
-        run_halt(&loop->run, &trash->flush.failure);
+    if (!trash->flush.has_failed)
+        return;
+    struct outcome outcome;
+    run_halt(&loop->run, &trash->flush.failure);
+    /* If a commit is still under way, this too is left to the next run. */
+    if (thread_pool_wait(&loop->run.mover, CLOSING_PAUSE) &&
+        !redo_recover(&loop->run.state, &loop->run.is_incomplete, &outcome))
+        run_halt(&loop->run, &outcome);
 }
 
 /* The next run clears up whatever a signal makes us leave. */
@@ -326,8 +333,8 @@ enum exit_status consume(const struct settings *settings, struct spool *spool,
     if (run->halt.kind != OUTCOME_OK)
         advice_print(&run->halt, spool, &run->arrivals, (size_t)settings->jobs);
     enum exit_status status = outcome_traits(run->halt.kind)->status;
-    if (status == STATUS_DONE && run->made_dead_letters)
-        status = STATUS_DEAD_LETTERS;
+    if (status == STATUS_DONE && run->is_incomplete)
+        status = STATUS_INCOMPLETE;
     close_run(&loop);
     session_forget_processes();
     while (!message_flush(CLOSING_PAUSE) && may_wait_on(&loop, message_stalled_for()))

@@ -120,6 +120,12 @@ enum presence judge_result(struct run *run, struct batch *batch)
             (void)braces_check(&run->braces, outcome);
         return PRESENCE_INTACT;
     }
+    /* All that we write for a handler lies in DIR, where the trash may be what is in the way. */
+    if (outcome_lacks_space(outcome) && !batch->has_asked_for_room && !judge_any_removed(batch) &&
+        trash_ask_for_room(&run->trash)) {
+        batch->has_asked_for_room = true;
+        outcome->kind = OUTCOME_NOT_DELIVERED;
+    }
     enum next_step next = outcome_traits(outcome->kind)->next;
     if (next != NEXT_RETRY && next != NEXT_GIVE_UP)
         return PRESENCE_UNCLEAR;

@@ -48,7 +48,7 @@ struct run {
     struct waitset waitset;
 
     int64_t admitted, done; /* entries */
-    bool made_dead_letters;
+    bool is_incomplete;     /* it has made a dead letter, or could not recover an entry */
     bool stopping;
     nanos give_up_at; /* after a signal, the end of any wait for stdout's reader */
     struct halt halt;

@@ -31,6 +31,7 @@ struct settings {
     enum if_locked if_locked;
     nanos interval, timeout, kill_after, retry_delay; /* a timeout of 0 is none */
     nanos stuck_after;
+    struct bound redo; /* has a time under --redo */
     int64_t count, retries, dead_letter_limit, jobs;
     int64_t batch;            /* 0 without --batch */
     int64_t tempfail_retries; /* may be NOT_GIVEN */

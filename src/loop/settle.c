@@ -298,7 +298,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
     if (commit->letter && !presence_is_removed(item->presence)) {
         message_error("%s: moved to the dead letters in %s", item->payload->name,
                       commit->dest->path);
-        run->made_dead_letters = true;
+        run->is_incomplete = true;
     } else if (commit->dest && presence_is_removed(item->presence)) {
         message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
                      item->payload->name);

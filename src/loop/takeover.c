@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "commit/redo.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -68,6 +69,7 @@ static bool clear_up(struct run *run, struct outcome *outcome)
 {
     spool_clear_debris(run->spool);
     if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
+        !redo_recover(&run->state, &run->is_incomplete, outcome) ||
         !prepare_dest(run, &run->archive, outcome) ||
         !prepare_dest(run, &run->dead_letters, outcome) || !trash_open(&run->trash, outcome))
         return false;

@@ -61,6 +61,7 @@ struct batch {
     nanos retry_at;   /* 0 unless it waits out a delay */
     nanos retry_time; /* the same by the wall clock */
     nanos look_at;    /* when to check, during that delay, whether an entry has gone */
+    bool has_asked_for_room;
     bool was_sent;
     bool ended_before_stop; /* its handler ended while the run was not yet stopping */
     struct handler_result result;

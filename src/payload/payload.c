@@ -128,7 +128,7 @@ static bool examine_folder(struct payload *payload, struct outcome *outcome)
 {
     struct dir *folder = &payload->folder;
     struct candidates found;
-    if (!dir_open(folder, payload->home, payload->name, outcome))
+    if (!dir_open(folder, payload->home, payload->stored, outcome))
         return false;
     descriptors++;
     if (!dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome) ||
@@ -143,13 +143,13 @@ static bool examine_folder(struct payload *payload, struct outcome *outcome)
 
 static bool examine_entry(struct payload *payload, struct outcome *outcome)
 {
-    if (!dir_stat(payload->home, payload->name, &payload->entry_status, outcome))
+    if (!dir_stat(payload->home, payload->stored, &payload->entry_status, outcome))
         return false;
     payload->is_folder = S_ISDIR(payload->entry_status.st_mode);
     if (payload->is_folder)
         return examine_folder(payload, outcome);
     payload->id[strcspn(payload->id, ".")] = '\0';
-    payload->file = memory_string(payload->name);
+    payload->file = memory_string(payload->stored);
     payload->file_status = payload->entry_status;
     return true;
 }
@@ -170,10 +170,24 @@ static bool open_file(struct payload *payload, struct outcome *outcome)
     return payload->was_opened;
 }
 
+bool payload_start_writing(const struct payload *payload, struct outcome *outcome)
+{
+    struct stat status;
+    if (!volume_start_writing(payload->fd))
+        return outcome_errno(outcome, "cannot write %s to the disk", payload->path);
+    if (!payload_has_metadata(payload))
+        return true;
+    int fd = dir_open_file(&payload->folder, METADATA_FILE, &status, outcome);
+    bool ok = fd >= 0 && (volume_start_writing(fd) ||
+                          dir_fail(&payload->folder, METADATA_FILE, "write", outcome));
+    fd_close(&fd);
+    return ok;
+}
+
 void payload_refresh(const struct payload *payload)
 {
     volume_refresh(payload->home, NULL);
-    volume_refresh(payload->home, payload->name);
+    volume_refresh(payload->home, payload->stored);
     if (payload->is_folder && payload->file)
         volume_refresh(&payload->folder, payload->file);
 }
@@ -195,11 +209,13 @@ void payload_reopen_file(struct payload *payload)
     descriptors += payload->fd >= 0;
 }
 
-struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome)
+static struct payload *examine_as(const struct dir *home, const char *stored, const char *name,
+                                  struct outcome *outcome)
 {
     struct payload *payload = memory_alloc(sizeof *payload);
     *payload = (struct payload){.home = home,
                                 .name = memory_string(name),
+                                .stored = memory_string(stored),
                                 .id = memory_string(name),
                                 .fd = -1,
                                 .folder = DIR_CLOSED};
@@ -208,16 +224,27 @@ struct payload *payload_examine(const struct dir *home, const char *name, struct
     return payload;
 }
 
+struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome)
+{
+    return examine_as(home, name, name, outcome);
+}
+
 struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome)
+{
+    return payload_open_as(home, name, name, outcome);
+}
+
+struct payload *payload_open_as(const struct dir *home, const char *stored, const char *name,
+                                struct outcome *outcome)
 {
     nanos now = clock_wall();
     struct stat again;
-    struct payload *payload = payload_examine(home, name, outcome);
+    struct payload *payload = examine_as(home, stored, name, outcome);
     if (outcome->kind == OUTCOME_OK && open_file(payload, outcome))
         payload->is_stable = dir_is_old_enough(&payload->entry_status, now) &&
                              dir_is_old_enough(&payload->file_status, now) &&
                              dir_is_old_enough(&payload->metadata_status, now);
-    else if (dir_stat(home, name, &again, outcome) && again.st_mode == 0)
+    else if (dir_stat(home, stored, &again, outcome) && again.st_mode == 0)
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");
     return payload;
 }
@@ -246,6 +273,7 @@ void payload_close(struct payload *payload)
     dir_close(&payload->folder);
     metadata_free(&payload->metadata);
     free(payload->name);
+    free(payload->stored);
     free(payload->id);
     free(payload->file);
     free(payload->path);
@@ -293,7 +321,7 @@ static bool is_untouched(const struct dir *dir, const char *name, const struct s
 
 bool payload_is_untouched(const struct payload *payload)
 {
-    return is_untouched(payload->home, payload->name, &payload->entry_status) &&
+    return is_untouched(payload->home, payload->stored, &payload->entry_status) &&
            (!payload->is_folder ||
             (is_untouched(&payload->folder, payload->file, &payload->file_status) &&
              is_untouched(&payload->folder, METADATA_FILE, &payload->metadata_status)));
@@ -310,7 +338,7 @@ static bool check_no_new_byproduct(const struct payload *payload, struct outcome
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
 {
     struct stat entry;
-    return dir_stat(payload->home, payload->name, &entry, outcome)
+    return dir_stat(payload->home, payload->stored, &entry, outcome)
                ? payload_presence_as(payload, &entry, outcome)
                : PRESENCE_UNCLEAR;
 }

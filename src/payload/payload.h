@@ -13,6 +13,7 @@
 struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
     char *name;             /* of the entry */
+    char *stored;           /* what `home` calls it, which differs only on its way back to DIR */
     char *id;
     char *file;      /* the payload file's own name, or NULL if the folder does not tell */
     char *path;      /* of that file, or NULL likewise */
@@ -38,6 +39,8 @@ struct payload {
  * OUTCOME_OK, or why the payload cannot be delivered. Size and hash are not checked here.
  */
 struct payload *payload_open(const struct dir *home, const char *name, struct outcome *outcome);
+struct payload *payload_open_as(const struct dir *home, const char *stored, const char *name,
+                                struct outcome *outcome);
 /* The same, but leaves the payload file unopened. */
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
@@ -48,6 +51,12 @@ void payload_close(struct payload *payload);
  */
 void payload_close_file(struct payload *payload);
 void payload_reopen_file(struct payload *payload);
+
+/*
+ * Sends its files on their way to the disk. The producer never syncs, and a power cut must not
+ * empty a payload that may have to come back. Fails if an earlier write of them has failed.
+ */
+bool payload_start_writing(const struct payload *payload, struct outcome *outcome);
 
 /* Has a network mount ask its server about the entry, so that the next look is up to date. */
 void payload_refresh(const struct payload *payload);

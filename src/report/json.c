@@ -88,6 +88,10 @@ static void add_activity(cJSON *report, const struct survey *survey)
     }
     add_count(report, "deadLetters", survey->dead_letters);
     add_count(report, "setAside", survey->set_aside);
+    add_count(report, "trashBytes", survey->trash_bytes);
+    text_add_to_json(report, "redoableSince",
+                     survey->redoable_since == NEVER ? NULL
+                                                     : clock_format(survey->redoable_since).text);
 }
 
 void json_print(const struct survey *survey)

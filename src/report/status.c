@@ -97,6 +97,9 @@ static void print_entries(const struct survey *survey)
     if (*survey->success_id)
         print_line("Last success:", "%s, %s ago", survey->success_id,
                    age(survey, survey->success_time).text);
+    if (survey->redoable_since != NEVER)
+        print_line("Trash:", "%s; --redo reaches back %s", units_size(survey->trash_bytes).text,
+                   age(survey, survey->redoable_since).text);
 }
 
 static void print_failure(const struct survey *survey)

@@ -40,6 +40,9 @@ struct survey {
     bool halted_on_failure; /* so `halt` and `failure` tell of one event */
     char *aside_command;    /* if that halt's entry is suspect, else NULL */
 
+    int64_t trash_bytes;
+    nanos redoable_since; /* or NEVER */
+
     int64_t dead_letters;
     char *dead_letter_path; /* or NULL */
     struct letter_summary oldest_letters[SURVEY_LETTERS];

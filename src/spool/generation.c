@@ -110,9 +110,14 @@ static bool list_one(void *context, const char *name, struct outcome *outcome)
     const struct listing *listing = context;
     struct generations *list = listing->list;
     struct generation found;
+    struct stat status;
     (void)outcome;
+    /* One that cannot be examined, or has just been renamed, is for its reader to find out about.
+     */
     if (parse(name, &found) &&
-        (found.state == GENERATION_FILED ? found.start / HOUR : -1) == listing->hour) {
+        (found.state == GENERATION_FILED ? found.start / HOUR : -1) == listing->hour &&
+        (!dir_stat(listing->dir, name, &status, OUTCOME_IGNORED) || status.st_mode == 0 ||
+         S_ISDIR(status.st_mode))) {
         list->items = memory_grow(list->items, list->count, sizeof found);
         list->items[list->count++] = found;
     } else if (listing->tidies) {
@@ -124,13 +129,11 @@ static bool list_one(void *context, const char *name, struct outcome *outcome)
 bool generations_list_recent(const struct dir *hidden, nanos now, struct generations *list,
                              struct outcome *outcome)
 {
-    size_t first = list->count;
     bool ok = dir_each(hidden, list_one, &(struct listing){hidden, -1, false, list}, outcome);
-    if (list->count > first)
-        qsort(list->items + first, list->count - first, sizeof *list->items, compare_starts);
+    sort(list);
     /* These names have no END. Each generation has ended by the time that the next one began. */
     nanos bound = generation_time(now);
-    for (size_t i = list->count; i-- > first;) {
+    for (size_t i = list->count; i-- > 0;) {
         struct generation *generation = &list->items[i];
         nanos latest = generation->start + GENERATION_SPAN - MILLISECOND;
         if (generation->state != GENERATION_FREED && bound > generation->start)
@@ -138,6 +141,19 @@ bool generations_list_recent(const struct dir *hidden, nanos now, struct generat
         if (generation->state != GENERATION_FREED && bound >= generation->start)
             bound = generation->start - MILLISECOND;
     }
+    return ok;
+}
+
+bool generations_last_freed(const struct dir *hidden, nanos *end, struct outcome *outcome)
+{
+    struct generations recent = {0};
+    bool ok = generations_list_recent(hidden, NEVER, &recent, outcome);
+    *end = 0;
+    for (size_t i = 0; i < recent.count; i++) {
+        if (recent.items[i].state == GENERATION_FREED)
+            *end = recent.items[i].end;
+    }
+    free(recent.items);
     return ok;
 }
 

@@ -66,9 +66,12 @@ nanos generation_time(nanos wall);
 /* Returns true if its entries must be delivered again, since their handlers' work may be lost. */
 bool generation_is_unsafe(const struct generation *generation);
 
-/* Adds those that lie outside trash/. None of them has got a record after `now`. */
+/* Lists those that lie outside trash/. None of them has got a record after `now`. */
 bool generations_list_recent(const struct dir *hidden, nanos now, struct generations *list,
                              struct outcome *outcome);
+
+/* Sets *end to that of the last one that was freed, or to 0. */
+bool generations_last_freed(const struct dir *hidden, nanos *end, struct outcome *outcome);
 
 /* Adds those in trash/ that start in the hours from `from` to `to`. A missing trash is empty. */
 bool generations_list_filed(const struct dir *hidden, nanos from, nanos to,

@@ -8,6 +8,12 @@
 #include "payload/name.h"
 #include "util/text.h"
 
+void history_note_id(struct history *history, const char *name)
+{
+    if (name_compare_ids(name, history->highest_id) > 0)
+        name_id(name, history->highest_id);
+}
+
 bool history_may_have_seen(const struct history *history, const struct payload *payload)
 {
     return name_compare_ids(payload->name, history->highest_id) <= 0;

@@ -25,6 +25,8 @@ struct history {
 /* Returns whether `double_extensions` has changed. */
 bool history_note_start(struct history *history, const struct payload *payload);
 
+/* From now on, every id up to that of this name may have been seen. */
+void history_note_id(struct history *history, const char *name);
 bool history_may_have_seen(const struct history *history, const struct payload *payload);
 
 /* Changes the outcome of opening a payload to OUTCOME_BYPRODUCT if it looks like one. */

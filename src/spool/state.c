@@ -222,6 +222,11 @@ bool state_save_history(const struct state *state, struct outcome *outcome)
     return write_record(state, HISTORY_RECORD, fields, COUNT_OF(fields), outcome);
 }
 
+bool state_sync(const struct state *state, struct outcome *outcome)
+{
+    return fd_sync(state->main.fd) || outcome_errno(outcome, "cannot sync %s", state->main.path);
+}
+
 void state_save_extensions(struct state *state)
 {
     const char *fields[HISTORY_EXTENSIONS];

@@ -90,6 +90,7 @@ struct record_slot state_handler_slot(const struct state *state, size_t number);
 
 /* The first leaves out the double extensions, which seldom change. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
+bool state_sync(const struct state *state, struct outcome *outcome);
 void state_save_extensions(struct state *state);
 
 void state_save_failure(struct state *state, const struct failure *failure,

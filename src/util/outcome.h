@@ -20,7 +20,7 @@ enum exit_status {
     STATUS_DAMAGED = 3,
     STATUS_SYSTEM = 4,
     STATUS_LOCKED = 5,
-    STATUS_DEAD_LETTERS = 6,
+    STATUS_INCOMPLETE = 6,
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
 };
@@ -63,7 +63,7 @@ enum next_step {
     /* Something was written beside a payload, or over it. */ \
     KIND(BYPRODUCT,     DAMAGED,    GIVE_UP,   false, true,  false) \
     /* A dead letter cannot go back, because its name in DIR holds other bytes. */ \
-    KIND(OCCUPIED,      DEAD_LETTERS, GIVE_UP, false, false, false) \
+    KIND(OCCUPIED,      INCOMPLETE, GIVE_UP, false, false, false) \
     KIND(SYSTEM,        SYSTEM,     GIVE_UP,   false, false, false) \
     KIND(LOCKED,        LOCKED,     GIVE_UP,   false, false, false) \
     KIND(USAGE,         USAGE,      GIVE_UP,   false, false, false) \

@@ -107,6 +107,9 @@ logged() { same "$(words log)" "$*"; }
 # Everything about a tree that a change would show in.
 snapshot() { find "$1" -printf '%p %y %s %m %T@ %C@\n' | sort; }
 
+# All that a move must keep of the entries in a directory.
+contents() { (cd "$1" && find p_* -printf '%p %m %T@\n' -type f -exec cksum {} + | sort); }
+
 # The examples in a piece of a manual page.
 literals() { sed -n '/^\.Bd -literal/,/^\.Ed/{/^\./d; s/\\e/\\/g; s/^\\&//; p}'; }
 
@@ -177,6 +180,9 @@ start_warped() {
     : >clock
     spawn run env "${injected[@]}" INJECT_CLOCK=clock hm-consume "$@"
 }
+
+# at_time SECONDS STATUS ARG...: runs hm-consume with its wall clock off by that much.
+at_time() { exits "$2" env "${injected[@]}" INJECT_WALL="$1" hm-consume "${@:3}"; }
 
 skip_ahead() {
     truncate -s "+$1" clock

@@ -12,6 +12,9 @@
  *   INJECT_BOOT=FILE        read the id of this boot from that file
  *   INJECT_RELEASE=TEXT     give that as the version of Linux
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
+ *   INJECT_WALL=SECONDS     put the wall clock off by that much, and let FILE move it on too
+ *   INJECT_HOLD=FILE        begin the Nth syncfs once FILE has 2N-1 bytes, and end it at 2N
+ *   INJECT_NO_DISK=1        trace syncs, but spare the disk the work
  */
 #undef _FORTIFY_SOURCE
 #include "config.h"
@@ -162,8 +165,6 @@ WRAP(int, symlinkat, (const char *t, int d, const char *n), (t, d, n), d, n)
 WRAP(int, linkat, (int f, const char *o, int d, const char *n, int g), (f, o, d, n, g), d, n)
 WRAP(int, sync_file_range, (int d, off_t o, off_t s, unsigned f), (d, o, s, f), d, NULL)
 WRAP(int, unlink, (const char *n), (n), NONE, n)
-WRAP(int, fsync, (int d), (d), d, NULL)
-WRAP(int, syncfs, (int d), (d), d, NULL)
 WRAP(int, ftruncate, (int d, off_t s), (d, s), d, NULL)
 WRAP(int, fchmod, (int d, mode_t m), (d, m), d, NULL)
 WRAP(int, fchown, (int d, uid_t u, gid_t g), (d, u, g), d, NULL)
@@ -195,6 +196,34 @@ WRAP(int, execve, (const char *n, char *const a[], char *const e[]), (n, a, e), 
 pid_t vfork(void)
 {
     return strikes("fork", NONE, NULL) ? -1 : REAL(vfork)();
+}
+
+int fsync(int fd)
+{
+    if (strikes("fsync", fd, NULL))
+        return -1;
+    return getenv("INJECT_NO_DISK") ? 0 : REAL(fsync)(fd);
+}
+
+static void hold_for_next_byte(void)
+{
+    static off_t wanted;
+    struct stat status;
+    const char *path = getenv("INJECT_HOLD");
+    for (wanted++; path && REAL(stat)(path, &status) == 0 && status.st_size < wanted;)
+        usleep(1000);
+}
+
+int syncfs(int fd)
+{
+    if (strikes("syncfs", fd, NULL))
+        return -1;
+    if (getenv("INJECT_HOLD"))
+        hold_for_next_byte();
+    int result = getenv("INJECT_NO_DISK") ? 0 : REAL(syncfs)(fd);
+    if (getenv("INJECT_HOLD") && !strikes("synced", fd, NULL))
+        hold_for_next_byte();
+    return result;
 }
 
 int ioctl(int fd, unsigned long request, ...)
@@ -317,7 +346,10 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, time);
-    if (clock == CLOCK_MONOTONIC && clock_file != NONE)
+    const char *shift = clock == CLOCK_REALTIME ? getenv("INJECT_WALL") : NULL;
+    if (shift)
+        time->tv_sec += strtol(shift, NULL, 10);
+    if ((clock == CLOCK_MONOTONIC || shift) && clock_file != NONE)
         time->tv_sec += lseek(clock_file, 0, SEEK_END);
     return result;
 }
