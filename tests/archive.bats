@@ -1,7 +1,5 @@
 load support/helpers
 
-listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
-
 @test "--archive keeps names, bytes, modes and mtimes, on this filesystem and on another" {
     [[ $(stat -c %d "$T") != $(stat -c %d "$FAR") ]]
     for dest in new/deep/store "$FAR/store"; do
@@ -11,11 +9,11 @@ listing() { (cd "$1" && find p_* -printf '%p %m %T@\n' | sort); }
         ln -s ../payload.json in/p_2/extra/link
         chmod 640 in/p_1.json
         touch -d 2020-01-02T03:04:05.678Z in/p_*
-        before=$(listing in)
+        before=$(contents in)
         once 0 -a "$dest" in cat
         same "$err" ""
         holds in
-        same "$(listing "$dest")" "$before"
+        same "$(contents "$dest")" "$before"
         exits 0 hm-consume --keep "$dest" cat
         printed p_1 p_2
     done

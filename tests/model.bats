@@ -16,3 +16,7 @@ play() {
 @test "they do with --jobs and --worker" {
     play jobs worker archive retries dead skip timeout
 }
+
+@test "they do when --redo brings entries back" {
+    play redo archive jobs retries
+}

@@ -35,16 +35,17 @@ caught() {
 }
 
 @test "the crash sweep catches a copy that is made under its final name" {
-    mutate commit/transfer.c 'payload->name, &transfer->staging.dir, placement->staged.text,' \
-        'payload->name, &transfer->dir, payload->name,' \
+    mutate commit/transfer.c 'payload->stored, &transfer->staging.dir,' \
+        'payload->stored, &transfer->dir,' 'placement->staged = create_new_name();
+    return tree_copy(payload->home' 'strcpy(placement->staged.text, payload->name); return tree_copy(payload->home' \
         'dir_move(&transfer->staging.dir, placement->staged.text, to, name, outcome)' true
     caught "partial in DEST" sweep kill file+archive+far
 }
 
 @test "the crash sweep catches a folder that is taken apart in place" {
-    mutate commit/trash.c 'dir_move(payload->home, payload->name, &trash->dir, remains->name.text,' \
-        'tree_remove(payload->home, payload->name,'
-    caught "partial in DIR" sweep kill folder
+    mutate commit/departure.c 'trash_put(route->trash, payload, kind, outcome)' \
+        'tree_remove(payload->home, payload->name, outcome)'
+    caught "partial in DIR" sweep kill folder+notrash
 }
 
 @test "the error sweep catches a write that is not checked" {
@@ -63,15 +64,31 @@ caught() {
     caught "out of turn" model archive
 }
 
-@test "the power cuts catch output that is not synced, and a copy that is not" {
+# cuts_catch TEXT CUTS SCENARIO
+cuts_catch() {
     need_root
-    mutate commit/output.c '!sync ||' 'true ||'
-    exits 1 unshare --mount python3 "$SUPPORT/power.py" 20 file+sync
-    has "$err" "output is lost"
-    rm -r src "${FAR:?}"/*
-    mutate util/fd.c 'fsync(fd) == 0' true
-    exits 1 unshare --mount python3 "$SUPPORT/power.py" 50 file+archive+far
-    [[ $err == *"is partial"* || $err == *"neither place"* ]]
+    PATIENCE=300 exits 1 unshare --mount python3 "$SUPPORT/power.py" "${@:2}"
+    [[ $err =~ $1 ]]
+}
+
+@test "the power cuts catch a run without the flush" {
+    mutate fs/volume.c 'syncfs(fd) == 0' true
+    cuts_catch "output of .* is lost" 3 file+exit
+}
+
+@test "they catch one without the recovery" {
+    mutate spool/generation.c 'strcmp(generation->boot, boot) != 0' false
+    cuts_catch "output of .* is lost" 10 file
+}
+
+@test "they catch one that counts a commit made during a flush" {
+    mutate commit/trash.c 'tidy_file(&trash->tidy, closed_at,' 'tidy_file(&trash->tidy, trash->latest,'
+    cuts_catch "output of .* is lost" 3 file+during
+}
+
+@test "they catch a copy that is not synced" {
+    mutate fs/tree.c '(!walk->sync || fd_sync(fd))' true
+    cuts_catch "is partial|neither place" 30 file+archive+far
 }
 
 @test "the model catches ordered jobs that commit what ran ahead of a failure" {
@@ -79,12 +96,8 @@ caught() {
     caught "out of turn" window_model jobs
 }
 
-@test "the trace and the power cuts catch a batch whose flush is left out" {
-    need_root
+@test "the trace catches a batch whose copies are not flushed" {
     need_flush
-    mutate fs/volume.c 'syncfs(dir->fd) == 0' true
+    mutate commit/commit.c 'volume_flush(dest->fd)' true
     caught "is not synced" sweep order file+batch+group+archive+inward
-    caught "is not synced" sweep order file+batch+group+archive+sync
-    exits 1 unshare --mount python3 "$SUPPORT/power.py" 50 file+batch+group+archive+far
-    [[ $err == *"is partial"* || $err == *"neither place"* ]]
 }

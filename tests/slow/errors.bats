@@ -2,7 +2,7 @@
 load ../support/helpers
 
 @test "any failing call in a deletion is reported, and loses nothing" {
-    driver sweep error file+remembered folder+sync
+    driver sweep error file+remembered folder+sync file+notrash
 }
 
 @test "any failing call in archiving is reported, and loses nothing" {
@@ -27,4 +27,8 @@ load ../support/helpers
 
 @test "any failing change in a batch that shares one flush is reported, and loses nothing" {
     driver sweep error file+batch+group+archive+{inward,sync}
+}
+
+@test "any failing call in a redo, or in the recovery after a reboot, is reported, and loses nothing" {
+    driver sweep error folder+redo file+redo+archive+{replayed,far} file+reboot
 }

@@ -2,7 +2,7 @@
 load ../support/helpers
 
 @test "a kill at any point of a deletion loses nothing" {
-    driver sweep kill {file,folder}{,+sync} file+remembered
+    driver sweep kill {file,folder}{,+sync} file+remembered folder+notrash
 }
 
 @test "a kill at any point of archiving loses nothing, on this filesystem or another" {
@@ -33,4 +33,12 @@ load ../support/helpers
 
 @test "a kill at any point of a requeue leaves each letter in one place or both" {
     driver sweep kill file+requeue{,+same,+shared} folder+requeue{,+far}
+}
+
+@test "a kill at any point of a redo leaves each entry in one place or both" {
+    driver sweep kill {file,folder}+redo{,+archive+replayed} folder+redo+{replayed,archive+far}
+}
+
+@test "a kill at any point of the recovery after a reboot forgets no entry" {
+    driver sweep kill folder+reboot file+reboot+archive{,+far}
 }

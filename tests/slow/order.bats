@@ -14,3 +14,7 @@ load ../support/helpers
     driver sweep order {file,folder}+sync{,+archive,+archive+far,+dead} \
         file+batch+sync{,+archive,+archive+far}
 }
+
+@test "nothing counts as flushed, or is freed, before a flush that follows its commit" {
+    driver sweep order file folder+notrash file+archive file+dead
+}

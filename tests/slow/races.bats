@@ -67,3 +67,32 @@ for number in range(2000):
         rm moved
     done
 }
+
+@test "--redo against a consumer that is freeing brings back whole folders, and owns up to the rest" {
+    PYTHONPATH=$SUPPORT python3 -c '
+from producer import HOME, files_of, put
+for number in range(400):
+    put(HOME / "stock", f"p_{number:03}", files_of(f"p_{number:03}", b"x"))'
+    split=0
+    for ((round = 0; round < 6 * HM_TEST_SCALE; round++)); do
+        rm -rf in
+        cp -r stock in
+        once 0 -b 400 in cat '{}'
+        # This one finds it all a week old. The redo has its list by the time that the freeing begins.
+        spawn redo setsid env "${injected[@]}" INJECT="rename:$((round * 20 + 1)):-$(kill -l STOP)" hm-consume --redo 1h in
+        redo=$pid
+        await eval '[[ $(ps -o stat= -p $redo) == T* ]]'
+        INJECT_WALL=700000 INJECT_PATH=/freed. start_paused rename:2 --once --before p_ in true
+        kill -CONT "$redo" "$pid"
+        ends 0
+        await is_dead "$redo"
+        count=$(names in | wc -w)
+        ends $((count == 400 ? 0 : 6)) "$redo"
+        same "$(words redo.out)" "$(names in)"
+        exits 0 hm-consume --keep -b 400 in cat '{}'
+        same "${#out} $(find in/p_* -type f 2>/dev/null | wc -l)" "$count $((2 * count))"
+        split=$((split + (count > round * 20 && count < 400)))
+    done
+    echo "# $split races were split between the two" >&3
+    ((split > 0))
+}

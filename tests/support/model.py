@@ -1,7 +1,7 @@
 """Plays seeded random histories against hm-consume, and checks them against the promises.
 
 Usage: model.py [OPTION]...   where each of retries, dead, archive, skip, jobs, worker, timeout,
-                              tempfail is tried in about half of the histories
+                              tempfail, redo is tried in about half of the histories
 
 Every handler reports to us over a socket and waits for our verdict. So we know at each instant
 what is in flight, and choose what happens meanwhile: an arrival, a replay, a signal or a kill.
@@ -20,7 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 from producer import BUILD, FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
-from producer import debris, entries, files_of, id_of, put, wait_for
+from producer import debris, entries, files_of, id_of, is_stopped, put, wait_for
 
 HISTORIES = 12 * SCALE
 STEPS = 40
@@ -45,7 +45,7 @@ def expect_end(connection):
 
 
 class History:
-    NOTABLE = "kill", TIMED_OUT
+    NOTABLE = "kill", "redo", TIMED_OUT
 
     def __init__(self, seed, features):
         self.random = random.Random(seed)
@@ -64,7 +64,7 @@ class History:
         self.owed = set()  # the names that may not leave DIR, as no handler has earned that
         self.late = set()  # replays that this run may not have seen yet
         self.highest = ""  # the highest id that a handler has seen
-        self.archived, self.dead_letters = set(), set()
+        self.archived, self.dead_letters, self.in_trash = set(), set(), set()
         self.row = 0  # dead letters in a row
 
     def tell(self, event):
@@ -88,8 +88,27 @@ class History:
         put(self.dir, name, self.sent[name])
 
     def replay(self):
-        if gone := sorted(self.sent.keys() - self.present()):
+        # With redo, each name is in the trash once, so that the model knows what comes back.
+        in_trash = self.in_trash if "redo" in self.features else set()
+        if gone := sorted(self.sent.keys() - self.present() - in_trash):
             self.arrive(self.random.choice(gone))
+
+    def redo(self):
+        """The consumer is at rest, and is held so that it sees all that comes back at once."""
+        waiting = self.present()
+        if "redo" not in self.features or waiting != self.owed:
+            return
+        self.tell("redo")
+        self.consumer.send_signal(signal.SIGSTOP)
+        wait_for(lambda: is_stopped(self.consumer.pid), "the consumer to stop")
+        held = self.archived if "archive" in self.features else self.in_trash
+        moved = subprocess.check_output(["hm-consume", "--redo", "1h", self.dir], text=True)
+        self.consumer.send_signal(signal.SIGCONT)
+        assert moved.split() == sorted(held - waiting), f"the wrong entries came back: {moved}"
+        assert entries(self.dir) == {name: self.sent[name] for name in held | waiting}, "not whole"
+        self.owed |= held
+        self.late |= held
+        held.clear()
 
     def start(self):
         self.polls = self.random.random() < 0.3 or not HAS_EVENTS
@@ -173,7 +192,7 @@ class History:
         if status == 0:
             self.answer(name, 0)
             self.row = 0
-            self.leaves(name, self.archived if "archive" in self.features else set())
+            self.leaves(name, self.archived if "archive" in self.features else self.in_trash)
             return
         self.answer(name, status)
         if "tempfail" in self.features and status in (7, 75):
@@ -235,12 +254,15 @@ class History:
 
     def step(self):
         action = self.random.choices(
-            ["arrive", "replay", "succeed", "fail", "signal", "kill"], [6, 3, 8, 5, 1, 1])[0]
+            ["arrive", "replay", "succeed", "fail", "signal", "kill", "redo"],
+            [6, 3, 8, 5, 1, 1, 1])[0]
         if action == "arrive":
             for _ in range(self.random.randint(1, 3)):
                 self.arrive()
         elif action == "replay":
             self.replay()
+        elif action == "redo":
+            self.redo()
         elif action == "signal":
             self.interrupt(self.random.choice(
                 [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT]))

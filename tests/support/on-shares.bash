@@ -44,6 +44,20 @@ main_job() {
     same "$(leftovers)" ""
 }
 
+redo_and_free() {
+    for options in --delete "-a near/store" "-a local"; do
+        arrive p_1.json p_2
+        # shellcheck disable=SC2086
+        once 0 $options in/ true
+        exits 0 hm-consume --redo 1h in/
+        printed p_1.json p_2
+        once 0 --no-trash in/ cat '{}'
+        same "$(words <<<"$out")$err" "p_1 p_2"
+        same "$(find in/ -name 'payload*')$(leftovers)" ""
+        rm -r in/.hm-consume
+    done
+}
+
 lock_and_kill() {
     arrive p_1.json p_2
     start in/ gate
@@ -112,7 +126,7 @@ try() {
 }
 
 for share in smb nfs3 nfs4; do
-    for case in main_job lock_and_kill held_open written_here replaced_on_the_server; do
+    for case in main_job redo_and_free lock_and_kill held_open written_here replaced_on_the_server; do
         (set -Ee && try) >"/job/$case.$share.log" 2>&1
         echo $? >"/job/$case.$share.status"
     done &

@@ -1,8 +1,17 @@
-"""Cuts the power under a running consumer, and checks what is on the disks afterwards.
+"""Cuts the power under a consumer, starts it again under another boot's id, and checks the output.
 
 Usage: power.py CUTS SCENARIO...   as root, in a mount namespace of its own
 
-A disk is an ext4 image with a journal. The cut shuts it down without flushing anything.
+A disk is an ext4 or XFS image. The cut commits its journal, as any other program's fsync would,
+and shuts it down without flushing anything else. The handler never syncs. Besides the options of
+the same names, a scenario can have these traits:
+
+    xfs      the disks are XFS
+    far      the archive is on a second disk, and "outside" puts the output there, through stdout
+    live     the entries arrive unsynced while the consumer runs
+    exit     the cut comes just after the run has ended
+    during   it comes after a flush, during which further entries were committed
+    twice    a second one comes in the middle of the recovery
 """
 
 import fcntl
@@ -13,36 +22,54 @@ import struct
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
-from producer import FAR, HOME, PATIENCE, SCALE, SEED
-from producer import debris, entries, files_of, id_of, put, wait_for
+from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
+from producer import debris, entries, files_of, id_of, is_stopped, put, wait_for
 
 ENTRIES = 32
 SHUTDOWN, NO_LOG_FLUSH = 0x8004587D, 2
-BLANK, LOG = FAR / "blank.img", FAR / "log"
+LOG, BOOT, CLOCK, HOLD = FAR / "log", FAR / "boot", FAR / "clock", FAR / "hold"
+MKFS = {"ext4": ["mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0"],
+        "xfs": ["mkfs.xfs", "-q"]}
 
 # The log lies in memory, which the cut does not reach.
-HANDLER = 'cat "$@"; for path; do echo "${path#*/in/}"; done >>"$LOG"'
+HANDLER = """
+[ "$OUTSIDE" ] || exec >>out
+[ $# -gt 0 ] || set -- /dev/stdin
+for path; do
+    [ "$REJECT" != "$(head -n 1 "$path")" ] || exit 1
+    cat "$path"; head -n 1 "$path" >>"$LOG"
+done
+"""
 
 
 class Disk:
-    def __init__(self, name):
-        self.image, self.path = FAR / f"{name}.img", HOME / name
-        subprocess.check_call(["cp", "--sparse=always", BLANK, self.image])
+    def __init__(self, name, kind, is_tight):
+        blank, self.image, self.path = FAR / f"{kind}.blank", FAR / f"{name}.img", HOME / name
+        if not blank.exists():
+            subprocess.check_call(["truncate", "-s", "128M" if kind == "ext4" else "300M", blank])
+            subprocess.check_call([*MKFS[kind], blank], stdout=subprocess.DEVNULL)
+        subprocess.check_call(["cp", "--sparse=always", blank, self.image])
         self.path.mkdir(exist_ok=True)
+        self.options = "loop,nouuid" if kind == "xfs" else "loop"
         self.mount()
+        # With little room, flushes come early and often, and the trash is freed as well.
+        if is_tight:
+            space = os.statvfs(self.path)
+            with open(self.path / "filler", "wb") as filler:
+                os.posix_fallocate(filler.fileno(), 0, space.f_bavail * space.f_frsize - 5 * 2**20)
 
     def mount(self):
-        subprocess.check_call(["mount", "-o", "loop", self.image, self.path])
+        subprocess.check_call(["mount", "-o", self.options, self.image, self.path])
 
     def unmount(self):
         wait_for(lambda: not subprocess.run(["umount", self.path], capture_output=True).returncode,
                  "the disk to be free")
 
     def commit_journal(self):
-        """As any other program's fsync would. Names then outlive the cut, but not all contents."""
-        with open(self.path / "other", "wb") as other:
+        with open(self.path / f"other{time.time_ns()}", "wb") as other:
             os.fsync(other.fileno())
 
     def cut(self):
@@ -54,108 +81,180 @@ class Disk:
         os.close(root)
 
 
-def is_stopped(pid):
-    return all(path.read_text().rpartition(") ")[2][0] in "TZ"
-               for path in Path(f"/proc/{pid}/task").glob("*/stat"))
-
-
 def handled():
-    return [id_of(line.partition("/")[0]) for line in LOG.read_text().splitlines()]
+    return LOG.read_text().split()
+
+
+def data_of(name):
+    return f"{id_of(name)}\n".encode() * 2000
 
 
 class Trial:
     def __init__(self, scenario, chance):
         self.traits, self.chance = set(scenario.split("+")), chance
-        # A batch of 8 shares one flush of the filesystem.
+        # A batch of 8 shares one flush of the archive's filesystem.
         self.batch = 8 if "group" in self.traits else 5 if "batch" in self.traits else 1
-        self.disks = [Disk("one"), *([Disk("two")] if "far" in self.traits else [])]
-        self.dir, self.out = self.disks[0].path / "in", self.disks[0].path / "out"
-        self.dest = self.disks[-1].path / "dest"
+        kind = "xfs" if "xfs" in self.traits else "ext4"
+        is_tight = not self.traits & {"during", "twice"} and chance.random() < 0.5
+        self.disks = [Disk(name, kind, is_tight)
+                      for name in ["one", "two"][:1 + bool(self.traits & {"far", "outside"})]]
+        self.home = self.disks[0].path
+        self.dir, self.dead = self.home / "in", self.home / "dead"
+        self.dest = self.disks["far" in self.traits].path / "dest"
+        self.out = self.disks["outside" in self.traits].path / "out"
         names = [f"p_{n:02}" + ("" if "folder" in self.traits else ".json") for n in range(ENTRIES)]
-        self.sent = {name: files_of(name, self.data(name)) for name in names}
-        for name, files in self.sent.items():
-            put(self.dir, name, files)
+        self.sent = {name: files_of(name, data_of(name)) for name in names}
+        self.letters = names[:1] if "dead" in self.traits else []
+        self.due = list(names)
+        (self.dir / ".hypermass").mkdir(parents=True)
+        self.arrive(0 if "live" in self.traits else 4 if "during" in self.traits else ENTRIES)
         self.out.touch()
-        subprocess.check_call(["sync", "--file-system", self.dir])
-        LOG.write_text("")
-
-    def data(self, name):
-        return f"{id_of(name)}\n".encode() * 2000
-
-    def start(self):
-        options = {"archive": ["--archive", self.dest], "sync": ["--sync"], "jobs": ["-j", "3"],
-                   "ordered": ["--ordered"], "batch": ["--batch", str(self.batch)]}
-        words = [word for trait in sorted(self.traits) for word in options.get(trait, [])]
-        with open(self.out, "ab") as out:
-            return subprocess.Popen(
-                ["hm-consume", "--once", "-q", *words, self.dir, "sh", "-c", HANDLER, "sh", "{}"],
-                stdout=out, env={**os.environ, "LOG": LOG})
-
-    def cut(self):
-        """Returns whether the consumer was still at work."""
-        count = self.chance.randrange(1, ENTRIES - 4)
-        consumer = self.start()
-        wait_for(lambda: len(handled()) >= count or consumer.poll() is not None, "the handlers")
-        # This chooses the instant; nothing waits on it.
-        time.sleep(self.chance.random() * 0.004)
-        consumer.send_signal(signal.SIGSTOP)
-        wait_for(lambda: is_stopped(consumer.pid), "the consumer to stop")
         for disk in self.disks:
-            if self.chance.random() < 0.5:
+            subprocess.check_call(["sync", "--file-system", disk.path])
+        for path in LOG, CLOCK, HOLD:
+            path.write_text("")
+
+    def arrive(self, count):
+        for _ in range(count):
+            name = self.due.pop(0)
+            put(self.dir, name, self.sent[name])
+
+    def start(self, *words, **variables):
+        options = {"archive": ["--archive", self.dest], "skip": ["--skip-archived"],
+                   "sync": ["--sync"], "notrash": ["--no-trash"], "jobs": ["-j", "3"],
+                   "ordered": ["--ordered"], "batch": ["--batch", str(self.batch)],
+                   "worker": ["--worker"]}
+        words += tuple(word for trait in sorted(self.traits) for word in options.get(trait, []))
+        handler = ["sh", "-c", HANDLER, "sh", "{}"]
+        if "worker" in self.traits:
+            handler = ["relay", *handler[:-1]]
+        if variables:
+            variables.update(LD_PRELOAD=INJECTOR, INJECT_TRACE=FAR / "trace")
+        variables.update(LOG=LOG, OUTSIDE="1" * ("outside" in self.traits),
+                         REJECT="".join(map(id_of, self.letters)) or "nothing")
+        with open(self.out if "outside" in self.traits else os.devnull, "ab") as out, \
+                open(FAR / "err", "a") as err:
+            return subprocess.Popen(
+                ["hm-consume", "-i", "20ms", "--dead-letter", self.dead, "--dead-letter-limit",
+                 "99", *words, self.dir, *handler],
+                cwd=self.home, stdout=out, stderr=err, env={**os.environ, **variables})
+
+    def await_handlers(self, consumer, count):
+        wait_for(lambda: len(handled()) >= count or consumer.poll() is not None, "the handlers")
+
+    def run_until_cut(self):
+        count = self.chance.randrange(1, ENTRIES - 4)
+        if "exit" in self.traits:
+            consumer = self.start("--once")
+            assert consumer.wait(PATIENCE) == 0
+        elif "during" in self.traits:
+            consumer = self.commit_during_flush()
+        elif "twice" in self.traits:
+            consumer = self.start()
+            wait_for(lambda: not any(self.dir.glob("p_*")), "the commits")
+        else:
+            consumer = self.start()
+            for number in range(1, count + 1 if "live" in self.traits else 0):
+                self.arrive(1)
+                self.await_handlers(consumer, number)
+            self.await_handlers(consumer, count)
+            # This chooses the instant; nothing waits on it.
+            time.sleep(self.chance.random() * 0.004)
+        return consumer
+
+    def commit_during_flush(self):
+        consumer = self.start(INJECT_CLOCK=CLOCK, INJECT_HOLD=HOLD)
+        wait_for(lambda: not any(self.dir.glob("p_*")), "the first commits")
+        (FAR / "trace").write_text("")
+        os.truncate(HOLD, 1)
+        os.truncate(CLOCK, 5)
+        wait_for(lambda: "synced" in (FAR / "trace").read_text(), "the flush")
+        self.arrive(4)
+        wait_for(lambda: not any(self.dir.glob("p_*")), "the later commits")
+        os.truncate(HOLD, 2)
+        wait_for(lambda: any(self.dir.glob(".hm-consume/trash/*/*")), "the flush to end")
+        return consumer
+
+    def cut(self, consumer):
+        if consumer.poll() is None:
+            consumer.send_signal(signal.SIGSTOP)
+            wait_for(lambda: is_stopped(consumer.pid), "the consumer to stop")
+        # After an exit, or with two disks, it also matters what a journal has not got yet.
+        for disk in self.disks:
+            if "exit" not in self.traits and (len(self.disks) == 1 or self.chance.random() < 0.7):
                 disk.commit_journal()
             disk.cut()
         consumer.kill()
-        status = consumer.wait()
+        consumer.wait()
         for disk in self.disks:
             disk.unmount()
             disk.mount()
-        return status != 0
+        BOOT.write_text(f"{uuid.uuid4()}\n")
 
-    def check(self):
-        waiting, kept, log = entries(self.dir), entries(self.dest), handled()
-        for name, files in [*waiting.items(), *kept.items()]:
-            assert files == self.sent[name], f"{name} is partial"
-        output = self.out.read_bytes()
-        for name in self.sent.keys() - waiting.keys():
-            assert id_of(name) in log, f"{name} has gone without a handler"
-            assert name in kept or "archive" not in self.traits, f"{name} is in neither place"
-            assert self.data(name) in output or "sync" not in self.traits, f"{name}: output is lost"
-        if "jobs" not in self.traits or "ordered" in self.traits:
-            assert sorted(waiting) == list(self.sent)[ENTRIES - len(waiting):], "a hole in DIR"
-        if "sync" in self.traits and "jobs" not in self.traits:
-            repeats = [name for name in waiting if id_of(name) in log]
-            assert len(repeats) <= self.batch, f"{repeats} came back"
+    def cut_recovery(self):
+        number = self.chance.randrange(2, ENTRIES)
+        consumer = self.start(INJECT=f"rename:{number}:-{signal.SIGSTOP:d}")
+        wait_for(lambda: is_stopped(consumer.pid), "the recovery")
+        self.cut(consumer)
+
+    def check_whole(self):
+        for name, files in [*entries(self.dir).items(), *entries(self.dest).items()]:
+            assert files == self.sent[name] or "live" in self.traits, f"{name} is partial"
 
     def recover(self):
-        assert self.start().wait(PATIENCE) == 0, "the next run failed"
-        self.check()
-        assert not entries(self.dir) and not debris(self.dir) and not debris(self.dest)
+        """Returns how many entries had arrived, and how many of them the cut has damaged."""
+        self.check_whole()
+        before, was_dead = handled(), entries(self.dead)
+        (FAR / "err").write_text("")
+        status = self.start("--once").wait(PATIENCE)
+        messages = (FAR / "err").read_text()
+        assert status in (0, 6), f"the next run: {messages}"
+        self.check_whole()
+        output, repeats = self.out.read_bytes(), set(before) & set(handled()[len(before):])
+        arrived = [name for name in self.sent if name not in self.due + self.letters]
+        lost = [name for name in arrived if data_of(name) not in output]
+        assert not lost or "live" in self.traits, f"the output of {lost} is lost: {messages}"
+        unnoticed = [name for name in lost if name not in messages]
+        for name in unnoticed:
+            assert "folder" not in self.traits and f"{id_of(name)}\n".encode() in output, \
+                f"{name} is lost in silence"
+        if "archive" in self.traits:
+            kept = entries(self.dest)
+            assert all(kept.get(name) == self.sent[name] for name in set(arrived) - set(lost)), \
+                "an entry is in neither place"
+        for name in self.letters:
+            assert entries(self.dead)[name] == self.sent[name], "the dead letter is partial"
+            assert not (name in was_dead and "moved to the dead" in messages), "it came back"
+        if self.traits & {"exit", "sync"}:
+            jobs = 0 if "exit" in self.traits else 3 if "jobs" in self.traits else 1
+            assert len(repeats) <= jobs * self.batch, f"{repeats} came back"
+        left = [*entries(self.dir), *debris(self.dir), *debris(self.dest)]
+        assert not left, f"the next run left {left}"
+        return len(arrived), len(lost)
+
+    def close(self):
         for disk in self.disks:
             disk.unmount()
 
 
 def main():
-    # What other programs have yet to write must not decide how a batch is synced.
-    (FAR / "meminfo").write_text("\nDirty: 0 kB\nWriteback: 0 kB\n")
-    subprocess.check_call(["mount", "--bind", FAR / "meminfo", "/proc/meminfo"])
-    subprocess.check_call(["mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0", BLANK,
-                           "16M"], stdout=subprocess.DEVNULL)
-    chance, cuts, runs = random.Random(SEED), int(sys.argv[1]) * SCALE, 0
+    BOOT.write_text(f"{uuid.uuid4()}\n")
+    subprocess.check_call(["mount", "--bind", BOOT, "/proc/sys/kernel/random/boot_id"])
+    chance, cuts, arrived, damaged = random.Random(SEED), int(sys.argv[1]) * SCALE, 0, 0
     for scenario in sys.argv[2:]:
-        landed = 0
-        for _ in range(20 * cuts):
+        for _ in range(cuts):
             trial = Trial(scenario, chance)
-            landed += trial.cut()
-            runs += 1
             try:
-                trial.check()
-                trial.recover()
+                trial.cut(trial.run_until_cut())
+                if "twice" in trial.traits:
+                    trial.cut_recovery()
+                counts = trial.recover()
             except AssertionError as failure:
                 sys.exit(f"{scenario}: {failure}")
-            if landed == cuts:
-                break
-        assert landed == cuts, f"{scenario}: the consumer kept ending before the cut"
-    print(cuts * len(sys.argv[2:]), "cuts under a working consumer, of", runs)
+            arrived, damaged = arrived + counts[0], damaged + counts[1]
+            trial.close()
+    print(f"{cuts * len(sys.argv[2:])} cuts; {damaged} of {arrived} payloads lost their own bytes")
+    assert damaged <= arrived / 10, "too many arrivals were damaged"
 
 
 if __name__ == "__main__":

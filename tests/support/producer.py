@@ -47,15 +47,25 @@ def put(directory, name, files):
     staged.rename(directory / name)
 
 
+def files_in(entry):
+    """A link that a kill has left beside the payload is not counted."""
+    return {str(path.relative_to(entry)): path.read_bytes()
+            for path in (entry.iterdir() if entry.is_dir() else [entry])
+            if path == entry or not (path.stem == entry.name and entry.parent.name == "in")}
+
+
 def entries(directory):
     """Everything in a directory under a p_ name, in the form of files_of."""
-    return {
-        entry.name: {
-            str(path.relative_to(entry)): path.read_bytes()
-            for path in (entry.iterdir() if entry.is_dir() else [entry])
-        }
-        for entry in directory.glob("p_*")
-    }
+    return {entry.name: files_in(entry) for entry in directory.glob("p_*")}
+
+
+def trashed(directory):
+    """The entries that the generations hold, in the form of `entries`."""
+    found = {}
+    for pattern in "*flushed.*/[tns]_*", "failed.*/[tns]_*", "trash/*/*/t_*":
+        found.update({"p" + path.name[1:]: files_in(path)
+                      for path in (directory / ".hm-consume").glob(pattern)})
+    return found
 
 
 def debris(directory):
@@ -73,3 +83,8 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.002)
     return found
+
+
+def is_stopped(pid):
+    return all(path.read_text().rpartition(") ")[2][0] in "TZ"
+               for path in Path(f"/proc/{pid}/task").glob("*/stat"))

@@ -17,7 +17,7 @@ from itertools import count, groupby
 from pathlib import Path
 
 from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
-from producer import debris, digest_of, entries, files_of, id_of, put
+from producer import debris, digest_of, entries, files_of, id_of, put, trashed
 
 WRITING = ["EIO", "ENOSPC", "EACCES"]
 READING = ["EIO", "EACCES", "ENOMEM"]
@@ -25,7 +25,7 @@ STARTING = ["EAGAIN", "ENOMEM"]
 
 # The errors that fit each call. The first table's calls change something that outlives a kill.
 CHANGES = {
-    **dict.fromkeys(["create", "mkdirat", "mknodat", "symlinkat", "rename"], WRITING),
+    **dict.fromkeys(["create", "mkdirat", "mknodat", "symlinkat", "linkat", "rename"], WRITING),
     **dict.fromkeys(["write", "pwrite", "fsync", "syncfs", "ftruncate"], ["EIO", "ENOSPC"]),
     **dict.fromkeys(["unlink", "unlinkat", "futimens", "utimensat"], ["EIO", "EACCES"]),
     **dict.fromkeys(["fchmod", "fchown", "lock"], ["EIO"]),
@@ -36,6 +36,7 @@ ERRORS = {
     **dict.fromkeys(["open", "stat", "lstat", "statx", "fstatat", "faccessat"], READING),
     **dict.fromkeys(["access", "realpath"], READING),
     **dict.fromkeys(["read", "pread", "readdir", "fstat", "fstatvfs", "dup2", "ioctl"], ["EIO"]),
+    "sync_file_range": ["EIO"],
     **dict.fromkeys(["pipe", "poll", "inotify_init1"], ["ENOMEM"]),
     "inotify_add_watch": ["ENOSPC", "ENOMEM"],
     "pthread_create": ["EAGAIN"],
@@ -80,10 +81,9 @@ class Trial:
         # With "inward", DIR is in memory and DEST on the disk.
         self.dir = (self.far if "inward" in traits else self.home) / "in"
         self.dest = (self.far if "far" in traits else self.home) / "dest"
-        (self.home / "meminfo").write_text("\nDirty: 0 kB\nWriteback: 0 kB\n")
         self.log = self.home / "log"
         self.log.touch()
-        self.lost_record = False
+        self.lost_record = self.lacked_room = self.flush_failed = self.freeing_failed = False
 
         self.sent = {}
         for id, data in (GROUP if "group" in traits else PAYLOADS).items():
@@ -119,6 +119,7 @@ class Trial:
             "retry": ["--retries", "1", "--retry-delay", "1ms"],
             "skip": ["--skip-archived"],
             "sync": ["--sync"],
+            "notrash": ["--no-trash"],
             "jobs": ["--jobs", "2"],
             "ordered": ["--ordered"],
             "worker": ["--worker"],
@@ -132,7 +133,9 @@ class Trial:
 
     def run(self, **variables):
         reject = "p_1" if "dead" in self.traits else ""
+        # No sync matters to a kill, and a real one would wait for the other tests' files.
         environment = {**os.environ, "T": str(self.home), "REJECT": reject, "HANDLER": HANDLER,
+                       "LD_PRELOAD": INJECTOR, "INJECT_TRACE": os.devnull, "INJECT_NO_DISK": "1",
                        **variables}
         # Files, not pipes: we must not wait for an orphaned handler, which is the successor's job.
         with open(self.home / "out", "ab") as out, open(self.home / "err", "w+") as err:
@@ -148,8 +151,7 @@ class Trial:
 
     def traced_run(self, **variables):
         trace = self.home / "trace"
-        status, messages = self.run(LD_PRELOAD=INJECTOR, INJECT_TRACE=trace,
-                                    INJECT_MEMINFO=self.home / "meminfo", **variables)
+        status, messages = self.run(INJECT_TRACE=trace, **variables)
         return status, messages, [line.split("\t") for line in trace.read_text().splitlines()]
 
     def must_be_kept(self, name):
@@ -168,9 +170,11 @@ class Trial:
         for name in self.sent.keys() - waiting.keys():
             assert f"end {id_of(name)}" in log or not self.must_be_handled(name), f"{name} is lost"
             assert kept.get(name) == self.sent[name] or not self.must_be_kept(name), "not in DEST"
+            if not (self.must_be_kept(name) or "notrash" in self.traits or self.lacked_room):
+                assert trashed(self.dir).get(name) == self.sent[name], f"{name} is not in the trash"
             if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
                 assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
-        if "jobs" not in self.traits or "ordered" in self.traits:
+        if ("jobs" not in self.traits or "ordered" in self.traits) and not self.flush_failed:
             last = list(self.sent)[len(self.sent) - len(waiting):]
             assert sorted(waiting) == last, "a hole in DIR"
         if "taken" in self.traits:
@@ -186,12 +190,15 @@ class Trial:
         tries = {id: 2 if twice and id == "p_1" else 1 for id in due}
         repeated = [id for id in due if starts.count(id) > tries[id]]
         assert all(starts.count(id) <= 2 * tries[id] for id in due), f"too many repeats: {log}"
-        if "remembered" in self.traits and self.lost_record:
+        if "remembered" in self.traits and (self.lost_record or self.flush_failed):
             starts = [id for id in starts if id != "p_1"]
-        assert set(starts) == set(due), f"the wrong payloads were handled: {log}"
+        skipped = {"p_1"} if self.flush_failed and "skip" in self.traits else set()
+        assert set(starts) - skipped == set(due), f"the wrong payloads were handled: {log}"
         for id in due if "jobs" in self.traits else [None]:
             events = [event for event, whose in log if id in (None, whose)]
             assert events == ["start", "end"] * (len(events) // 2), f"overlap or bad bytes: {log}"
+        if self.flush_failed:
+            return
         if "batch" in self.traits and "jobs" not in self.traits:
             firsts = list(dict.fromkeys(starts))
             assert firsts == due and starts[-1] == due[-1], f"out of order: {log}"
@@ -211,7 +218,10 @@ class Trial:
         assert not entries(self.dir), "the next run left entries"
         kept = sum(map(self.must_be_kept, self.sent)) + ("taken" in self.traits)
         assert len(entries(self.dest)) == kept, "DEST holds a copy too many"
-        assert not (left := debris(self.dir) + debris(self.dest)), f"debris: {left}"
+        # What could not be freed at its flush goes with the rest of its generation.
+        left = [path for path in debris(self.dir) + debris(self.dest)
+                if not (self.freeing_failed and "/trash/" in path)]
+        assert not left, f"debris: {left}"
 
     def check_report(self, status, messages, error, struck):
         """A failure that is not reported must be one that the run could do without."""
@@ -277,8 +287,60 @@ class RequeueTrial(Trial):
         assert not (left := debris(self.dir) + debris(self.dest)), f"debris: {left}"
 
 
+class RedoTrial(RequeueTrial):
+    """The entries have been handled, and --redo is struck. The first may be back in DIR."""
+
+    def __init__(self, scenario):
+        Trial.__init__(self, scenario)
+        self.words = None
+        assert self.run()[0] == 0
+        if "replayed" in self.traits:
+            put(self.dir, self.first, self.sent[self.first])
+        self.words, self.staying = ["hm-consume", "--redo", "1h", self.dir], []
+
+    def command(self):
+        return self.words or Trial.command(self)
+
+    def check_nothing_lost(self):
+        back, away = entries(self.dir), {**trashed(self.dir), **entries(self.dest)}
+        for name, files in [*back.items(), *away.items()]:
+            assert files == self.sent[name], f"{name} is partial"
+        assert back.keys() | away.keys() == self.sent.keys(), "an entry is lost"
+        assert not back or self.first in back, "out of order"
+
+    def check_recovery(self, first_messages=""):
+        self.check_nothing_lost()
+        status, messages = self.run()
+        assert status == 0, f"the next run: {messages}"
+        assert entries(self.dir) == self.sent and not entries(self.dest) and not trashed(self.dir)
+
+
+class RebootTrial(Trial):
+    """Another boot has handled the entries and lost the log, and the run after it is struck."""
+
+    def __init__(self, scenario):
+        super().__init__(scenario)
+        (self.home / "boot").write_text("earlier")
+        self.run(INJECT_BOOT="boot", INJECT="syncfs:1:0", INJECT_PATH=str(self.dir))
+        assert not entries(self.dir)
+        self.log.write_text("")
+        self.traits.add("skip" if "archive" in self.traits else "")
+
+    def must_be_handled(self, name):
+        return True
+
+    def check_nothing_lost(self):
+        held = {**trashed(self.dir), **entries(self.dest), **entries(self.dir)}
+        for name, files in self.sent.items():
+            assert held.get(name) == files or f"end {id_of(name)}" in self.log.read_text(), "lost"
+
+    def check_log(self):
+        assert all(f"end {id_of(name)}" in self.log.read_text() for name in self.sent), "work is lost"
+
+
 def trial_of(scenario):
-    return (RequeueTrial if "requeue" in scenario else Trial)(scenario)
+    kinds = {"requeue": RequeueTrial, "redo": RedoTrial, "reboot": RebootTrial}
+    return next((kind for trait, kind in kinds.items() if trait in scenario), Trial)(scenario)
 
 
 def strike(scenario, call, number, error):
@@ -288,8 +350,14 @@ def strike(scenario, call, number, error):
     status, messages, trace = trial.traced_run(INJECT=f"{call}:{number}:{error}")
     struck = next((line for line in trace if line[0].startswith("!")), None)
     trial.lost_record = bool(error and struck and "/handled/" in struck[1])
+    trial.freeing_failed = bool(error and struck and "/flushed." in struck[1])
+    trial.lacked_room = error == errno.ENOSPC
+    trial.flush_failed = "a failed flush" in messages
+    # Without this boot's id, nothing comes back by itself.
+    if error and struck and "reboot" in scenario and "boot_id" in struck[1]:
+        return struck, None
     try:
-        if error and struck and struck[0] == "!syncfs":
+        if error and struck and struck[0] == "!syncfs" and "dead" not in scenario and status:
             assert entries(trial.dir) == trial.sent, "an entry went although its flush failed"
         if not struck:
             assert status in (0, 6), f"status {status} without a strike"
@@ -320,8 +388,9 @@ def sweep_call(mode, scenario, call):
 def calls_made(scenario):
     calls = Counter(line[0] for line in trial_of(scenario).traced_run()[2])
     # A libc that names its calls otherwise would slip past the injector, and pass every sweep.
-    assert all(calls[call] for call in ("create", "open", "pread", "lock"))
-    assert "requeue" in scenario or (calls["pwrite"] and calls["execve"])
+    assert calls["open"] and calls["fstatat"]
+    assert re.search("requeue|redo", scenario) or all(
+        calls[call] for call in ("pread", "lock", "pwrite", "execve"))
     assert calls["rename"] or calls["unlinkat"]
     return calls
 
@@ -334,7 +403,7 @@ def sweep(mode, scenarios):
     with ProcessPoolExecutor(2 * os.cpu_count()) as pool:
         results = sum(pool.map(sweep_call, *zip(*work)), [])
     if failures := list(filter(None, results)):
-        sys.exit(f"{len(failures)} strikes broke a promise:\n" + "\n".join(failures[:20]))
+        sys.exit(f"{len(failures)} strikes broke a promise:\n" + "\n".join(failures[:8]))
     print(len(results), "crash points" if mode == "kill" else "injected errors")
 
 
@@ -347,8 +416,10 @@ def check_order(scenario):
         """A flush counts for a file only if it comes after the last change to it."""
         changed = [i for i, line in enumerate(trace[:before])
                    if line[0] in ("create", "write", "futimens") and line[1] == str(path)]
-        flushed = path.is_relative_to(trial.home) and path not in (trial.dir, trial.dest) and \
-            ["syncfs", str(trial.dest), ""] in trace[max([after, *changed]):before]
+        place = trial.home if path.is_relative_to(trial.home) else trial.far
+        flushed = path not in (trial.dir, trial.dest) and any(
+            line[0] == "syncfs" and Path(line[1]).is_relative_to(place)
+            for line in trace[max([after, *changed]):before])
         assert flushed or ["fsync", str(path), ""] in trace[after:before], \
             f"{scenario}: {path} is not synced"
 
@@ -356,7 +427,7 @@ def check_order(scenario):
     if "batch" in trial.traits:
         starts = [starts[0]] * len(trial.sent)
         syncs = sum(line[0] in ("fsync", "syncfs") for line in trace[starts[0]:])
-        assert "group" not in trial.traits or syncs <= 6, f"{scenario}: {syncs} syncs"
+        assert "group" not in trial.traits or syncs <= 9, f"{scenario}: {syncs} syncs"
         for directory in trial.dir, trial.dest:
             count = trace[starts[0]:].count(["fsync", str(directory), ""])
             # Once more before a duplicate is discarded.
@@ -377,7 +448,7 @@ def check_order(scenario):
             for path in ".", *files:
                 synced(staged / path, start, shown)
             synced(trial.dest, shown, gone)
-        elif "sync" in trial.traits and trial.must_be_kept(name):
+        elif trial.traits & {"sync", "dead"} and trial.must_be_kept(name):
             for path in ".", *files:
                 synced(source / path, start, gone)
             synced(trial.dest, gone, next_start)
@@ -387,6 +458,20 @@ def check_order(scenario):
             synced(trial.dir, gone, next_start)
         if "sync" in trial.traits and not ("dead" in trial.traits and name == trial.first):
             synced(trial.home / "out", start, gone)
+    if "sync" not in trial.traits:
+        def first(call, pattern, after=0):
+            return next((i for i, line in enumerate(trace) if i >= after and line[0] == call
+                         and re.search(pattern, line[1])), len(trace))
+
+        flush = first("syncfs", f"^{trial.dir}$", gone)
+        marked = first("rename", r"/unflushed\.[^/]*$")
+        assert flush < marked < first("fsync", r"/\.hm-consume$", marked) < len(trace), \
+            f"{scenario}: a generation is marked without a flush, or the mark is not synced"
+        assert first("unlinkat", r"/[nst]_") > marked, f"{scenario}: freed before its flush"
+    if "archive" in trial.traits and trial.traits & {"far", "inward"} and "sync" not in trial.traits:
+        shown = next((i for i, line in enumerate(trace) if line[2].startswith(f"{trial.dest}/p_")), 0)
+        assert not shown or first("linkat", "") < first("fsync", r"/unflushed\.") < shown, \
+            f"{scenario}: a note is not synced before its copy shows"
     trial.check_recovery()
 
 

@@ -1,25 +1,32 @@
-# A scenario is a list of traits; support/power.py gives each its meaning. Output goes to a file.
+# A scenario is a list of traits; support/power.py gives each its meaning.
 load ../support/helpers
 
 cut_power() {
-    need mkfs.ext4
+    need mkfs.ext4 mkfs.xfs
     isolated python3 "$SUPPORT/power.py" "$@" >figures
     sed 's/^/# /' figures >&3
 }
 
-@test "a power cut leaves every entry whole: deleted, archived or on a second disk" {
-    cut_power 6 {file,folder}{,+archive,+archive+far}
+@test "after a power cut, every payload's output is there: deleted, archived or on a second disk" {
+    cut_power 2 {file,folder+xfs}{,+notrash,+outside,+archive+skip,+archive+skip+far}
 }
 
-@test "under --sync it loses no output either, and brings back only what was in flight" {
-    cut_power 6 {file,folder}+sync{,+archive,+archive+far}
+@test "so it is with batches, jobs and workers" {
+    cut_power 2 {file+xfs,folder}+{batch,jobs+outside,worker,batch+group+archive+far+skip} file+jobs+ordered+outside
 }
 
-@test "so it is with batches and jobs" {
-    cut_power 4 {file,folder+archive+far}+batch{,+sync} file+sync+{batch+archive,jobs} \
-        file+jobs+ordered{,+sync} folder+sync+jobs+ordered+batch+archive
+@test "a dead letter survives, and does not come back" {
+    cut_power 2 {file,folder+xfs}+dead
 }
 
-@test "and with batches that share one flush" {
-    cut_power 8 {file,folder}+batch+group+archive+{far,sync}
+@test "a live arrival seldom loses its own bytes, and then not in silence" {
+    cut_power 3 {file,folder}+live{,+xfs,+archive}
+}
+
+@test "under --sync only what was in flight comes back, and after an exit nothing does" {
+    cut_power 2 {file,folder+xfs}+{sync,sync+archive+far,exit,exit+archive+far} file+sync+{batch+archive,jobs}
+}
+
+@test "a commit during a flush comes back, as does all after a cut during the recovery" {
+    cut_power 2 {file,folder+xfs}+{during,twice,twice+archive+far+skip}
 }

@@ -25,6 +25,10 @@ passed() {
     passed main_job
 }
 
+@test "so do --redo and the freeing" {
+    passed redo_and_free
+}
+
 @test "the lock holds there, and a killed run's handler is waited for" {
     passed lock_and_kill
 }

@@ -1,0 +1,220 @@
+# When the filesystems are flushed, and what comes back after a reboot. tests/system cuts the power.
+load support/helpers
+
+eio=5
+
+traced() {
+    rm -f trace
+    exits "$1" env "${injected[@]}" "${@:2}"
+}
+
+flushed() { same "$(awk '$1 == "syncfs" { print $2 }' trace | words)" "$*"; }
+
+# killed ARG...: leaves all entries handled, and none flushed.
+killed() {
+    start_warped -i 1h "$@" in note
+    await holds in
+    kill -KILL "$pid"
+    ends 137
+    rm log
+}
+
+# rebooted STATUS ARG...: a run under another boot's id.
+rebooted() {
+    echo "$RANDOM-$RANDOM" >boot
+    traced "$1" INJECT_BOOT=boot hm-consume --once "${@:2}"
+}
+
+@test "the filesystems of DIR, the archive, the working directory and stdout are each flushed once" {
+    put p_{1..4}.json
+    traced 0 hm-consume --count 1 in true
+    flushed "$T/in"
+    traced 0 hm-consume --count 1 -a "$FAR" in true
+    flushed "$T/in" "$FAR"
+    traced 0 INJECT_TRACE="$T/trace" env -C "$FAR" "${injected[0]}" hm-consume --count 1 "$T/in" true
+    flushed "$T/in" "$FAR"
+}
+
+@test "so is that of a stdout elsewhere, while a working directory that we may not read is skipped" {
+    put p_1.json
+    mkdir -m 311 closed
+    unprivileged
+    cp "$HM_BUILD/tests/bin/inject.so" bin
+    (cd closed && "${user[@]}" env LD_PRELOAD="$T/bin/inject.so" INJECT_TRACE="$T/trace" hm-consume -1 "$T/in" cat >"$FAR/out")
+    flushed "$T/in" "$FAR/out"
+}
+
+@test "a run that commits nothing flushes nothing, and nor do --keep and --no-sync" {
+    traced 0 hm-consume --once in true
+    flushed
+    put p_1.json
+    traced 1 hm-consume --once in false
+    flushed
+    traced 0 hm-consume --keep in true
+    flushed
+    traced 0 hm-consume --once --no-sync in true
+    flushed
+    once 2 --sync --no-sync in true
+}
+
+@test "a follower flushes within 5 seconds of a commit, and not while it is idle" {
+    put p_1.json
+    start_warped -i 1h in mv '{}' taken
+    await holds in
+    skip_ahead 5
+    await grep ^syncfs trace
+    for _ in 1 2 3; do
+        rounds=$(grep -c 'open.*/trash' trace)
+        await eval 'skip_ahead 5; (($(grep -c "open.*/trash" trace) > rounds))'
+    done
+    kill "$pid"
+    ends 143
+    flushed "$T/in"
+}
+
+@test "a halt and each signal end with a flush" {
+    ulimit -c 0
+    put p_1.json p_2.json
+    echo 1 >fail.p_2
+    traced 1 hm-consume --once in note
+    flushed "$T/in"
+    for signal in TERM QUIT; do
+        rm trace
+        put p_1.json
+        start_warped --before p_2 in true
+        await holds in p_2.json
+        kill -$signal "$pid"
+        ends $((128 + $(kill -l $signal)))
+        flushed "$T/in"
+        same "$(leftovers)" ""
+    done
+}
+
+@test "handlers go on during a flush, which covers only what came before it, and nothing is freed sooner" {
+    put p_1.json
+    : >hold
+    INJECT_HOLD=hold start_warped -i 20ms --no-trash in note
+    await holds in
+    skip_ahead 5
+    await grep ^syncfs trace
+    put p_2.json
+    await holds in
+    same "$(find in -name 'n_*' | wc -l)" 2
+    truncate -s 2 hold
+    await eval '[[ $(find in -name "n_*" -printf %f) == n_2.json ]]'
+    await compgen -G 'in/.hm-consume/freed.*'
+    compgen -G 'in/.hm-consume/unflushed.*/n_2.json'
+}
+
+@test "after a kill in this boot, commits are only flushed, and a later reboot repeats nothing" {
+    put p_1.json
+    killed
+    traced 0 hm-consume --once in false
+    flushed "$T/in"
+    rebooted 0 in false
+    same "$err$(trashed)" p_1.json
+}
+
+@test "after a reboot they are delivered again, first, with one warning and HM_REDELIVERED" {
+    has_feature PROCFS || return 0
+    for options in --delete --no-trash "-a store --skip-archived" "-a $FAR --skip-archived"; do
+        put p_1.json
+        put_folder p_2
+        # shellcheck disable=SC2086
+        killed $options
+        # As a cut leaves files that were never synced.
+        truncate -c -s 0 in/.hm-consume/state in/.hm-consume/unflushed.*/archive
+        put p_3.json
+        # shellcheck disable=SC2086
+        rebooted 0 --no-sync $options in -c 'echo "$(cat):$HM_REDELIVERED"'
+        printed p_1:1 p_2:1 p_3:0
+        has "$err" "2 entries are back"
+        same "$(wc -l <<<"$err")$(leftovers)" 1
+        rm -r in/.hm-consume
+    done
+}
+
+@test "one that has left the archive is named, and gives status 6, unless its source is still there" {
+    has_feature PROCFS || return 0
+    put p_1.json p_2.json
+    killed -a store
+    rm store/p_1.json
+    rebooted 6 -a store in cat
+    printed p_2
+    has "$err" "cannot come back: p_1.json"
+    put p_3.json
+    killed -a "$FAR"
+    rm "$FAR/p_3.json"
+    rebooted 0 -a "$FAR" in cat
+    printed p_3
+}
+
+@test "an earlier version that cannot come back is named too, and stays in the trash" {
+    has_feature PROCFS || return 0
+    put p_1.json
+    killed
+    echo other >in/p_1.json
+    rebooted 6 in cat
+    printed other
+    same "$(trashed)" "p_1.json p_1.json"
+}
+
+@test "nothing comes back after --sync or --no-sync, nor a dead letter, nor without a boot's id" {
+    for options in --sync --no-sync "--dead-letter $FAR"; do
+        put p_1.json
+        [[ $options != --dead* ]] || echo 1 >fail.p_1
+        # shellcheck disable=SC2086
+        killed $options
+        rebooted 0 in false
+    done
+    put p_2.json
+    killed
+    traced 0 INJECT_BOOT=absent hm-consume --once in false
+    flushed "$T/in"
+}
+
+@test "if a flush fails, its entries go back and the run halts" {
+    for options in --delete --no-trash "-a store" "-a $FAR" --sync; do
+        put p_1.json p_2.json
+        # shellcheck disable=SC2086
+        traced 4 INJECT=syncfs:1:$eio hm-consume --once $options in true
+        has "$err" "$T/in" "Input/output error"
+        holds in p_1.json p_2.json
+        once 0 in cat
+        printed p_1 p_2
+    done
+    holds store
+    holds "$FAR"
+}
+
+@test "a follower halts on that too, and a kill in the middle of it forgets nothing" {
+    put p_1.json
+    INJECT=syncfs:1:$eio start_warped -i 1h in true
+    await holds in
+    skip_ahead 5
+    ends 4
+    holds in p_1.json
+    killed
+    mv in/.hm-consume/unflushed.* in/.hm-consume/failed.$EPOCHSECONDS"000"
+    once 0 in cat
+    printed p_1
+}
+
+@test "a success is remembered only after a flush" {
+    put p_1.json
+    traced 4 INJECT_LIE=$eio INJECT=syncfs:1:$eio hm-consume --once in note
+    has "$err" "will run again"
+    traced 4 INJECT_LIE=$eio hm-consume --once in note
+    same "$(grep -oE '^syncfs|^create.*/handled/' trace | cut -c 1-6 | head -n 2 | words)" "syncfs create"
+    logged p_1 p_1
+}
+
+@test "a payload starts on its way to the disk before its handler, and an error there halts the run" {
+    has_feature SYNC_FILE_RANGE || return 0
+    put_folder p_1
+    for file in payload.json metadata.json; do
+        traced 4 INJECT=sync_file_range:1:$eio INJECT_PATH=$file hm-consume --once --dead-letter dead in note
+        has "$err" "$T/in/p_1/$file" "Input/output error"
+    done
+    [[ ! -e log ]]
+}
