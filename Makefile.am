@@ -48,7 +48,6 @@ hm_consume_SOURCES = \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
 	src/handler/answer.c src/handler/answer.h \
-	src/handler/braces.c src/handler/braces.h \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
 	src/handler/delivery.c src/handler/delivery.h \

@@ -113,18 +113,6 @@ load support/helpers
     lacks "$err" "at fault"
 }
 
-@test "a batch's script that never names its payloads is told that stdin cannot be read" {
-    put p_1.json
-    once 1 -b 10 in -c 'jq -c .'
-    has "$err" "standard input cannot be read" '"$@"'
-    lacks "$err" aside
-    has_feature INOTIFY || return 0
-    once 1 -b 10 --dead-letter dead in -c 'jq -c .'
-    script load <<<'cat "$HM_BATCH_PATH"; false'
-    once 6 -b 10 --dead-letter dead in -c load
-    lacks "$err" "standard input"
-}
-
 @test "a disk that is too full for a batch's list says that a plain run needs none" {
     need_namespaces
     mkdir small

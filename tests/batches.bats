@@ -171,6 +171,7 @@ curl -d @{} {}
 load --file={}
 -c 'cat "$1"'
 -c 'cat "${1}"'
+-c 'cat "$1" >>night-shift.log'
 --worker cat {}
 END
     once 2 -b 10001 in cat '{}'

@@ -1,43 +1,29 @@
 # Only a payload's own failure makes a dead letter, and only a real success lets an entry go.
 load support/helpers
 
-@test "braces that we do not replace halt the run before the first commit" {
-    mkdir out "o u t"
-    put p_1.json p_2.json
-    export OUT=$T/out HOME=$T
+@test "braces that stand for a file's name are refused before anything runs, with a way out" {
+    put p_1.json
     while read -r words; do
-        eval "once 1 --dead-letter dead in $words" </dev/null
-        has "$err" '{}' '$HM_PAYLOAD_NAME'
-        lacks "$err" aside
-        holds in p_1.json p_2.json
-        rm -f {.,out,"o u t"}/*'{}'*
+        eval "once 2 in $words" </dev/null
+        has "$err" '"$HM_PAYLOAD_NAME"'
+        [[ $words == -c* ]] && has "$err" '{""}' || has "$err" "-- before"
     done <<'END'
 cp {} out/{}
-tee out/{}
-cp {} "o u t/{}"
+mv {} "o u t/{}"
 dd of=out/{} status=none
+cp {} {}.bak
+cp {} 'out/{.}.bak'
+cp {} {/}
+cp {} {/.}.txt
 sh -c 'cat >out/{}.copy'
 -c 'gzip >out/{}.gz'
 -c 'cp "$1" "$OUT"/{}'
--c 'cp "$1" "${OUT}/{}"'
--c 'cp "$1" ~/out/{}'
--c 'cat > {}'
 END
-    once 0 in jq -Rc '{a: {}}'
-}
-
-@test "an old file named {} halts only a command that may write to it" {
-    put p_1.json
-    is_old() { (($(date +%s) > $(stat -c %Z '{}') + 2)); }
-    touch '{}' 'x{}'
-    await is_old
-    once 0 in jq -Rc '{a: .} | .b={} // {}'
-    printed '{"a":"p_1","b":{}}'
-    put p_2.json
-    once 1 in cp -n '{}' 'x{}'
-    once 1 in -c 'cp -n "$1" {}'
-    once 1 in sh -c 'cat >{}'
-    holds in p_2.json
+    holds in p_1.json
+    for words in "jq -R .?//{}" "sed s/{}/x/" "-- echo out/{}" '-c echo\ out/{\"\"}'; do
+        eval "exits 0 hm-consume --keep in $words"
+    done
+    printed 'out/{}'
 }
 
 @test "an empty or blank executable is status 126" {
@@ -210,18 +196,8 @@ os.execvp("hm-consume", ["hm-consume", "-1", "--dead-letter=dead", "--dead-lette
     logged p_1
 }
 
-@test "--keep removes nothing, so a file named {} does not halt it" {
-    put p_1.json
-    exits 0 hm-consume --keep in -c 'cat >{}'
-}
-
-@test "a script that names its payloads is not told about stdin, nor a lone payload about batches" {
+@test "a lone payload that times out is not told about batches" {
     put p_1.json
     once 1 -b 2 -t 50ms in -c 'linger busy "$@"'
-    lacks "$err" "standard input"
     has "$err" "set the entry aside"
-    once 1 -b 2 in -c 'exit 75'
-    lacks "$err" '"$@"'
-    once 1 -b 2 --poll in -c 'exit 1'
-    has "$err" "standard input cannot be read"
 }

@@ -84,7 +84,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 
 @test "braces become the path only as {}, -OPTION={} and TEXT@{}" {
     put p_1.json
-    once 0 in printf '%s\n' '{}' '--in={}' 'f=@{}' '@{}' 'a={}' '{}.out' 'x{}' '{"a":{}}'
+    once 0 in -- printf '%s\n' '{}' '--in={}' 'f=@{}' '@{}' 'a={}' '{}.out' 'x{}' '{"a":{}}'
     path=$T/in/p_1.json
     printed "$path" "--in=$path" "f=@$path" "@$path" 'a={}' '{}.out' 'x{}' '{"a":{}}'
 }
@@ -102,6 +102,9 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
     once 1 in -c 'false | cat'
     once 1 in -c 'echo "$HM_PAYLOD_ID"'
     once 1 in --shell 'false; true'
+    once 1 in -c 'load() { cat >/nowhere/x; echo ok; }; r=$(load)'
+    exits 0 hm-consume --keep in -c 'bash -ec "r=\$(false; true)"; echo $LINENO'
+    printed 1
     holds in p_1.json
     once 0 in -c 'echo {}'
     printed '{}'

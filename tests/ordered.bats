@@ -54,15 +54,16 @@ load support/helpers
 }
 
 @test "nor is it when a guard then halts the run" {
+    has_feature INOTIFY || return 0
     for order in --ordered --quiet; do
-        put p_1.json
-        once 1 -j 2 "$order" in -c 'cat; rm "$1"; touch {}'
+        put p_1.json p_2.json
+        once 1 -j 2 -b 2 "$order" in sh -c 'cat "$1"; rm "$1"' sh '{}'
         printed p_1
-        has "$err" '{}'
+        has "$err" "without opening"
         put p_1.json
-        once 1 -j 2 "$order" in -c 'cat; touch {}'
+        once 1 -j 2 -b 2 "$order" in sh -c 'cat "$1"' sh '{}'
         printed ""
-        holds in p_1.json
+        holds in p_1.json p_2.json
     done
 }
 

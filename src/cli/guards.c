@@ -36,17 +36,43 @@ static bool check_not_misplaced(const char *command, const char *word, struct ou
     return true;
 }
 
-static bool check_batch_script(const char *script, struct outcome *outcome)
+static bool has_shell_word(const char *script, const char *word)
 {
-    static const char *const signs_of_all[] = {"$@", "${@", "shift", "HM_BATCH_PATH"};
-    for (size_t i = 0; i < COUNT_OF(signs_of_all); i++) {
-        if (strstr(script, signs_of_all[i]))
+    static const char separators[] = " \t\n;&|(){}";
+    for (const char *at = script; (at = strstr(at, word)); at++) {
+        if ((at == script || strchr(separators, at[-1])) && strchr(separators, at[strlen(word)]))
             return true;
     }
-    return (!strstr(script, "$1") && !strstr(script, "${1")) ||
+    return false;
+}
+
+static bool check_batch_script(const char *script, struct outcome *outcome)
+{
+    bool takes_all = strstr(script, "$@") || strstr(script, "${@") ||
+                     strstr(script, "HM_BATCH_PATH") || has_shell_word(script, "shift");
+    return takes_all || (!strstr(script, "$1") && !strstr(script, "${1")) ||
            usage(
                outcome,
                "--batch: SCRIPT uses $1, which is only the first payload; they are all in \"$@\"");
+}
+
+/* As in out/{} and {.}, which other programs replace, but not as in jq's .a//{} or sed's s/{}/x/.
+ */
+static bool names_file_with_braces(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "/{}")); at++) {
+        if ((at == text || at[-1] != '/') && at[strlen("/{}")] != '/')
+            return true;
+    }
+    return strstr(text, "{.}") || strstr(text, "{/}") || strstr(text, "{/.}");
+}
+
+static bool refuse_braces(const char *where, const char *way_out, struct outcome *outcome)
+{
+    return usage(outcome,
+                 "the braces in %s are not replaced, so each payload would overwrite the last. "
+                 "Use \"$HM_PAYLOAD_NAME\" under -c. If they are meant as they stand, %s",
+                 where, way_out);
 }
 
 static bool check_batch_command(char *const *words, struct outcome *outcome)
@@ -79,6 +105,9 @@ static bool check_arguments(const struct settings *settings, struct outcome *out
         if (!settings->command_is_fenced &&
             !check_not_misplaced(settings->command[0], word, outcome))
             return false;
+        if (!settings->command_is_fenced &&
+            (names_file_with_braces(word) || text_starts_with(word, "{}.")))
+            return refuse_braces(word, "put -- before COMMAND", outcome);
         if (settings->worker && command_is_placeholder(word))
             return usage(outcome, "{} has no meaning with --worker: a worker reads each "
                                   "payloadPath from its standard input");
@@ -122,6 +151,8 @@ bool guards_check_words(const struct settings *settings, struct outcome *outcome
     const char *script = settings->script;
     if (script && !script[strspn(script, " \t\r\n")])
         return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
+    if (script && names_file_with_braces(script))
+        return refuse_braces("SCRIPT", "write {\"\"}", outcome);
     if ((selection_has_times(&settings->selection) || settings->selection.only) &&
         !settings->keep && !settings->dry_run)
         return usage(

@@ -35,8 +35,10 @@ static size_t size_of_word(const char *word)
     return strlen(word) + 1 + sizeof word;
 }
 
-static void wrap_script(struct command *command, char *script)
+static void wrap_script(struct command *command, const char *script)
 {
+    /* bash 3.2 lacks this option. On the same line, it leaves the script's line numbers alone. */
+    command->script = memory_format("shopt -s inherit_errexit 2>/dev/null || :; %s", script);
     /*
      * Started through ssh, bash would read its rc files even for -c. The word after the script
      * becomes $0, which bash puts before its own messages.
@@ -47,7 +49,7 @@ static void wrap_script(struct command *command, char *script)
                      "pipefail",
                      "-c",
                      "--",
-                     script,
+                     command->script,
                      "hm-consume -c",
                      command->mode == COMMAND_WORKER ? NULL : BRACES,
                      NULL};
@@ -70,7 +72,7 @@ static void inherit_environment(struct command *command)
     }
 }
 
-bool command_takes_path(const struct command *command, size_t index)
+static bool takes_path(const struct command *command, size_t index)
 {
     return index >= command->first_argument && command_is_placeholder(command->words[index]);
 }
@@ -86,12 +88,12 @@ static void measure(struct command *command)
         used += size_of_word(*setting);
     for (size_t i = 0; command->words[i]; i++) {
         used += size_of_word(command->words[i]);
-        command->placeholder_count += command_takes_path(command, i);
+        command->placeholder_count += takes_path(command, i);
     }
     command->room = used < (size_t)limit ? (size_t)limit - used : 0;
 }
 
-bool command_prepare(struct command *command, char *const *words, char *script,
+bool command_prepare(struct command *command, char *const *words, const char *script,
                      enum command_mode mode, struct outcome *outcome)
 {
     *command = (struct command){.mode = mode, .words = words, .first_argument = 1};
@@ -110,6 +112,7 @@ bool command_prepare(struct command *command, char *const *words, char *script,
 
 void command_free(struct command *command)
 {
+    free(command->script);
     free(command->program);
     free(command->envp);
 }
@@ -118,17 +121,6 @@ bool command_is_placeholder(const char *word)
 {
     return strcmp(word, BRACES) == 0 || text_ends_with(word, "@" BRACES) ||
            (word[0] == '-' && text_ends_with(word, "=" BRACES));
-}
-
-bool command_script_names_payloads(const char *script)
-{
-    static const char *const signs[] = {"$@",  "${@", "$*",   "${*",          "$1",
-                                        "${1", "${!", "for ", "HM_BATCH_PATH"};
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (strstr(script, signs[i]))
-            return true;
-    }
-    return false;
 }
 
 bool command_fits(const struct command *command, const char *path, size_t *used)
@@ -153,9 +145,9 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
     size_t most = count_words(command->words) + command->placeholder_count * count;
     char **next = command->argv = memory_zeroed(most + 1, sizeof(char *));
     for (size_t i = 0; command->words[i]; i++) {
-        if (!command_takes_path(command, i))
+        if (!takes_path(command, i))
             *next++ = substitute(command->words[i], NULL);
-        for (size_t j = 0; j < count && command_takes_path(command, i); j++)
+        for (size_t j = 0; j < count && takes_path(command, i); j++)
             *next++ = substitute(command->words[i], deliveries[j].payload->path);
     }
     command->shell_argv = memory_zeroed(most + 2, sizeof(char *));

@@ -27,13 +27,13 @@ struct command {
     char **envp;
 
     char *const *words;
-    char *script_words[10];
+    char *script, *script_words[10];
     size_t first_argument, placeholder_count, inherited_count;
     size_t room; /* for paths among the arguments, in bytes */
 };
 
-/* Takes either `words` or `script`, and keeps the pointer. Call command_free even on failure. */
-bool command_prepare(struct command *command, char *const *words, char *script,
+/* Takes either `words` or `script`, and keeps the former. Call command_free even on failure. */
+bool command_prepare(struct command *command, char *const *words, const char *script,
                      enum command_mode mode, struct outcome *outcome);
 void command_free(struct command *command);
 
@@ -50,11 +50,5 @@ bool command_fits(const struct command *command, const char *path, size_t *used)
 
 /* Returns true for an ARG whose closing {} becomes the payload's path. */
 bool command_is_placeholder(const char *word);
-
-/* Returns true if the command's word at that index is such an ARG. */
-bool command_takes_path(const struct command *command, size_t index);
-
-/* Returns true if the text of a SCRIPT refers to its arguments or to HM_BATCH_PATH. */
-bool command_script_names_payloads(const char *script);
 
 #endif

@@ -85,15 +85,6 @@ static enum presence worst_presence(const struct run *run, struct batch *batch)
     return worst;
 }
 
-/* Such a script probably expects its payload on standard input, as it would without --batch. */
-static bool ignores_its_batch(const struct run *run, const struct handler_result *result)
-{
-    const struct settings *settings = run->settings;
-    bool can_tell = run->handler_setup.open_watch.fd >= 0;
-    return settings->batch && settings->script &&
-           !command_script_names_payloads(settings->script) && !(can_tell && result->opened_last);
-}
-
 static void classify_failure(const struct run *run, struct handler_result *result)
 {
     struct outcome *outcome = &result->outcome;
@@ -104,20 +95,14 @@ static void classify_failure(const struct run *run, struct handler_result *resul
     }
     if (outcome_traits(outcome->kind)->next == NEXT_RETRY)
         output_explain_failure(&run->output, &run->handler_setup, result);
-    if (outcome->kind == OUTCOME_FAILED && ignores_its_batch(run, result)) {
-        outcome_append(
-            outcome,
-            "; it never names its payloads, and under --batch standard input cannot be read");
-        result->is_blameless |= !result->opened_last;
-    }
 }
 
 enum presence judge_result(struct run *run, struct batch *batch)
 {
     struct outcome *outcome = &batch->result.outcome;
     if (outcome->kind == OUTCOME_OK) {
-        if (batch->was_sent && check_batch_was_read(batch, outcome) && !run->settings->keep)
-            (void)braces_check(&run->braces, outcome);
+        if (batch->was_sent)
+            (void)check_batch_was_read(batch, outcome);
         return PRESENCE_INTACT;
     }
     /* All that we write for a handler lies in DIR, where the trash may be what is in the way. */
@@ -150,12 +135,10 @@ struct attempt judge_describe(const struct run *run, const struct batch *batch,
                             .ended_before_stop = batch->ended_before_stop};
 }
 
-static const char *find_next_step(const struct run *run, const struct batch *batch)
+static const char *find_next_step(const struct batch *batch)
 {
     if (batch->result.outcome.kind != OUTCOME_FAILED)
         return NULL;
-    if (ignores_its_batch(run, &batch->result))
-        return "Give the script's command \"$@\", and run again";
     return batch->count > 1 && batch->result.timed_out
                ? "Lower --batch or raise --timeout, and run again"
                : NULL;
@@ -165,7 +148,7 @@ void judge_explain_halt(struct run *run, struct batch *batch, enum decision deci
                         struct attempt *attempt)
 {
     struct outcome *outcome = &batch->result.outcome;
-    const char *next_step = find_next_step(run, batch);
+    const char *next_step = find_next_step(batch);
     attempt->is_blameless |= next_step || decision == DECIDE_HALT_AT_LIMIT;
     if (run->halt.kind == OUTCOME_OK) {
         run->halt.next_step = next_step;

@@ -8,7 +8,6 @@
 #define HM_LOOP_RUN_H
 
 #include "commit/output.h"
-#include "handler/braces.h"
 #include "loop/settings.h"
 #include "loop/window.h"
 #include "payload/prefetch.h"
@@ -38,7 +37,6 @@ struct run {
     struct handler *handlers, *handlers_end; /* none until DIR is ours */
     bool awaits_exit; /* the system has no room for another process until one of ours ends */
     struct deploy deploy;
-    struct braces braces;
     struct output output;
     struct dest archive, dead_letters;
     struct lock_wait lock_wait;
