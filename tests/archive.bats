@@ -289,3 +289,10 @@ paused_at() {
     once 4 -a link in note
     [[ ! -e absent && ! -e log ]]
 }
+
+@test "a new DEST is no more open than DIR, nor than the umask allows" {
+    chmod 751 in
+    (umask 077 && hm-consume -1 -a private/store --dead-letter dead in true)
+    (umask 002 && hm-consume -1 -a store in true)
+    same "$(stat -c %a private private/store dead store | words)" "700 700 700 751"
+}

@@ -60,3 +60,9 @@ load support/helpers
     printed p_20 p_3
     holds in p_1.json p_2.json p_2.xml
 }
+
+@test "a batch's list in TMPDIR is for us alone" {
+    put p_1.json
+    TMPDIR=$FAR exits 0 hm-consume --keep -b 2 in -c 'cat "$@"; stat -c "%a %n" "$HM_BATCH_PATH"'
+    has "$out" "600 $FAR/"
+}

@@ -22,7 +22,7 @@ bool create_is_refusal(int error)
            error == ENOSYS;
 }
 
-static bool copy_owner_and_mode(int fd, const struct stat *model)
+static bool copy_owner_and_mode(int fd, const struct stat *model, bool obeys_umask)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
@@ -30,6 +30,8 @@ static bool copy_owner_and_mode(int fd, const struct stat *model)
     uid_t owner = geteuid() == 0 ? model->st_uid : status.st_uid;
     mode_t mode =
         S_ISDIR(status.st_mode) ? (model->st_mode & 03777) | 0700 : (model->st_mode & 0666) | 0600;
+    if (obeys_umask)
+        mode &= status.st_mode | 07700;
     if ((status.st_uid != owner || status.st_gid != model->st_gid) &&
         fchown(fd, owner, model->st_gid) != 0) {
         if (!create_is_refusal(errno))
@@ -43,8 +45,8 @@ static bool copy_owner_and_mode(int fd, const struct stat *model)
     return (status.st_mode & 07777) == mode || fchmod(fd, mode) == 0 || create_is_refusal(errno);
 }
 
-bool create_directory_like(struct dir *dir, const struct dir *parent, const char *name,
-                           const struct stat *model, struct outcome *outcome)
+static bool make_directory(struct dir *dir, const struct dir *parent, const char *name,
+                           const struct stat *model, bool obeys_umask, struct outcome *outcome)
 {
     *dir = DIR_CLOSED;
     bool is_new = mkdirat(parent->fd, name, (model->st_mode & 07777) | 0700) == 0;
@@ -57,11 +59,17 @@ bool create_directory_like(struct dir *dir, const struct dir *parent, const char
     bool is_foreign = is_new && geteuid() != model->st_uid;
     if (dir_open(dir, parent, name, outcome) &&
         (!is_foreign || dir_is_empty(dir, &is_new, outcome)) &&
-        (!is_new || copy_owner_and_mode(dir->fd, model) ||
+        (!is_new || copy_owner_and_mode(dir->fd, model, obeys_umask) ||
          dir_fail(dir, NULL, "set the owner and mode of", outcome)))
         return true;
     dir_close(dir);
     return false;
+}
+
+bool create_directory_like(struct dir *dir, const struct dir *parent, const char *name,
+                           const struct stat *model, struct outcome *outcome)
+{
+    return make_directory(dir, parent, name, model, false, outcome);
 }
 
 bool create_directory(struct dir *dir, const struct dir *parent, const char *name,
@@ -81,8 +89,7 @@ bool create_path(struct dir *dir, const char *names, const struct stat *model,
     bool ok = true;
     for (char *name = strtok_r(copy, "/", &rest); ok && name; name = strtok_r(NULL, "/", &rest)) {
         struct dir parent = *dir;
-        ok =
-            create_directory_like(dir, &parent, name, model, outcome) && dir_sync(&parent, outcome);
+        ok = make_directory(dir, &parent, name, model, true, outcome) && dir_sync(&parent, outcome);
         dir_close(&parent);
     }
     free(copy);
@@ -96,7 +103,7 @@ static int make_file(const struct dir *parent, const char *name, const struct st
     if (!model && fstat(parent->fd, &parent_status) != 0)
         return -1;
     int fd = openat(parent->fd, name, FILE_FLAGS | O_CREAT | O_EXCL, 0600);
-    if (fd >= 0 && !copy_owner_and_mode(fd, model ? model : &parent_status))
+    if (fd >= 0 && !copy_owner_and_mode(fd, model ? model : &parent_status, false))
         fd_close(&fd);
     return fd;
 }
@@ -132,8 +139,12 @@ struct short_text create_new_name(void)
 
 int create_temporary(const struct dir *parent, const struct stat *model, char **path)
 {
-    *path = memory_format("%s/%s", parent->path, create_new_name().text);
-    return make_file(parent, parent->fd == AT_FDCWD ? *path : strrchr(*path, '/') + 1, model);
+    const struct stat ours_alone = {.st_uid = geteuid(), .st_gid = getegid()};
+    struct short_text name = create_new_name();
+    bool is_public = parent->fd == AT_FDCWD;
+    *path = memory_format("%s/%s", parent->path, name.text);
+    return make_file(parent, is_public ? *path : name.text,
+                     is_public || !model ? &ours_alone : model);
 }
 
 struct contents create_contents(const char *text)

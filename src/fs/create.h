@@ -15,7 +15,10 @@ bool create_directory(struct dir *dir, const struct dir *parent, const char *nam
 bool create_directory_like(struct dir *dir, const struct dir *parent, const char *name,
                            const struct stat *model, struct outcome *outcome);
 
-/* Creates each name of "/a/b" below *dir, durably, and leaves *dir open on the last. */
+/*
+ * Creates each name of "/a/b" below *dir, durably, and leaves *dir open on the last. These also
+ * obey the umask, since they lack the protection of the directories above the model.
+ */
 bool create_path(struct dir *dir, const char *names, const struct stat *model,
                  struct outcome *outcome);
 
@@ -42,7 +45,8 @@ struct short_text create_new_name(void);
 
 /*
  * Makes a file under a new name, or returns -1 with errno set. A directory whose fd is AT_FDCWD is
- * reached by its path. The caller frees *path, also on failure.
+ * reached by its path. There, or without a model, the file is ours alone. The caller frees *path,
+ * also on failure.
  */
 int create_temporary(const struct dir *parent, const struct stat *model, char **path);
 

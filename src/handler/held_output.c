@@ -40,9 +40,8 @@ void held_output_watch(struct held_output *output, struct waitset *waitset)
 
 static bool open_file(struct held_output *output)
 {
-    const struct stat ours_alone = {.st_uid = geteuid(), .st_gid = getegid()};
     char *path;
-    output->file = create_temporary(output->directory, &ours_alone, &path);
+    output->file = create_temporary(output->directory, NULL, &path);
     bool ok = output->file >= 0 && unlink(path) == 0;
     free(path);
     return ok;
