@@ -18,12 +18,12 @@ load support/helpers
     logged replay _offline -p p_1 replay _offline -p p_1
 }
 
-@test "so does the warning of an empty payload" {
+@test "so does an empty payload" {
     script hypermass <<<'echo "$*" >>"$T/log"'
     mkdir _254
     echo text >_254/p_1.json
     : >_254/p_2.json
-    once 0 _254 true
+    once 3 _254 true
     paste_advice
     logged replay _254 -p p_1
 }
@@ -117,7 +117,7 @@ load support/helpers
     need_namespaces
     mkdir small
     exits 0 unshare -rm bash -ec 'mount -t tmpfs -o size=100k none small
-        touch small/p_{1000..1999}.json
+        truncate -s 1 small/p_{1000..1999}.json
         hm-consume -1q -b 1000 small cat {} || hm-consume -1q small true'
     has "$err" "No space left" "a smaller --batch"
 }

@@ -20,7 +20,7 @@ sh -c 'cat >out/{}.copy'
 -c 'cp "$1" "$OUT"/{}'
 END
     holds in p_1.json
-    for words in "jq -R .?//{}" "sed s/{}/x/" "-- echo out/{}" '-c echo\ out/{\"\"}'; do
+    for words in "jq -R .[9:]//{}" "sed s/{}/x/" "-- echo out/{}" '-c echo\ out/{\"\"}'; do
         eval "exits 0 hm-consume --keep in $words"
     done
     printed 'out/{}'
@@ -83,18 +83,27 @@ print(subprocess.call([*run, "note; cat >&2"], stderr=writer))'
     holds in
 }
 
-@test "a stream's own json.gz is no by-product when a json has started after it" {
+@test "a stream's own json.gz that comes again after a json halts, until the state is removed" {
     put p_1.json.gz p_2.json
-    script flaky <<<'note; [[ $HM_PAYLOAD_ID == p_2 || -e mended || $HM_ATTEMPT == "$1" ]]'
-    once 0 -j 2 -r 1 --retry-delay 1ms in flaky 2
-    rm -r in/.hm-consume
-    put p_1.json.gz p_2.json
-    once 1 -j 2 in flaky never
-    touch mended
-    once 0 in flaky
-    holds in
-    put p_3.json
-    once 3 in gzip '{}'
+    once 0 in true
+    put p_1.json.gz
+    once 3 in true
+    rm in/.hm-consume/state
+    once 0 in true
+}
+
+@test "what is named after a payload's id is a by-product on each run, also after a batch" {
+    for options in --delete "-b 3" "-j 3"; do
+        put p_{1..3}.json
+        for _ in 1 2; do
+            # shellcheck disable=SC2086
+            once 3 $options in -c 'for path; do sort "$path" >"${path%.*}_clean.csv"; done'
+            has "$err" by-product _clean.csv
+        done
+        not compgen -G 'in/*clean_clean*'
+        [[ -e in/p_1_clean.csv ]]
+        rm -r in/p_* in/.hm-consume
+    done
 }
 
 @test "--keep delivers what looks like a by-product, but does not chase its own" {

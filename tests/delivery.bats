@@ -31,7 +31,7 @@ load support/helpers
 @test "order is by byte, under C and under en_US.UTF-8" {
     [[ -e /usr/share/i18n/locales/en_US ]] || unavailable locales
     localedef -i en_US -f UTF-8 "$T/en_US.UTF-8"
-    ordered=(p_-z p_1 p_B p_Z p__a p_a p_a-b p_aB p_ab p_é)
+    ordered=(p_-z p_1 p_B p_Z p__a p_a p_a1b p_aB p_ab p_é)
     # The locale is in force, and does sort these otherwise.
     [[ $(printf '%s\n' "${ordered[@]}" | env LOCPATH="$T" LC_ALL=en_US.UTF-8 sort | words) != "${ordered[*]}" ]]
     for locale in C en_US.UTF-8; do
@@ -54,6 +54,7 @@ load support/helpers
 
 @test "the command that a halt prints sets just that entry aside, whatever its name" {
     for name in p_1.json "p_1 it's \$(touch pwned).json" $'p_1\n\e[2J\xff.json'; do
+        rm -rf in/.hm-consume
         put "$name" p_2.json
         once 1 in false
         lacks "$err" $'\e'
@@ -79,13 +80,15 @@ load support/helpers
     holds in p_1.json
 }
 
-@test "an empty payload is delivered with a warning, which --quiet drops" {
-    : >in/p_1.json
-    once 0 in note
-    has "$err" "warning: p_1.json" empty
-    : >in/p_2.json
-    once 0 --quiet in note
-    same "$err" ""
+@test "an empty payload is damaged, unless its metadata says so or --no-verify is given" {
+    : | tee in/p_1.json empty.json
+    hm-feed --folder --id p_2 in empty.json
+    mkdir in/p_3
+    : >in/p_3/payload.json
+    once 3 in note
+    has "$err" p_1.json empty --no-verify
+    once 0 --no-verify --count 1 in note
+    once 3 in note
     logged p_1 p_2
 }
 

@@ -219,6 +219,12 @@ END
     put p_1.json p_2.json
     once 0 -j 2 in -c 'cp "$1" "$1.tmp"; cat "$1.tmp"; rm "$1.tmp"'
     same "$(sort <<<"$out" | words)" "p_1 p_2"
+    put p_3.json
+    start --once -j 2 in -c 'cp "$1" "${1%.*}-tmp"; gate; rm "${1%.*}-tmp"'
+    await_file at.p_3
+    await status_is '.pending == 2 and .state == "working"'
+    touch go
+    ends 0
 }
 
 # Holds p_1's handler until hm-consume has opened p_2's payload ahead of its turn.

@@ -72,7 +72,7 @@ start_unread() { "${starter:-start}" "$@" {reader}<&-; }
 @test "after 30 s without progress it warns once and goes on, until the pipe is next empty" {
     put p_1.json p_2.json
     hold_stdout
-    starter=start_warped start_unread -i 20ms -t 5 in cat
+    starter=start_warped start_unread --no-verify -i 20ms -t 5 in cat
     await state_is waiting
     skip_ahead 20
     read -r -N 1 -u "$reader"

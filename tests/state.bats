@@ -21,7 +21,7 @@ load support/helpers
     mkdir dead
     touch dead/p_1.json
     python3 "$SUPPORT/state_v1.py" in --activity "$T/dead"
-    put p_3.json.gz p_5.json
+    put p_3.json p_5.json
     status_is '.state == "halted" and .deadLetters == 1 and .lastFailure.stderr == "no such table\n"'
     status_is '.lastSuccess == {payloadId: "p_4", time: "2026-10-08T14:02:10.000Z"}'
     once 0 in cat
@@ -51,13 +51,4 @@ load support/helpers
         once 0 in cat
         same "$err" ""
     done
-}
-
-@test "a garbled activity file is named, since a replay may then be taken for a by-product" {
-    put p_1.json.gz p_2.json
-    once 0 in true
-    sed -i s/p_1.json/p_X.json/ in/.hm-consume/activity
-    put p_1.json.gz
-    once 3 in true
-    has "$err" "$T/in/.hm-consume/activity was unreadable" by-product
 }

@@ -36,10 +36,9 @@ static enum likeness liken_to_sound(const struct payload *ours, const struct nam
 {
     const struct payload *theirs = namesake->payload;
     if (!namesake->has_same_bytes) {
-        /* A power cut can leave a file empty or short, which only metadata could rule out. */
+        /* A power cut can leave a file short, which only metadata could rule out. */
         bool seems_cut_short = is_prefix && !ours->metadata.has_bytes_count && !ours->metadata.hash;
-        bool theirs_is_better = theirs->file_status.st_size > 0 && (!is_sound || seems_cut_short);
-        return theirs_is_better ? NAMESAKE_SOUNDER : NAMESAKE_DIFFERENT;
+        return !is_sound || seems_cut_short ? NAMESAKE_SOUNDER : NAMESAKE_DIFFERENT;
     }
     if (!payload_has_metadata(ours) || payload_has_metadata(theirs))
         return NAMESAKE_DUPLICATE;

@@ -32,8 +32,8 @@ const char *admit_next_name(struct run *run)
         arrivals_pop(&run->arrivals);
     }
     /*
-     * A name with the same id as an entry under way may be that handler's temporary file, so it
-     * waits until the handler has ended.
+     * A name that starts with the id of an entry under way may be that handler's temporary file, so
+     * it waits until the handler has ended.
      */
     bool may_enter =
         name && run->admitted < run->settings->count && !window_has_id(&run->window, name);
@@ -65,18 +65,6 @@ static bool has_room(const struct run *run)
     return payload_descriptors() + 2 <= run->descriptor_room;
 }
 
-static bool extends_earlier_name(const struct run *run, const char *name)
-{
-    char original[NAME_SIZE];
-    text_copy(original, sizeof original, name);
-    for (size_t length = strlen(original); length-- > 0;) {
-        original[length] = '\0';
-        if (queue_contains(&run->arrivals.popped, original) && name_extends(name, original))
-            return true;
-    }
-    return false;
-}
-
 /*
  * --keep removes nothing, so older files are safe to deliver. It must only avoid delivering what
  * its own handler has made.
@@ -88,8 +76,9 @@ static void check_byproduct(const struct run *run, const struct payload *payload
     if (keeps && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
         return;
     history_check_byproduct(&run->state.history, payload, outcome);
-    if (keeps && outcome->kind == OUTCOME_OK && extends_earlier_name(run, payload->name))
-        payload_report_byproduct(payload, payload->file, outcome);
+    if (keeps && outcome->kind == OUTCOME_OK &&
+        history_extends_any(&run->arrivals.popped, payload->name))
+        payload_report_byproduct(payload->home, payload->name, outcome);
 }
 
 /* An entry that cannot share a handler with those before it ends the batch, and is opened again. */

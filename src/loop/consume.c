@@ -287,7 +287,8 @@ static void flush_and_free(struct loop *loop)
     trash_start_last_round(trash);
     while (!thread_pool_wait(&trash->keeper, CLOSING_PAUSE))
         trash->tidy.hurry = !may_wait_on(loop, clock_now() - began);
-    if (!trash->flush.has_failed)
+    /* Under --sync, the commit that needed the flush has reported it. */
+    if (!trash->flush.has_failed || loop->run.settings->sync)
         return;
     struct outcome outcome;
     run_halt(&loop->run, &trash->flush.failure);

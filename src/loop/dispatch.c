@@ -18,26 +18,12 @@
 /* Few enough that a thousand jobs cannot delay a signal or a deadline. */
 #define STARTS_PER_PASS 8
 
-static void warn_of_emptiness(const struct run *run, const struct payload *payload)
-{
-    char *replay = run_replay_command(run, payload);
-    message_warn("%s: the payload is empty, which a power cut can cause; delivering it%s",
-                 payload->name,
-                 replay ? ". Once it has left DIR, this fetches it again, with all after it:" : "");
-    if (replay && !run->settings->quiet)
-        message_command(replay);
-    free(replay);
-}
-
 static void warn_of_doubts(const struct run *run, const struct payload *payload)
 {
     const char *algorithm = payload->metadata.hash_algorithm;
     if (payload->hash_check == HASH_ALGORITHM_UNKNOWN)
         message_warn("%s: unknown hash algorithm \"%.100s\"; delivering the payload unchecked",
                      payload->name, algorithm ? algorithm : "");
-    bool meant_empty = payload->metadata.has_bytes_count && payload->metadata.bytes_count == 0;
-    if (payload->file_status.st_size == 0 && !meant_empty)
-        warn_of_emptiness(run, payload);
     if (name_compare_ids(payload->name, run->last_started) == 0 &&
         strcmp(payload->name, run->last_started) != 0)
         message_warn("%s has the same id as %s, so that id is delivered twice", payload->name,
@@ -49,18 +35,15 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
 {
     struct history *history = &run->state.history;
     struct delivery *deliveries = memory_alloc(batch->count * sizeof *deliveries);
-    bool has_new_extension = false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct payload *payload = batch->entries[i].payload;
         warn_of_doubts(run, payload);
         deliveries[i] = (struct delivery){.payload = payload,
                                           .attempt = batch->attempt,
                                           .redelivered = history_may_have_seen(history, payload)};
-        has_new_extension |= history_note_start(history, payload);
+        history_note_start(history, payload);
         text_copy(run->last_started, sizeof run->last_started, payload->name);
     }
-    if (has_new_extension)
-        state_save_extensions(&run->state);
     return deliveries;
 }
 

@@ -140,6 +140,16 @@ void run_record_failure(struct run *run, struct batch *batch)
     state_save_failure(&run->state, &batch->failure, batch->stderr_text);
 }
 
+/* Returns a command that fetches this payload again, or NULL if we cannot tell. */
+static char *replay_command(const struct run *run, const struct payload *payload)
+{
+    const char *before = run->state.history.highest_id;
+    if (name_compare_ids(before, payload->name) >= 0)
+        before = run->state.success_id;
+    bool is_known = *before && name_compare_ids(before, payload->name) < 0;
+    return is_known ? advice_replay(run->spool, payload, before) : NULL;
+}
+
 void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
 {
     const struct outcome *outcome = &batch->result.outcome;
@@ -152,7 +162,7 @@ void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
     halt->count = batch->count;
     halt->is_suspect = is_suspect;
     halt->may_be_fetched = outcome_traits(outcome->kind)->can_be_fetched;
-    halt->replay = halt->may_be_fetched ? run_replay_command(run, payload) : NULL;
+    halt->replay = halt->may_be_fetched ? replay_command(run, payload) : NULL;
     run_record_failure(run, batch);
 
     /* If the entry has gone already, the halt shows until the next run. */
@@ -178,15 +188,6 @@ void run_forget_entry(struct run *run, const char *name)
             return;
         }
     }
-}
-
-char *run_replay_command(const struct run *run, const struct payload *payload)
-{
-    const char *before = run->state.history.highest_id;
-    if (name_compare_ids(before, payload->name) >= 0)
-        before = run->state.success_id;
-    bool is_known = *before && name_compare_ids(before, payload->name) < 0;
-    return is_known ? advice_replay(run->spool, payload, before) : NULL;
 }
 
 static void run_task(void *argument)

@@ -74,12 +74,6 @@ void run_record_failure(struct run *run, struct batch *batch);
 void run_forget_entry(struct run *run, const char *name);
 
 /*
- * Returns a command that fetches this payload again, or NULL if we cannot tell. The caller frees
- * it.
- */
-char *run_replay_command(const struct run *run, const struct payload *payload);
-
-/*
  * Puts the batch in that state, and has a thread call `task`. Until that has returned, is_on_thread
  * is set.
  */

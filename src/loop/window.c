@@ -2,6 +2,7 @@
 
 #include "loop/window.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,11 +87,19 @@ bool window_has_id(const struct window *window, const char *name)
 {
     char id[NAME_SIZE + 1];
     name_id(name, id);
-    if (queue_contains(&window->names, id))
-        return true;
-    memcpy(id + strlen(id), ".", sizeof ".");
-    const char *next = queue_after(&window->names, id);
-    return next && text_starts_with(next, id);
+    for (size_t length = strlen(id); window->names.length > 0 && length > strlen(ENTRY_PREFIX);
+         length--) {
+        if (isalnum((unsigned char)name[length]))
+            continue;
+        id[length] = '\0';
+        if (queue_contains(&window->names, id))
+            return true;
+        memcpy(id + length, ".", sizeof ".");
+        const char *next = queue_after(&window->names, id);
+        if (next && text_starts_with(next, id))
+            return true;
+    }
+    return false;
 }
 
 bool window_has_state(const struct window *window, enum batch_state state)

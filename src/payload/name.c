@@ -55,11 +55,3 @@ bool name_extends(const char *name, const char *original)
     unsigned char next = (unsigned char)extension[strlen(stem)];
     return next && !isalnum(next);
 }
-
-bool name_has_double_extension(const char *name)
-{
-    const char *extension = name_extension(name);
-    while (isalnum((unsigned char)*extension))
-        extension++;
-    return *extension != '\0';
-}

@@ -33,7 +33,4 @@ int name_compare_ids(const char *first, const char *second);
  */
 bool name_extends(const char *name, const char *original);
 
-/* Returns true if its extension could be another one plus a suffix. */
-bool name_has_double_extension(const char *name);
-
 #endif

@@ -43,12 +43,11 @@ static bool find_candidates(const struct payload *payload, struct candidates *fo
     return ok;
 }
 
-bool payload_report_byproduct(const struct payload *payload, const char *name,
-                              struct outcome *outcome)
+bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome)
 {
     return outcome_fail(outcome, OUTCOME_BYPRODUCT,
                         "%s/%s looks like no payload, but like some program's by-product",
-                        payload->is_folder ? payload->folder.path : payload->home->path, name);
+                        dir->path, name);
 }
 
 /* Without metadata.json, the names alone must tell which file is the payload. */
@@ -332,7 +331,8 @@ static bool check_no_new_byproduct(const struct payload *payload, struct outcome
     struct candidates found;
     return payload->byproduct ||
            (find_candidates(payload, &found, outcome) &&
-            (found.count == 0 || payload_report_byproduct(payload, found.names[0], outcome)));
+            (found.count == 0 ||
+             payload_report_byproduct(&payload->folder, found.names[0], outcome)));
 }
 
 enum presence payload_presence(const struct payload *payload, struct outcome *outcome)

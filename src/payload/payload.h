@@ -78,9 +78,8 @@ bool payload_has_metadata(const struct payload *payload);
 /* Returns the time in metadata.json or, if there is none that parses, the entry's mtime. */
 nanos payload_published(const struct payload *payload);
 
-/* Sets OUTCOME_BYPRODUCT for the file of that name beside the payload, and returns false. */
-bool payload_report_byproduct(const struct payload *payload, const char *name,
-                              struct outcome *outcome);
+/* Sets OUTCOME_BYPRODUCT for that name, and returns false. */
+bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome);
 
 /*
  * For use before its handler. Returns true if the entry is exactly as it was when opened, and false

@@ -55,6 +55,10 @@ void verify_start(struct verify *verify, struct payload *payload, struct outcome
         outcome_fail(outcome, OUTCOME_MISMATCH,
                      "size mismatch: %s has %" PRId64 " bytes, but " METADATA_FILE " says %" PRId64,
                      payload->file, size, metadata->bytes_count);
+    } else if (size == 0 && !metadata->has_bytes_count) {
+        outcome_fail(
+            outcome, OUTCOME_MISMATCH,
+            "the payload is empty: Hypermass publishes none, but a power cut can make one");
     } else if (metadata->hash) {
         const char *name = metadata->hash_algorithm ? metadata->hash_algorithm : "";
         choose_algorithm(verify, name);

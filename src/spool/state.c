@@ -27,11 +27,8 @@
 
 #define PHASE_RECORD 0
 #define HALT_RECORD 1
-#define EXTENSIONS_RECORD 2
 
-_Static_assert(offsetof(struct history, double_extensions) + RECORD_NUMBER_ROOM <= RECORD_ROOM,
-               "a history fits");
-_Static_assert((HISTORY_EXTENSIONS * NAME_SIZE) <= RECORD_ROOM, "the extensions fit");
+_Static_assert(sizeof(struct history) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a history fits");
 _Static_assert(sizeof(struct failure) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a failure fits");
 
 const char *state_phase_name(enum phase phase)
@@ -171,10 +168,6 @@ static bool load_activity(struct state *state, struct outcome *outcome)
 {
     struct record record;
     bool ok = spool_open_file(state->spool, "activity", &state->activity.fd, outcome);
-    ok &= read_record(&state->activity, EXTENSIONS_RECORD, HISTORY_EXTENSIONS, &record, outcome);
-    for (size_t i = 0; i < HISTORY_EXTENSIONS; i++)
-        text_copy(state->history.double_extensions[i], NAME_SIZE, record.fields[i]);
-
     ok &= read_record(&state->activity, HALT_RECORD, 4, &record, outcome);
     load_failure(&state->halt, record.fields);
     state->halt_is_suspect = record_number(record.fields[3], 1) == 1;
@@ -227,14 +220,6 @@ bool state_sync(const struct state *state, struct outcome *outcome)
     return fd_sync(state->main.fd) || outcome_errno(outcome, "cannot sync %s", state->main.path);
 }
 
-void state_save_extensions(struct state *state)
-{
-    const char *fields[HISTORY_EXTENSIONS];
-    for (size_t i = 0; i < HISTORY_EXTENSIONS; i++)
-        fields[i] = state->history.double_extensions[i];
-    write_activity(state, EXTENSIONS_RECORD, fields, HISTORY_EXTENSIONS);
-}
-
 static bool write_failure(const struct state *state, struct outcome *outcome)
 {
     const struct failure *failure = &state->failure;
@@ -282,10 +267,6 @@ bool state_forget_entry(struct state *state, const char *name, struct outcome *o
 static bool mend(struct state *state, struct outcome *outcome)
 {
     if (state->activity.is_garbled) {
-        message_warn("%s was unreadable in part; a replay of a name like ID.json.gz may be taken "
-                     "for a by-product",
-                     state->activity.path);
-        state_save_extensions(state);
         state_save_halt(state, &state->halt, state->halt_is_suspect);
         state->save_at = 0;
     }

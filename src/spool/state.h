@@ -6,7 +6,6 @@
  *                    each further record: one handler
  *     activity       record 0: the phase, a retry's attempt and time, a success's id and time
  *                    record 1: a halt's entry, reason and time, and 1 if the entry is suspect
- *                    record 2: the history's double extensions
  *     stderr         the end of what the last failure's handler wrote; empty if it was not captured
  *     dead-letters   the path of the dead-letter directory that was given last
  *
@@ -88,10 +87,8 @@ bool state_read_handler(struct state *state, size_t number, struct handler_recor
 /* Returns the place where that handler writes its record. */
 struct record_slot state_handler_slot(const struct state *state, size_t number);
 
-/* The first leaves out the double extensions, which seldom change. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
 bool state_sync(const struct state *state, struct outcome *outcome);
-void state_save_extensions(struct state *state);
 
 void state_save_failure(struct state *state, const struct failure *failure,
                         struct contents stderr_text);

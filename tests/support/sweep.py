@@ -357,7 +357,7 @@ def strike(scenario, call, number, error):
     if error and struck and "reboot" in scenario and "boot_id" in struck[1]:
         return struck, None
     try:
-        if error and struck and struck[0] == "!syncfs" and "dead" not in scenario and status:
+        if error and struck and struck[0] == "!syncfs" and not re.search("dead|sync", scenario):
             assert entries(trial.dir) == trial.sent, "an entry went although its flush failed"
         if not struck:
             assert status in (0, 6), f"status {status} without a strike"
