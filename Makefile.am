@@ -40,7 +40,6 @@ hm_consume_SOURCES = \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
-	src/spool/events.c src/spool/events.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
 	src/spool/history.c src/spool/history.h \
@@ -68,6 +67,7 @@ hm_consume_SOURCES = \
 	src/payload/verify.c src/payload/verify.h \
 	src/fs/create.c src/fs/create.h \
 	src/fs/dir.c src/fs/dir.h \
+	src/fs/events.c src/fs/events.h \
 	src/fs/record.c src/fs/record.h \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \

@@ -31,6 +31,9 @@ AC_CHECK_FUNCS([renameat2 renameatx_np syncfs sync_file_range])
 # A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
 AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
 AC_CHECK_HEADERS([sys/statfs.h])
+AC_CHECK_FUNCS([statx])
+AC_CHECK_DECL([F_SETLEASE], [AC_DEFINE([HAVE_LEASES], [1], [Define to ask whether a file has a writer.])],
+  [], [[#include <fcntl.h>]])
 AC_CHECK_MEMBERS([struct statx.stx_mnt_id], [], [], [[#include <sys/stat.h>]])
 
 AC_ARG_ENABLE([inotify],

@@ -15,30 +15,150 @@ setup_load() {
 
 saved() { same "$(words saved)" "$*"; }
 
-# Lets the second pass for which a changed file must stay as it is.
+# Lets the time pass for which we wait for a file.
 is_done() {
-    skip_ahead 1
+    skip_ahead 5
     is_dead "$pid"
 }
 
-@test "an attempt whose script was written in place is void, and spends no retry" {
-    for command in ./load "bash -e load"; do
-        setup_load
-        # shellcheck disable=SC2086
-        start_warped --once --dead-letter dead in $command
-        await_file at.p_1
-        cp new load
-        touch go
-        await is_done
-        ends 0
+# deployed_by SCRIPT COMMAND...: runs that in the middle of an attempt.
+deployed_by() {
+    rm -f go at.p_1 saved load*
+    setup_load
+    start --once --dead-letter dead in "${@:2}"
+    await_file at.p_1
+    eval "$1"
+    touch go
+    ends 0
+    holds dead
+}
+
+@test "an attempt whose script was written does not count, and spends no retry, however it is started" {
+    while read -ra command; do
+        deployed_by 'cp new load' "${command[@]}" </dev/null
         has "$(<run.err)" "load changed while it ran"
         same "$(tail -n 1 saved)" newer:1
-        holds dead
-        rm go at.p_1 saved
+    done <<'END'
+./load
+bash -e load
+bash -euo pipefail load
+env bash load
+env -u A B=1 bash load
+env A=1 ./load
+END
+}
+
+@test "so it is for interpreters whose options take values" {
+    echo 'BEGIN { system("gate") }' >load.awk
+    echo 'import os; os.system("gate")' >load.py
+    for command in "awk -v x=1 -f load.awk" "python3 -W ignore load.py"; do
+        put p_1.json
+        # shellcheck disable=SC2086
+        start --once in $command
+        await_file at.p_1
+        echo >>"${command##* }"
+        touch go
+        ends 0
+        logged p_1 p_1
+        rm go at.p_1 log
     done
 }
 
-@test "a void attempt's held output is dropped, whatever its status" {
+@test "and when the name has been replaced since, or the old times put back" {
+    has_feature INOTIFY || return 0
+    for how in 'cp new load; sed -i s/x/x/ load' 'cp -p load load.old; cp new load; mv load.old load' \
+        'cp -p load load.old; cp -p load.old load' 'install new load' 'cp -p --remove-destination new load'; do
+        deployed_by "$how" bash load
+        has "$(<run.err)" "load changed while it ran"
+    done
+}
+
+@test "without events, a write still shows after the name has been replaced" {
+    has_feature SYS_STATFS_H || return 0
+    deployed_by 'cp new load; sed -i s/x/x/ load' --poll bash load
+    has "$(<run.err)" "load changed while it ran"
+}
+
+@test "a file that is renamed into place, or only gets another mode or link, repeats nothing" {
+    for how in 'mv new load' 'cp new load.tmp; mv load.tmp load' 'chmod 700 load' 'ln load load.link' \
+        "chown $EUID load"; do
+        deployed_by "$how" ./load
+        saved old:1
+        same "$(<run.err)" ""
+    done
+}
+
+@test "the rest of a batch comes again, though one of its entries was removed" {
+    put p_{1..3}.json
+    script load <<<'cat "$@"; [[ -e again ]] || { touch again; rm "$2"; echo >>"$0"; }'
+    once 0 -b 3 in load '{}'
+    printed p_1 p_2 p_3 p_1 p_3
+}
+
+@test "a file that the handler writes is not taken for its script" {
+    touch 1 out
+    while read -r words; do
+        put p_1.json
+        eval "once 0 in $words" </dev/null
+        same "$err" ""
+    done <<'END'
+awk 1
+sh -c 'cat >>"$0"' out
+bash -ec 'cat >>"$0"' out
+awk -v to=out 'BEGIN { print >>ARGV[1]; exit }' out
+python3 -c 'import sys; open(sys.argv[1], "a").write("x")' out
+perl -e 'open F, ">>", shift; print F 1' out
+env A=1 tee -a out
+END
+}
+
+@test "a script that is still being written at the start is waited for" {
+    has_feature LEASES || return 0
+    for start in "" "true"; do
+        put p_1.json
+        exec 4>load
+        printf %s "$start" >&4
+        start --once in sh load 4>&-
+        await state_is waiting 4>&-
+        holds in p_1.json
+        printf '\nnote\n' >&4
+        exec 4>&-
+        ends 0
+    done
+    logged p_1 p_1
+}
+
+@test "one that stays open is run after a minute, with one warning" {
+    has_feature LEASES || return 0
+    put p_1.json p_2.json
+    exec 4>load
+    echo note >&4
+    start_warped --once in sh load 4>&-
+    await is_done
+    ends 0
+    logged p_1 p_2
+    same "$(grep -c "open for writing" run.err)" 1
+}
+
+@test "where no lease can tell, events show that it is open" {
+    need_root
+    has_feature INOTIFY || return 0
+    put p_1.json
+    unprivileged
+    echo note >load
+    spawn run "${user[@]}" hm-consume -i 20ms --count 2 in sh load
+    await holds in
+    exec 4>load
+    echo true >&4
+    put p_2.json 4>&-
+    await state_is waiting 4>&-
+    echo note >&4
+    exec 4>&-
+    ends 0
+    logged p_1 p_2
+}
+
+@test "such an attempt's held output is dropped, whatever its status" {
     for status in 0 1; do
         put p_1.json
         script load <<<"echo old; script=\$0; exec sh -c 'echo echo new >\$0; exit $status' \$script"
@@ -47,31 +167,6 @@ is_done() {
         await is_done
         ends 0
         same "$(<run.out)" new
-    done
-}
-
-@test "a file that was written earlier and is renamed into place voids nothing" {
-    setup_load
-    touch -d '-1 hour' new
-    await eval '(($(date +%s) > $(stat -c %Z new)))'
-    start --once in ./load
-    await_file at.p_1
-    mv new load
-    touch go
-    ends 0
-    saved old:1
-    same "$(<run.err)" ""
-}
-
-@test "a file that is written afresh in the attempt's first second voids it" {
-    for how in install "cp -p --remove-destination"; do
-        [[ $how == install ]] || has_feature STRUCT_STATX_STX_MNT_ID || continue
-        put p_1.json
-        script new <<<'echo new'
-        touch -d '-1 hour' bin/new
-        script load <<<"exec $how bin/new bin/load"
-        once 0 in load
-        printed new
     done
 }
 
@@ -110,7 +205,7 @@ END
     same "$(<run.err)" ""
 }
 
-@test "after ten seconds of that it halts, and makes no dead letter" {
+@test "after a while of that it halts, and makes no dead letter" {
     while read -r status command damage; do
         rm -f in/p_*
         script load <<<note
@@ -162,7 +257,7 @@ END
     same "$(grep -c "seems to rewrite" run.err)" 1
 }
 
-@test "an attempt is not void if its handler took the payload away" {
+@test "an attempt counts if its handler took the payload away" {
     put p_1.json
     script load <<<'cat; rm "$HM_PAYLOAD_PATH"; echo >>"$0"'
     once 0 -j 2 in load

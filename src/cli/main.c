@@ -50,10 +50,10 @@ static enum command_mode command_mode(const struct settings *settings)
 static enum exit_status deliver(const struct settings *settings, struct spool *spool)
 {
     struct outcome outcome;
-    struct command command;
-    bool ok = command_prepare(&command, settings->command, settings->script, command_mode(settings),
-                              &outcome) &&
-              signals_start(&outcome);
+    struct command command = {0};
+    bool ok =
+        signals_start(&outcome) && command_prepare(&command, settings->command, settings->script,
+                                                   command_mode(settings), &outcome);
     enum exit_status status = ok ? consume(settings, spool, &command) : report(&outcome);
     command_free(&command);
     return status;

@@ -26,20 +26,20 @@
 #define MAGIC_ZFS 0x2fc12fc1
 
 /* Returns 0 if we cannot tell. */
-static uint32_t magic_of(const struct dir *dir)
+static uint32_t magic_of(int fd)
 {
 #ifdef HAVE_SYS_STATFS_H
     struct statfs status;
-    if (fstatfs(dir->fd, &status) == 0)
+    if (fstatfs(fd, &status) == 0)
         return (uint32_t)status.f_type;
 #endif
-    (void)dir;
+    (void)fd;
     return 0;
 }
 
-enum volume volume_of(const struct dir *dir)
+enum volume volume_of(int fd)
 {
-    switch (magic_of(dir)) {
+    switch (magic_of(fd)) {
     case MAGIC_BTRFS:
     case MAGIC_EXT4:
     case MAGIC_F2FS:
@@ -54,6 +54,19 @@ enum volume volume_of(const struct dir *dir)
     default:
         return VOLUME_OTHER;
     }
+}
+
+enum writers volume_writers(int fd, enum volume volume)
+{
+#ifdef HAVE_LEASES
+    /* A read lease is refused while there is a writer. A share refuses it for other reasons too. */
+    if (volume == VOLUME_LOCAL && fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+        return fcntl(fd, F_SETLEASE, F_UNLCK) == 0 ? WRITERS_NONE : WRITERS_UNKNOWN;
+    if (volume == VOLUME_LOCAL && errno == EAGAIN)
+        return WRITERS_SOME;
+#endif
+    (void)fd, (void)volume;
+    return WRITERS_UNKNOWN;
 }
 
 /* Before Linux 5.8, syncfs reported no errors. */
@@ -73,7 +86,7 @@ static bool reports_errors(void)
 
 bool volume_honours_flush(const struct dir *dir)
 {
-    uint32_t magic = magic_of(dir);
+    uint32_t magic = magic_of(dir->fd);
     return (magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_BTRFS) && reports_errors();
 }
 
@@ -102,7 +115,7 @@ bool volume_start_writing(int fd)
 
 void volume_refresh(const struct dir *dir, const char *name)
 {
-#ifdef HAVE_STRUCT_STATX_STX_MNT_ID
+#ifdef HAVE_STATX
     struct statx details;
     (void)statx(dir->fd, name ? name : ".", AT_STATX_FORCE_SYNC | AT_SYMLINK_NOFOLLOW,
                 STATX_BASIC_STATS, &details);
@@ -113,7 +126,7 @@ void volume_refresh(const struct dir *dir, const char *name)
 
 void volume_close_promptly(int fd)
 {
-    /* The client never puts off the close of a file whose locks anyone has asked about. */
+    /* The client closes a file at once if anyone has asked about its locks, unless under nobrl. */
     struct flock query = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
     (void)fcntl(fd, F_GETLK, &query);
 }

@@ -10,7 +10,17 @@ enum volume {
     VOLUME_OTHER, /* or we cannot tell */
 };
 
-enum volume volume_of(const struct dir *dir);
+enum volume volume_of(int fd);
+
+enum writers {
+    WRITERS_UNKNOWN,
+    WRITERS_NONE,
+    WRITERS_SOME,
+};
+
+/* Finds whether anyone has the file open for writing. Only Linux tells, on a local disk, to its
+ * owner. */
+enum writers volume_writers(int fd, enum volume volume);
 
 /* Returns true if volume_flush reaches this filesystem's disk, and reports its errors. */
 bool volume_honours_flush(const struct dir *dir);

@@ -4,143 +4,165 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "fs/events.h"
 #include "handler/program.h"
+#include "util/fd.h"
+#include "util/message.h"
+#include "util/text.h"
 
-/* A writer is taken to have finished once it has paused for this long. */
-#define QUIET_TIME SECOND
+#define UNUSABLE_PATIENCE (10 * SECOND)
+#define WRITER_PATIENCE MINUTE
+#define LOOK_INTERVAL (20 * MILLISECOND)
 
-#define PATIENCE (10 * SECOND)
-#define LOOK_INTERVAL (50 * MILLISECOND)
-
-/* A file that we cannot examine gets all zeroes, and errno is set. */
-static bool examine(const char *path, struct stat *status)
+void deploy_init(struct deploy *deploy, const struct command *command, bool uses_events)
 {
-    if (stat(path, status) == 0)
-        return true;
-    *status = (struct stat){0};
-    return false;
+    *deploy = (struct deploy){
+        .uses_events = uses_events, .events = -1, .unusable_since = NEVER, .busy_since = NEVER};
+    const char *paths[] = {command->program, command->script_file};
+    for (size_t i = 0; command->mode != COMMAND_WORKER && i < 2 && paths[i]; i++)
+        deploy->files[deploy->count++] = (struct handler_file){.path = paths[i], .fd = -1};
 }
 
-void deploy_ignore(struct deploy *deploy)
+void deploy_end(struct deploy *deploy)
 {
-    *deploy = (struct deploy){.unusable_since = NEVER, .busy_since = NEVER};
+    while (deploy->count > 0)
+        fd_close(&deploy->files[--deploy->count].fd);
+    fd_close(&deploy->events);
 }
 
-void deploy_init(struct deploy *deploy, const struct command *command)
+static void note_write(struct deploy *deploy, const struct handler_file *file)
 {
-    deploy_ignore(deploy);
-    if (command->mode == COMMAND_WORKER)
-        return;
-    deploy->paths[0] = command->program;
-    deploy->paths[1] = command->script_file;
-    for (size_t i = 0; i < DEPLOY_FILES && deploy->paths[i]; i++)
-        (void)examine(deploy->paths[i], &deploy->last.files[i]);
+    deploy->writes++;
+    deploy->last_written = file->path;
 }
 
-/* A change that is older than the quiet time, and that we see only now, causes no wait. */
-static void await_quiet(struct deploy *deploy, const struct stat *status)
+static void note_event(void *context, struct event event)
 {
-    nanos age = clock_wall() - clock_from_timespec(status->st_ctim);
-    nanos quiet_at = clock_now() + QUIET_TIME - (age > 0 ? age : 0);
-    if (quiet_at > deploy->quiet_at)
-        deploy->quiet_at = quiet_at;
+    struct deploy *deploy = context;
+    for (struct handler_file *file = deploy->files; file < deploy->files + deploy->count; file++) {
+        if (event.watch != file->watch || !event.name || strcmp(event.name, file->name) != 0)
+            continue;
+        file->is_being_written = !event.is_close;
+        if (!event.is_close)
+            note_write(deploy, file);
+    }
 }
 
-/* Fails if that file cannot be run as it is now. */
-static bool look_at(struct deploy *deploy, size_t index, struct outcome *outcome)
+/* Without a watch we only see less. A binary needs none, as the system lets nobody write it while
+ * it runs. */
+static void follow(struct deploy *deploy, struct handler_file *file)
 {
-    const char *path = deploy->paths[index];
+    fd_close(&file->fd);
+    file->fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    file->volume = volume_of(file->fd);
+    /* On a share, an open file can keep the deploy from replacing it. */
+    if (file->volume != VOLUME_LOCAL)
+        fd_close(&file->fd);
+    bool is_binary =
+        file == deploy->files && !program_is_shell_script(file->path) && file->status.st_size > 0;
+    char *real = deploy->uses_events && !is_binary ? realpath(file->path, NULL) : NULL;
+    if (real && deploy->events < 0)
+        deploy->events = events_open();
+    if (real) {
+        text_copy(file->name, sizeof file->name, strrchr(real, '/') + 1);
+        file->watch = events_watch(deploy->events, dirname(real), WATCH_WRITES);
+    }
+    free(real);
+}
+
+static bool has_writer(const struct handler_file *file)
+{
+    enum writers writers = volume_writers(file->fd, file->volume);
+    return writers == WRITERS_UNKNOWN ? file->is_being_written : writers == WRITERS_SOME;
+}
+
+/* Returns whether the name exists. */
+static bool look_at(struct deploy *deploy, struct handler_file *file)
+{
+    struct stat held;
     struct stat now;
-    bool exists = examine(path, &now);
-    bool has_changed = !dir_is_unchanged(&now, &deploy->last.files[index]);
-    deploy->last.files[index] = now;
-    if (!exists)
-        return program_refuse(path, errno, outcome);
-    if (has_changed)
-        await_quiet(deploy, &now);
-    return (!has_changed && deploy->unusable_since == NEVER) ||
-           program_check(path, index == 0, outcome);
+    if (file->fd >= 0 && fstat(file->fd, &held) == 0 && !dir_same_contents(&held, &file->status)) {
+        note_write(deploy, file);
+        file->status = held;
+    }
+    if (stat(file->path, &now) != 0)
+        return false;
+    bool is_new = !dir_same_inode(&now, &file->status);
+    bool was_written = !is_new && !dir_same_contents(&now, &file->status);
+    file->status = now;
+    if (is_new)
+        follow(deploy, file);
+    /* A file that was renamed into place is whole, but install writes it under its name. */
+    if (was_written || (is_new && (now.st_size == 0 || has_writer(file))))
+        note_write(deploy, file);
+    return true;
 }
 
 /* Starts the count if need be, and returns true until it has run out. */
-static bool has_patience(nanos *since)
+static bool has_patience(nanos *since, nanos patience)
 {
     if (*since == NEVER)
         *since = clock_now();
-    return clock_now() - *since < PATIENCE;
+    return clock_now() - *since < patience;
+}
+
+static bool waits_for_writer(struct deploy *deploy, const char *path)
+{
+    if (has_patience(&deploy->busy_since, WRITER_PATIENCE))
+        return true;
+    if (!deploy->has_given_up)
+        message_warn("%s has been open for writing for a minute; it is run as it is", path);
+    deploy->has_given_up = true;
+    return false;
 }
 
 bool deploy_check(struct deploy *deploy, struct waitset *waitset, struct outcome *outcome)
 {
+    const char *busy = NULL;
     bool is_usable = true;
-    deploy->last.time = clock_of_files();
-    for (size_t i = 0; is_usable && i < DEPLOY_FILES && deploy->paths[i]; i++)
-        is_usable = look_at(deploy, i, outcome);
-    if (is_usable)
+    (void)events_read(deploy->events, note_event, deploy);
+    for (size_t i = 0; i < deploy->count; i++) {
+        struct handler_file *file = &deploy->files[i];
+        if (look_at(deploy, file) && has_writer(file))
+            busy = file->path;
+        is_usable =
+            is_usable && program_check(file->path, i == 0, outcome) &&
+            (file->status.st_size > 0 ||
+             outcome_fail(outcome, OUTCOME_CANNOT_RUN, "cannot run %s: it is empty", file->path));
+    }
+    deploy->is_waiting = (busy && waits_for_writer(deploy, busy)) || clock_now() < deploy->retry_at;
+    if (!busy && !deploy->retry_at) {
+        deploy->busy_since = NEVER;
+        deploy->has_given_up = false;
+    }
+    if (is_usable || deploy->is_waiting)
         deploy->unusable_since = NEVER;
-    deploy->is_waiting = !is_usable || clock_now() < deploy->quiet_at;
+    bool ok =
+        is_usable || deploy->is_waiting || has_patience(&deploy->unusable_since, UNUSABLE_PATIENCE);
+    deploy->is_waiting |= !is_usable;
     if (deploy->is_waiting)
         waitset_until(waitset, clock_now() + LOOK_INTERVAL);
-    return is_usable || has_patience(&deploy->unusable_since);
+    return ok;
 }
 
 bool deploy_awaits_writer(struct deploy *deploy, const struct outcome *ending)
 {
-    if (ending->error != ETXTBSY || !deploy->paths[0]) {
-        deploy->busy_since = NEVER;
-        return false;
+    bool is_busy = ending->error == ETXTBSY && deploy->count > 0;
+    deploy->retry_at = is_busy ? clock_now() + LOOK_INTERVAL : 0;
+    return is_busy && has_patience(&deploy->busy_since, WRITER_PATIENCE);
+}
+
+const char *deploy_changed_file(struct deploy *deploy, int64_t writes, bool has_failed)
+{
+    (void)events_read(deploy->events, note_event, deploy);
+    for (size_t i = 0; i < deploy->count; i++) {
+        /* A file that has been removed does no harm to a handler that had opened it. */
+        if (!look_at(deploy, &deploy->files[i]) && has_failed)
+            return deploy->files[i].path;
     }
-    if (deploy->quiet_at < clock_now() + LOOK_INTERVAL)
-        deploy->quiet_at = clock_now() + LOOK_INTERVAL;
-    return has_patience(&deploy->busy_since);
-}
-
-/* Returns when the file was created, or 0 if the system does not tell. */
-static nanos birth_of(const char *path)
-{
-#ifdef HAVE_STRUCT_STATX_STX_MNT_ID
-    struct statx details;
-    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &details) == 0 && (details.stx_mask & STATX_BTIME))
-        return details.stx_btime.tv_sec * SECOND + details.stx_btime.tv_nsec;
-#endif
-    (void)path;
-    return 0;
-}
-
-static bool is_in_first_second(nanos stamp, nanos start)
-{
-    /* Some filesystems keep only whole seconds, or only even ones. */
-    nanos rounding = stamp % SECOND == 0 ? COARSEST_TIMESTAMP_TICK : 0;
-    return stamp >= start - rounding && stamp <= start + QUIET_TIME;
-}
-
-static bool spoils(const char *path, const struct stat *before, nanos start, bool has_failed)
-{
-    struct stat now;
-    /* A file that has been removed does no harm to a handler that had opened it. */
-    if (!examine(path, &now))
-        return has_failed || errno != ENOENT;
-    if (dir_is_unchanged(&now, before))
-        return false;
-    /* A new file can get the number of the inode that it replaces. */
-    nanos born = birth_of(path);
-    if (dir_same_inode(&now, before) && born < start)
-        return true;
-    /*
-     * install, and mv from another filesystem, remove the old file and then write the new one. A
-     * handler that was just starting may have read half of it. mv sets the mtime back afterwards.
-     */
-    return is_in_first_second(clock_from_timespec(now.st_mtim), start) ||
-           is_in_first_second(born, start);
-}
-
-const char *deploy_find_spoiler(const struct deploy *deploy, const struct deploy_snapshot *start,
-                                bool has_failed)
-{
-    for (size_t i = 0; i < DEPLOY_FILES && deploy->paths[i]; i++) {
-        if (spoils(deploy->paths[i], &start->files[i], start->time, has_failed))
-            return deploy->paths[i];
-    }
-    return NULL;
+    return deploy->count > 0 && deploy->writes != writes ? deploy->last_written : NULL;
 }

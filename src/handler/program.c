@@ -9,11 +9,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fs/volume.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
 
 #define FIRST_LINE_SIZE 256
+
+/* The well-known interpreters. A filter takes its program from a file only after -f. */
+#define SHELLS " ash bash csh dash fish ksh mksh sh tcsh zsh "
+#define FILTERS " awk gawk jq mawk sed "
+#define INTERPRETERS                                                                               \
+    " Rscript bun groovy java julia lua luajit mono node nodejs perl php pwsh pypy python ruby "   \
+    "tclsh "
+
+static bool has_writer(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool has = volume_writers(fd, volume_of(fd)) == WRITERS_SOME;
+    fd_close(&fd);
+    return has;
+}
 
 /* Returns 0, or the errno that execve would give. */
 static int check_runnable(const char *path, int mode)
@@ -23,7 +39,7 @@ static int check_runnable(const char *path, int mode)
         return errno;
     if (!S_ISREG(status.st_mode))
         return EISDIR;
-    return status.st_size == 0 ? ENOEXEC : 0;
+    return status.st_size == 0 && !has_writer(path) ? ENOEXEC : 0;
 }
 
 bool program_is_shell_script(const char *path)
@@ -38,7 +54,8 @@ bool program_is_shell_script(const char *path)
     return !is_binary && !is_blank;
 }
 
-bool program_refuse(const char *path, int error, struct outcome *outcome)
+/* Sets the outcome for a file that cannot be run because of `error`, and returns false. */
+static bool refuse(const char *path, int error, struct outcome *outcome)
 {
     bool missing = error == ENOENT || error == ENOTDIR;
     outcome_fail(outcome, missing ? OUTCOME_NOT_FOUND : OUTCOME_CANNOT_RUN, "cannot run %s: %s",
@@ -54,37 +71,56 @@ bool program_refuse(const char *path, int error, struct outcome *outcome)
 bool program_check(const char *path, bool is_program, struct outcome *outcome)
 {
     int error = check_runnable(path, is_program ? X_OK : F_OK);
-    return error == 0 || program_refuse(path, error, outcome);
+    return error == 0 || refuse(path, error, outcome);
 }
 
-static bool is_interpreter(const char *command)
+/* A version may follow the name, as in python3.12. */
+static bool is_one_of(const char *command, const char *names)
 {
-    static const char *const names[] = {
-        "Rscript", "ash",    "awk",  "bash", "bun",    "csh",  "dash", "fish",
-        "gawk",    "groovy", "java", "jq",   "julia",  "ksh",  "lua",  "luajit",
-        "mawk",    "mksh",   "mono", "node", "nodejs", "perl", "php",  "pwsh",
-        "pypy",    "python", "ruby", "sh",   "tclsh",  "tcsh", "zsh"};
     const char *slash = strrchr(command, '/');
     const char *name = slash ? slash + 1 : command;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        /* A version may follow, as in python3.12. */
-        const char *rest = text_starts_with(name, names[i]) ? name + strlen(names[i]) : "-";
-        if (!rest[strspn(rest, "0123456789.")])
-            return true;
-    }
-    return false;
+    char *word = memory_format(" %.*s ", (int)strcspn(name, "0123456789"), name);
+    bool is_listed = strstr(names, word) &&
+                     !name[strlen(word) - 2 + strspn(name + strlen(word) - 2, "0123456789.")];
+    free(word);
+    return is_listed;
+}
+
+static bool is_file(const char *word)
+{
+    struct stat status;
+    return stat(word, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Returns true for a word like -c or -ne, which ends in one of those letters. */
+static bool is_option(const char *word, const char *letters)
+{
+    return word[0] == '-' && word[1] && word[1] != '-' && strchr(letters, word[strlen(word) - 1]);
 }
 
 const char *program_find_script(char *const *words)
 {
-    struct stat status;
-    char *const *word = words + 1;
-    while (*word && **word == '-')
-        word++;
-    /* A word of several lines is a program's text, as after sh -c. */
-    bool is_script = is_interpreter(words[0]) && *word && !strchr(*word, '\n') &&
-                     stat(*word, &status) == 0 && S_ISREG(status.st_mode);
-    return is_script ? *word : NULL;
+    if (is_one_of(*words, " env ")) {
+        while (*++words && !is_one_of(*words, SHELLS FILTERS INTERPRETERS)) {
+            if (**words != '-' && !strchr(*words, '=') && !is_option(words[-1], "uC"))
+                return strchr(*words, '/') && is_file(*words) ? *words : NULL;
+        }
+        return *words ? program_find_script(words) : NULL;
+    }
+    bool is_filter = is_one_of(*words, FILTERS);
+    bool is_shell = is_one_of(*words, SHELLS);
+    if (!is_filter && !is_shell && !is_one_of(*words, INTERPRETERS))
+        return NULL;
+    while (*++words) {
+        /* The program's text follows, so any file after it is the handler's to write. */
+        if (!is_filter &&
+            (is_option(*words, is_shell ? "c" : "ceEm") || strcmp(*words, "--eval") == 0))
+            return NULL;
+        if (is_file(*words) &&
+            (!is_filter || is_option(words[-1], "f") || strcmp(words[-1], "--from-file") == 0))
+            return *words;
+    }
+    return NULL;
 }
 
 static char *search(const char *name, const char *directories, struct outcome *outcome)
@@ -106,7 +142,7 @@ static char *search(const char *name, const char *directories, struct outcome *o
         }
         /* A directory that we may not search holds no command of ours. */
         if ((error == EACCES && access(path, F_OK) == 0) || error == ENOEXEC)
-            program_refuse(path, error, outcome);
+            refuse(path, error, outcome);
         free(path);
         directory += length;
         if (!*directory)
@@ -166,7 +202,7 @@ void program_explain_exec(const char *path, int error, struct outcome *outcome)
         return;
     }
     if (check_runnable(path, X_OK) != 0 || (error != ENOENT && error != EACCES)) {
-        program_refuse(path, error, outcome);
+        refuse(path, error, outcome);
         return;
     }
 

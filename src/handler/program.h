@@ -10,11 +10,8 @@ char *program_find(const char *name, struct outcome *outcome);
 /* If the command is a well-known interpreter and a script, returns the script's word, else NULL. */
 const char *program_find_script(char *const *words);
 
-/* Fails if the file is missing or empty or, for a program, if it may not be run. */
+/* Fails if the file is missing, or empty with no writer or, for a program, if it may not be run. */
 bool program_check(const char *path, bool is_program, struct outcome *outcome);
-
-/* Sets the outcome for a file that cannot be run because of `error`, and returns false. */
-bool program_refuse(const char *path, int error, struct outcome *outcome);
 
 /*
  * Returns true if a file that execve does not recognise may be given to /bin/sh. A binary one may

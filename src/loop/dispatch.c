@@ -58,7 +58,7 @@ static bool handler_may_start(struct run *run)
 static void send_to(struct run *run, struct batch *batch, struct handler *handler)
 {
     struct delivery *deliveries = announce(run, batch);
-    batch->handler_files = run->deploy.last;
+    batch->deploy_writes = run->deploy.writes;
     if (message_stalled_for() < MESSAGE_PATIENCE)
         (void)message_flush(MESSAGE_PATIENCE);
     batch->was_sent = state_save_history(&run->state, &batch->result.outcome);

@@ -7,21 +7,21 @@
 #include "util/message.h"
 
 /* After this many in a row, the handler is taken to rewrite its own file. */
-#define MOST_VOIDS 3
+#define MOST_DISCARDED 3
 
-static bool any_removed(const struct batch *batch, bool if_unclear)
+static size_t count_removed(const struct batch *batch, bool if_unclear)
 {
+    size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, OUTCOME_IGNORED);
-        if (presence_is_removed(presence) || (presence == PRESENCE_UNCLEAR && if_unclear))
-            return true;
+        count += presence_is_removed(presence) || (presence == PRESENCE_UNCLEAR && if_unclear);
     }
-    return false;
+    return count;
 }
 
 bool judge_any_removed(const struct batch *batch)
 {
-    return any_removed(batch, true);
+    return count_removed(batch, true) > 0;
 }
 
 void judge_handler_files(struct run *run, struct batch *batch)
@@ -32,16 +32,17 @@ void judge_handler_files(struct run *run, struct batch *batch)
         return;
     }
     const char *path =
-        deploy_find_spoiler(&run->deploy, &batch->handler_files, outcome->kind != OUTCOME_OK);
-    /* A payload that the handler has removed cannot be delivered again. */
-    bool is_void = path && outcome->kind != OUTCOME_STOPPED && !any_removed(batch, false);
-    batch->voids = is_void ? batch->voids + 1 : 0;
-    if (batch->voids == MOST_VOIDS) {
+        deploy_changed_file(&run->deploy, batch->deploy_writes, outcome->kind != OUTCOME_OK);
+    /* Payloads that the handler has removed cannot be delivered again. */
+    bool is_discarded =
+        path && outcome->kind != OUTCOME_STOPPED && count_removed(batch, false) < batch->count;
+    batch->discarded_attempts = is_discarded ? batch->discarded_attempts + 1 : 0;
+    if (batch->discarded_attempts == MOST_DISCARDED) {
         message_warn("%s changes during every attempt, so the handler seems to rewrite it; from "
                      "now on its results count all the same",
                      path);
-        deploy_ignore(&run->deploy);
-    } else if (is_void) {
+        deploy_end(&run->deploy);
+    } else if (is_discarded) {
         message_warn("%s: %s changed while it ran, so that attempt does not count",
                      batch_label(batch).text, path);
         outcome_fail(outcome, OUTCOME_NOT_DELIVERED, "%s changed while it ran", path);

@@ -71,7 +71,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
     state_init(&run->state, spool);
     prefetch_init(&run->prefetch, &spool->dir, spool->volume, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
-    deploy_init(&run->deploy, command);
+    deploy_init(&run->deploy, command, !settings->poll);
     trash_init(&run->trash, spool,
                (struct trash_setup){.archive = settings->archive_path,
                                     .is_flushed = settings->sync || settings->no_sync});
@@ -99,6 +99,7 @@ void run_free(struct run *run)
     free(run->handlers);
     free(run->halt.replay);
     open_watch_free(&run->handler_setup.open_watch);
+    deploy_end(&run->deploy);
     waitset_free(&run->waitset);
     prefetch_free(&run->prefetch);
     arrivals_free(&run->arrivals);

@@ -55,8 +55,8 @@ struct batch {
     enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
-    int voids; /* attempts in a row that a change of the handler has spoiled */
-    struct deploy_snapshot handler_files; /* at the start of this attempt */
+    int discarded_attempts; /* in a row, because the handler's file was written */
+    int64_t deploy_writes;  /* at the start of this attempt */
     nanos started;
     nanos retry_at;   /* 0 unless it waits out a delay */
     nanos retry_time; /* the same by the wall clock */

@@ -3,11 +3,14 @@
 #include "spool/arrivals.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "fs/events.h"
 #include "payload/name.h"
-#include "spool/events.h"
 #include "util/fd.h"
+#include "util/memory.h"
+#include "util/message.h"
 #include "util/text.h"
 
 /* Reading this many names takes a few milliseconds. */
@@ -30,6 +33,26 @@ static void add(struct arrivals *arrivals, const char *name)
     queue_add(is_in_range ? &arrivals->waiting : &arrivals->out_of_range, name);
 }
 
+/*
+ * Events only save time, since listings find all the rest. While we hold DIR open, its removal
+ * sends no event, but that of the lock inside it does.
+ */
+static int watch(const struct spool *spool)
+{
+    char *lock = memory_format("%s/" SPOOL_LOCK_PATH, spool->dir.path);
+    int fd = events_open();
+    bool ok = fd >= 0 && events_watch(fd, spool->dir.path, WATCH_ARRIVALS) >= 0 &&
+              (spool->lock < 0 || events_watch(fd, lock, WATCH_REMOVAL) >= 0);
+    if (!ok && errno != ENOSYS)
+        message_warn(
+            "cannot watch %s: %s; polling instead. Raise the fs.inotify limits, or add --poll",
+            spool->dir.path, strerror(errno));
+    if (!ok)
+        fd_close(&fd);
+    free(lock);
+    return fd;
+}
+
 void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
                     struct arrivals_setup setup)
 {
@@ -37,7 +60,7 @@ void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
     *arrivals = (struct arrivals){.spool = spool,
                                   .setup = setup,
                                   .looks_like_spool = setup.is_archive,
-                                  .events = setup.use_events && !only ? events_open(spool) : -1};
+                                  .events = setup.use_events && !only ? watch(spool) : -1};
     if (!only)
         return;
     arrivals->state = ARRIVALS_KNOWN;
@@ -144,9 +167,11 @@ static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
     return (arrivals->listing = dir_list(dir, outcome)) != NULL;
 }
 
-static void note_event(void *context, const char *name)
+static void note_event(void *context, struct event event)
 {
     struct arrivals *arrivals = context;
+    const char *name = event.name;
+    /* Events were lost, or DIR or the lock has changed. Listing again checks on both. */
     if (!name) {
         arrivals->state = ARRIVALS_LOST;
     } else if (arrivals->state == ARRIVALS_KNOWN && is_wanted(arrivals, name)) {
@@ -159,8 +184,7 @@ static void note_event(void *context, const char *name)
 /* During a listing the events stay unread, and are added to its result afterwards. */
 static bool read_events(struct arrivals *arrivals, struct outcome *outcome)
 {
-    return arrivals->events < 0 || arrivals->listing ||
-           events_read(arrivals->events, note_event, arrivals) ||
+    return arrivals->listing || events_read(arrivals->events, note_event, arrivals) ||
            dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
 }
 

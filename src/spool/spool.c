@@ -29,7 +29,7 @@ bool spool_open(struct spool *spool, const char *path, struct outcome *outcome)
     bool ok = dir_open_path(&spool->dir, absolute, outcome) &&
               dir_stat(&spool->dir, NULL, &spool->status, outcome);
     free(absolute);
-    spool->volume = ok ? volume_of(&spool->dir) : VOLUME_OTHER;
+    spool->volume = ok ? volume_of(spool->dir.fd) : VOLUME_OTHER;
     return ok;
 }
 

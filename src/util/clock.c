@@ -37,15 +37,6 @@ nanos clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
-nanos clock_of_files(void)
-{
-#ifdef CLOCK_REALTIME_COARSE
-    return read_clock(CLOCK_REALTIME_COARSE);
-#else
-    return clock_wall();
-#endif
-}
-
 nanos clock_uptime(void)
 {
 #ifdef HAVE_PROCFS

@@ -25,8 +25,6 @@ struct short_text {
 
 nanos clock_now(void);
 nanos clock_wall(void);
-/* Returns a time that is not after the timestamp of any file that is written from now on. */
-nanos clock_of_files(void);
 /* Returns the time since boot, by the same clock that gives a process its start time. */
 nanos clock_uptime(void);
 

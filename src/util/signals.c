@@ -38,7 +38,10 @@ static void post_if_ours(int number)
         post(number);
 }
 
-/* The call that raised the signal fails with EPIPE or EFBIG, and is reported there. */
+/*
+ * A call that raises one of these fails with EPIPE or EFBIG, and is reported there. SIGIO comes if
+ * a writer opens a file in the instant for which we hold a lease on it.
+ */
 static void ignore_signal(int number)
 {
     (void)number;
@@ -61,6 +64,7 @@ bool signals_start(struct outcome *outcome)
     owner = getpid();
     bool ok = fd_pipe(ends, PIPE_READ) && fcntl(ends[PIPE_WRITE], F_SETFL, O_NONBLOCK) == 0 &&
               catch_signal(SIGCHLD, post, false) && catch_signal(SIGPIPE, ignore_signal, false) &&
+              catch_signal(SIGIO, ignore_signal, true) &&
               catch_signal(SIGXFSZ, ignore_signal, true) &&
               catch_signal(SIGCONT, post_if_ours, true);
     for (size_t i = 0; ok && i < COUNT_OF(stoppers); i++)
