@@ -24,7 +24,6 @@ hm_consume_SOURCES = \
 	src/report/progress.c src/report/progress.h \
 	src/report/status.c src/report/status.h \
 	src/report/survey.c src/report/survey.h \
-	src/report/table.c src/report/table.h \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
@@ -59,6 +58,7 @@ hm_consume_SOURCES = \
 	src/handler/session.c src/handler/session.h \
 	src/handler/stderr_tail.c src/handler/stderr_tail.h \
 	src/handler/worker.c src/handler/worker.h \
+	src/payload/link.c src/payload/link.h \
 	src/payload/metadata.c src/payload/metadata.h \
 	src/payload/name.c src/payload/name.h \
 	src/payload/payload.c src/payload/payload.h \

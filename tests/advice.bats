@@ -32,7 +32,7 @@ load support/helpers
     put_folder p_1
     : >in/p_1/payload.json
     once 3 in true
-    has "$err" "id of the payload before"
+    has "$err" "id of the payload before" allowance
     same "$(grep -c '^    ' <<<"$err")" 1
 }
 

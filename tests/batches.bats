@@ -45,7 +45,9 @@ batches() {
 @test "the list holds what a worker would be sent, and the other variables are unset" {
     put p_1.json
     put_folder p_2
-    exits 0 hm-consume --keep --worker in -c 'tee requests | relay true'
+    once 0 --worker in -c 'tee requests | relay true'
+    hm-consume --redo 1h in
+    rm in/.hm-consume/state
     HM_PAYLOAD_ID=outer once 0 -b 5 in -c 'cmp requests "$HM_BATCH_PATH"; env'
     same "$(grep -v '^HM_\(TEST\|BUILD\|BATCH_PATH\)' <<<"$out" | grep ^HM_ | sort | words)" \
         "HM_ATTEMPT=1 HM_BATCH_SIZE=2"

@@ -199,8 +199,8 @@ os.execvp("hm-consume", ["hm-consume", "-1", "--dead-letter=dead", "--dead-lette
 @test "a failure that leaves a by-product is no dead letter, and names it" {
     put_folder p_1
     once 1 --dead-letter dead in -c 'touch "$1.gz"; false'
-    has "$err" "; and $T/in/p_1/payload.json.gz"
-    rm in/p_1/payload.json.gz
+    has "$err" "; and $T/in/p_1/p_1.json.gz"
+    rm in/p_1/p_1.json.gz
     once 3 in -c 'note; touch "$1.gz"'
     logged p_1
 }

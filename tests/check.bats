@@ -36,7 +36,7 @@ let_time_pass() {
     exits 1 hm-consume --check bare
     has "$out" "wrong directory?"
     exits 0 hm-consume --status bare
-    has "$err" "wrong directory?"
+    has "$out$err" Attention "wrong directory?"
     once 0 bare true
     is_well bare
 }
@@ -56,11 +56,46 @@ let_time_pass() {
     is_well "--check=$(($(date +%s%3N) - $(date -d "$last" +%s%3N) + 900))ms" in
 }
 
-@test "a replay between two runs of cron marks the stream for --status, but not for --check" {
+@test "a replay between two runs of cron marks the stream for neither --status nor --check" {
     put p_1.json
     touch -d '-3 days' in/p_1.json
-    status_is .needsPerson
+    status_is '.needsPerson == false'
     is_well in
+}
+
+@test "a stream that retries for ever stays marked, whatever moves its entry's ctime" {
+    put_folder p_1
+    INJECT_WALL=-7200 start_warped -r forever --retry-delay 1h in false
+    await state_is retrying
+    chown -R $EUID in
+    exits 1 hm-consume --check in
+    has "$out" retrying stuck
+    status_is .needsPerson
+}
+
+@test "an archive is never stuck, unless something consumes it" {
+    put p_1.json
+    once 0 -a store in true
+    at_time 7200 0 --check store
+    once 0 -d --after p_1 store true
+    at_time 7200 1 --check store
+}
+
+@test "a doubt marks a stream: dead letters that cannot be read, or a link that leads nowhere" {
+    mkdir -p all/a/.hypermass
+    ln -s "$T/unmounted" all/b
+    exits 1 hm-consume --check all
+    has "$out" "! b" "No such file"
+    once 0 --dead-letter dead in true
+    unprivileged
+    chmod 0 dead
+    exits 1 "${user[@]}" hm-consume --check in
+    has "$out" "dead letters cannot be read"
+}
+
+@test "a name is never cut out of our own message" {
+    exits 1 hm-consume --check 'nope;x'
+    has "$out" "! nope;x" "No such file"
 }
 
 @test "a directory of streams stands for them, and is the default" {

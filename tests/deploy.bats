@@ -263,3 +263,10 @@ END
     once 0 -j 2 in load
     same "$out$err" p_1
 }
+
+@test "what such a batch printed under --jobs is passed on if a payload has gone with it" {
+    put p_{1..3}.json
+    script load <<<'cat "$@"; [[ -e again ]] || { touch again; rm "$2"; echo >>"$0"; }'
+    once 0 -b 3 -j 2 in load '{}'
+    printed p_1 p_2 p_3 p_1 p_3
+}

@@ -190,7 +190,7 @@ END
 @test "a further payload file in a folder halts, whether seen after the handler or before" {
     put_folder p_1
     for _ in 1 2; do
-        once 3 --dead-letter dead in -c 'note; cat >"$1.out"'
+        once 3 -a store --dead-letter dead in -c 'note; cat >"${1%/*}/payload.json.out"'
         has "$err" by-product "$T/in/p_1/payload.json.out"
     done
     logged p_1
@@ -201,7 +201,7 @@ END
 @test "gzip on an old folder's payload is caught too, and its product is not removed" {
     mkdir in/p_1
     echo old >in/p_1/payload.json
-    once 3 in gzip '{}'
+    once 3 in -c 'gzip -f "${1%/*}/payload.json"'
     once 3 in note
     has "$err" by-product payload.json.gz
     [[ ! -e log && -e in/p_1/payload.json.gz ]]
@@ -287,4 +287,47 @@ opened_ahead() {
             >in/p_1/metadata.json
         damaged "${pair#*|}"
     done
+}
+
+@test "a payload that is still being written is waited for, at the start too, and ends a batch" {
+    has_feature LEASES || return 0
+    for options in --delete "-b 5"; do
+        put p_0.json
+        exec 4>in/p_1.csv
+        echo a >&4
+        # shellcheck disable=SC2086
+        start --count 3 $options in cat '{}' 4>&-
+        await holds in p_1.csv 4>&-
+        await state_is waiting 4>&-
+        echo b >&4
+        exec 4>in/p_2.csv
+        await holds in p_2.csv 4>&-
+        await state_is waiting 4>&-
+        echo c >&4
+        exec 4>&-
+        ends 0
+        same "$(words run.out)$(<run.err)" "p_0 a b c"
+    done
+}
+
+@test "one that stays open is taken once it has not changed for a minute" {
+    has_feature LEASES || return 0
+    exec 4>in/p_1.csv
+    echo a >&4
+    start_warped --once in cat 4>&-
+    looked() {
+        local looks
+        looks=$(grep -c '^open.*p_1.csv' trace)
+        await eval '(($(grep -c "^open.*p_1.csv" trace) > looks + 1))'
+    }
+    await state_is waiting
+    skip_ahead 40
+    echo b >&4
+    looked
+    skip_ahead 40
+    looked
+    skip_ahead 21
+    ends 0
+    same "$(words run.out)" "a b"
+    has "$(<run.err)" "open for writing"
 }

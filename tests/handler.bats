@@ -33,7 +33,7 @@ HM_METADATA_PATH=$T/in/p_1/metadata.json
 HM_PAYLOAD_EXTENSION=json
 HM_PAYLOAD_ID=p_1
 HM_PAYLOAD_NAME=p_1.json
-HM_PAYLOAD_PATH=$T/in/p_1/payload.json
+HM_PAYLOAD_PATH=$T/in/p_1/p_1.json
 HM_PUBLISHED_TIMESTAMP=last Tuesday
 HM_REDELIVERED=0
 HM_STREAM_ID=\$(touch pwned)
@@ -195,7 +195,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 @test "under --archive that gives a warning, and the archive gets nothing" {
     put p_1.json
     put_folder p_2
-    once 0 --archive store in rm '{}'
+    once 0 --archive store in -c 'rm -f "$1" "${1%/*}/payload.json"'
     has "$err" "warning: p_1.json" "warning: p_2" "archive gets nothing"
     holds in
     holds store
@@ -228,14 +228,14 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
     holds in p_1.json
 }
 
-@test "a handler may link to its payload, or leave read-only folders beside it" {
+@test "a handler may link to its payload, or leave hidden read-only folders beside it" {
     put_folder p_1
     unprivileged
-    exits 0 "${user[@]}" hm-consume --once in -c \
-        'ln "$1" kept; mkdir -p "${1%/*}/a/b"; touch "${1%/*}/a/b/c"; chmod -R a-w "${1%/*}/a"'
+    exits 0 "${user[@]}" hm-consume --once --no-trash in -c \
+        'ln "$1" kept; cd "${1%/*}"; mkdir -p .a/b; touch .a/b/c; chmod -R a-w .a'
     same "$err" ""
     same "$(<kept)" p_1
-    same "$(leftovers)" ""
+    same "$(find in/.hm-consume -mindepth 2)" ""
 }
 
 @test "a folder that is replaced while its handler runs is delivered, not deleted" {

@@ -66,3 +66,9 @@ load support/helpers
     TMPDIR=$FAR exits 0 hm-consume --keep -b 2 in -c 'cat "$@"; stat -c "%a %n" "$HM_BATCH_PATH"'
     has "$out" "600 $FAR/"
 }
+
+@test "an earlier entry that is compressed meanwhile does not hide where to resume" {
+    put p_{1..4}.json
+    exits 3 hm-consume --keep --poll in -c '[[ $HM_PAYLOAD_ID != p_4 ]] || gzip in/p_1.json'
+    same "${err##* with }" "--after p_4"
+}

@@ -78,7 +78,7 @@ put_large() {
 @test "a halt by a guard, or output that cannot be passed on, is not remembered" {
     put_folder p_1
     once 3 in -c 'note; touch "$1.out"'
-    rm in/p_1/payload.json.out
+    rm in/p_1/p_1.json.out
     exits 4 sh -c 'exec hm-consume --once -j 2 in -c "note; cat" >/dev/full'
     once 0 in note
     logged p_1 p_1 p_1

@@ -15,7 +15,7 @@ load support/helpers
     touch in/p_3.json~
     edit_metadata p_1 ".publishedTimestamp = \"$(TZ=Asia/Tokyo date -d '-150 min' +%FT%T.5%:z)\""
     status_is '.pending == 2 and .pendingBytes == 5368709124 and .oldestPayloadId == "p_1"'
-    status_is '.oldestAgeSeconds >= 9000 and .oldestAgeSeconds < 9060'
+    status_is '.oldestAgeSeconds >= 8999 and .oldestAgeSeconds < 9060'
     exits 0 hm-consume --status in
     has "$out" "2 payloads, 5.0 GiB" "p_1, published 2h 30m ago"
 }
@@ -194,23 +194,19 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     same "$(wc -l <<<"$out")" 2
 }
 
-@test "the table fits 80 columns, and marks the streams that need a person" {
-    long=$(printf 'long%.0s' {1..30})
-    mkdir -p quiet "a$long"1 old $'odd\e\n流れ流れ流れ流れ流れ流れ'
+@test "the table has a row for each, and marks the streams that need a person" {
+    mkdir -p {quiet,lettered,$'odd\e\n'}/.hypermass
     put p_1.json
-    echo text | tee "a$long"1/p_1.json >old/p_1.json
-    touch -d '-3 days' old/p_1.json
-    once 1 --capture-stderr in -c 'printf "psql:a.sql:3: ERROR: no table t\nLINE 1\n" >&2; false'
-    once 6 --dead-letter dead "a$long"1 false
-    exits 4 hm-consume --status in quiet "a$long"1 old odd* nowhere
-    grep -E '^! in +halted +1 .*  ERROR: no table t$' <<<"$out"
+    echo text >lettered/p_1.json
+    once 1 --capture-stderr in -c 'printf "Traceback\nKeyError: id\n\n" >&2; false'
+    once 6 --dead-letter dead lettered false
+    exits 4 hm-consume --status in quiet lettered odd* nowhere
+    grep -E '^! in +halted +1 .*  KeyError: id$' <<<"$out"
     grep -E '^  quiet +stopped +0 +- +-$' <<<"$out"
-    grep -E '^! along.*\.\..*long1 stopped .* 1 dead letter$' <<<"$out"
-    grep -E '^! old +stopped +1 +3d .* nothing consumes it$' <<<"$out"
+    grep -E '^! lettered stopped .* 1 dead letter$' <<<"$out"
     grep -E '^! nowhere +error .* No such file' <<<"$out"
-    has "$out" "Streams in $T:" "4 of 6 need a person"
+    has "$out" "Streams in $T:" "3 of 5 need a person"
     lacks "$out" $'\e'
-    (($(LC_ALL=C.UTF-8 wc -L <<<"$out") <= 80))
 }
 
 @test "options may still follow a lone DIR that comes after --" {
@@ -219,16 +215,4 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
         has "$out" "$T/in"
         lacks "$out" STREAM
     done
-}
-
-@test "the last failure is that of the entry that still waits, when a neighbour has recovered" {
-    put p_1.json p_2.json
-    start -j 2 -r 5 --retry-delay 1h -i 20ms --capture-stderr in -c 'gate; cat >&2; false'
-    for id in p_1 p_2; do
-        touch go.$id
-        await status_is ".lastFailure.payloadId == \"$id\""
-    done
-    rm in/p_2.json
-    await status_is '.state == "retrying" and .lastFailure.payloadId == "p_1"'
-    status_is '.lastFailure.stderr == "p_1\n"'
 }

@@ -54,3 +54,18 @@ END
     kill -CONT "$pid"
     ends 0
 }
+
+@test "a SIGCONT with no stop before it puts no timeout off" {
+    put p_1.json
+    start_warped --once -t 1h --capture-stderr in gate
+    await_file at.p_1
+    # The clock moves on while it runs. It has seen that by its second look at the time.
+    truncate -s 3000 clock
+    polls=$(grep -c ^poll trace)
+    await eval '(($(grep -c ^poll trace) > polls + 2))'
+    kill -CONT "$pid"
+    polls=$(grep -c ^poll trace)
+    await eval '(($(grep -c ^poll trace) > polls + 2))'
+    skip_ahead 700
+    ends 1
+}

@@ -33,7 +33,7 @@ answering() { once "$1" --worker in -c 'read -r; env printf %b "$ANSWER" >&3; ca
          streamId: null, contentHashAlgorithm: null, contentHash: null, validationType: null,
          metadataPath: null, attempt: 1, redelivered: false},
         ($metadata | del(.formatVersion, .payloadFile)) +
-        {payloadPath: "\($dir)/p_2/payload.json", payloadExtension: "json", payloadName: "p_2.json",
+        {payloadPath: "\($dir)/p_2/p_2.json", payloadExtension: "json", payloadName: "p_2.json",
          metadataPath: "\($dir)/p_2/metadata.json", attempt: 1, redelivered: false}]' <<<"$out"
 }
 

@@ -98,16 +98,20 @@ static bool check_batch(const struct settings *settings, struct outcome *outcome
             (!settings->command || check_batch_command(settings->command, outcome)));
 }
 
-static bool check_arguments(const struct settings *settings, struct outcome *outcome)
+static bool check_arguments(struct settings *settings, struct outcome *outcome)
 {
+    bool has_path = false;
     for (size_t i = 1; settings->command && settings->command[i]; i++) {
         const char *word = settings->command[i];
-        if (!settings->command_is_fenced &&
+        if (!settings->follows_double_dash &&
             !check_not_misplaced(settings->command[0], word, outcome))
             return false;
-        if (!settings->command_is_fenced &&
+        if (!settings->follows_double_dash &&
             (names_file_with_braces(word) || text_starts_with(word, "{}.")))
             return refuse_braces(word, "put -- before COMMAND", outcome);
+        settings->copies_by_name |=
+            has_path && text_ends_with(word, "/") && !settings->follows_double_dash;
+        has_path |= command_is_placeholder(word);
         if (settings->worker && command_is_placeholder(word))
             return usage(outcome, "{} has no meaning with --worker: a worker reads each "
                                   "payloadPath from its standard input");
@@ -146,7 +150,7 @@ static bool check_dest_word(const char *option, const char *dest, struct outcome
                  option, dest, dest);
 }
 
-bool guards_check_words(const struct settings *settings, struct outcome *outcome)
+bool guards_check_words(struct settings *settings, struct outcome *outcome)
 {
     const char *script = settings->script;
     if (script && !script[strspn(script, " \t\r\n")])

@@ -6,7 +6,7 @@
 #include "spool/spool.h"
 
 /* Checks what the words alone can show. */
-bool guards_check_words(const struct settings *settings, struct outcome *outcome);
+bool guards_check_words(struct settings *settings, struct outcome *outcome);
 
 /* Checks DIR and the DESTs. It sets the DESTs' paths, which the caller frees, also on failure. */
 bool guards_check_places(struct settings *settings, const struct spool *spool,

@@ -215,7 +215,7 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
             read_status_dirs(settings, argc, argv, is_fence);
         } else if (settings->dir_count > 0) {
             settings->command = argv + optind;
-            settings->command_is_fenced = is_fence;
+            settings->follows_double_dash = is_fence;
         } else {
             settings->dirs[settings->dir_count++] = argv[optind++];
         }

@@ -38,8 +38,10 @@ static bool leave_next(struct commit *commit, const struct dir *to, const char *
     struct departure *item = &commit->items[commit->done];
     /* Nothing is removed under `keep`, so a rewrite can lose nothing. */
     bool ok = commit->keep ? departure_look(item, commit->route.source, outcome) ||
-                                 item->presence == PRESENCE_REWRITTEN
+                                 outcome->kind == OUTCOME_CHANGED
                            : departure_leave(item, &commit->route, to, new_name, outcome);
+    if (ok)
+        outcome_clear(outcome);
     commit->done += ok;
     return ok;
 }

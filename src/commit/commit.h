@@ -24,8 +24,8 @@ struct commit {
     size_t count;
     struct lock_wait *lock_wait;
 
-    size_t done;            /* how many entries have left */
-    struct outcome outcome; /* OUTCOME_OK if it has only stopped at a changed entry */
+    size_t done; /* how many entries have left */
+    struct outcome outcome;
 };
 
 /* For the loop's thread. Returns true if one quick call has done it. If not, call commit_run. */

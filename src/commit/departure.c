@@ -4,6 +4,9 @@
 
 #include <errno.h>
 
+#include "payload/link.h"
+#include "util/fd.h"
+
 /* How long we wait for another program to close the payload, or for its name to go. */
 #define PATIENCE (3 * SECOND)
 #define PAUSE (20 * MILLISECOND)
@@ -12,17 +15,23 @@
 static bool look(struct departure *departure, const struct spool *spool, struct stat *seen,
                  struct outcome *outcome)
 {
-    const struct payload *payload = departure->payload;
+    struct payload *payload = departure->payload;
     /* Not on SMB, where a file's time can still move a second after its writer has closed it. */
     if (spool->volume == VOLUME_OTHER)
         payload_refresh(payload);
-    enum presence presence = dir_stat(payload->home, payload->stored, seen, outcome)
-                                 ? payload_presence_as(payload, seen, outcome)
-                                 : PRESENCE_UNCLEAR;
+    enum presence presence =
+        link_remove(payload, outcome) && dir_stat(payload->home, payload->stored, seen, outcome)
+            ? payload_presence_as(payload, seen, outcome)
+            : PRESENCE_UNCLEAR;
+    /* What its handler has left in a folder is archived as if it were the payload. */
+    if (presence == PRESENCE_RENAMED)
+        presence = PRESENCE_INTACT;
     /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
     if (presence_is_removed(departure->presence) && presence == PRESENCE_INTACT)
         presence = PRESENCE_REWRITTEN;
     departure->presence = presence;
+    if (presence == PRESENCE_REWRITTEN)
+        outcome_fail(outcome, OUTCOME_CHANGED, "the payload changed while its handler ran");
     return presence != PRESENCE_UNCLEAR && presence != PRESENCE_REWRITTEN;
 }
 
@@ -96,7 +105,7 @@ static bool leave_once(struct departure *departure, struct route *route, const s
         return true;
     /* A share may not let an open file go. */
     if (route->source->volume != VOLUME_LOCAL)
-        payload_close_file(payload);
+        fd_close(&payload->fd);
     return (to && !presence_is_removed(departure->presence)
                 ? departure_note(route, payload->name, &seen, outcome) &&
                       dir_move(payload->home, payload->stored, to, new_name, outcome)

@@ -28,10 +28,7 @@ struct route {
 bool departure_note(struct route *route, const char *name, const struct stat *archived,
                     struct outcome *outcome);
 
-/*
- * Returns true if the entry may leave. Otherwise either the outcome says why, or the presence is
- * PRESENCE_REWRITTEN.
- */
+/* Takes our link away, and returns true if the entry may leave. */
 bool departure_look(struct departure *departure, const struct spool *spool,
                     struct outcome *outcome);
 

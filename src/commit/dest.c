@@ -46,15 +46,8 @@ static bool check_usable(const struct dest *dest, const struct dir *dir, struct 
     return dir_check_writable(dir, outcome) && (!dest->is_archive || mark_as_archive(dir, outcome));
 }
 
-static bool report_alias(const struct dest *dest, struct outcome *outcome)
-{
-    return outcome_fail(outcome, OUTCOME_USAGE,
-                        "%s is DIR (%s) under another name; choose another directory", dest->path,
-                        dest->spool->dir.path);
-}
-
 bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
-                      struct outcome *outcome)
+                      enum outcome_kind kind, struct outcome *outcome)
 {
     struct short_text name = create_new_name();
     const char *last = strrchr(scratch->path, '/');
@@ -62,8 +55,11 @@ bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const 
                                strcmp(last + 1, HIDDEN_DIRECTORY) == 0 ? "" : last, name.text);
     struct stat seen;
     bool made = create_file_with(scratch, name.text, (struct contents){0}, outcome);
-    bool ok = made && dir_stat(other, path, &seen, outcome) &&
-              (seen.st_mode == 0 || report_alias(dest, outcome));
+    bool ok =
+        made && dir_stat(other, path, &seen, outcome) &&
+        (seen.st_mode == 0 ||
+         outcome_fail(outcome, kind, "%s is DIR (%s) under another name; choose another directory",
+                      dest->path, dest->spool->dir.path));
     if (made && unlinkat(scratch->fd, name.text, 0) != 0 && ok)
         ok = dir_fail(scratch, name.text, "remove", outcome);
     free(path);
@@ -79,14 +75,14 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
      * On a full disk the proof cannot be made. We go on, because it is made again before a
      * duplicate is dropped.
      */
-    bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
-              create_path(&dir, missing, &dest->spool->status, outcome) &&
-              dir_stat(&dir, NULL, &dest->status, outcome) &&
-              dir_mount(&dir, &dest->mount, outcome) &&
-              dir_mount(&dest->spool->dir, &our_mount, outcome) &&
-              (dest->is_stream || dest_prove_apart(dest, dest->scratch, &dir, outcome) ||
-               outcome->kind != OUTCOME_USAGE) &&
-              check_usable(dest, &dir, outcome);
+    bool ok =
+        dir_open_nearest(&dir, dest->path, &missing, outcome) &&
+        create_path(&dir, missing, &dest->spool->status, outcome) &&
+        dir_stat(&dir, NULL, &dest->status, outcome) && dir_mount(&dir, &dest->mount, outcome) &&
+        dir_mount(&dest->spool->dir, &our_mount, outcome) &&
+        (dest->is_stream || dest_prove_apart(dest, dest->scratch, &dir, OUTCOME_USAGE, outcome) ||
+         outcome->kind != OUTCOME_USAGE) &&
+        check_usable(dest, &dir, outcome);
     dest->is_far = our_mount != dest->mount;
     dir_close(&dir);
     return ok;

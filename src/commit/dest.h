@@ -38,10 +38,10 @@ bool dest_has_name(const struct dest *dest, const char *name);
 /*
  * Proves that DEST is not DIR seen through another mount, which device and inode numbers cannot
  * show. It makes a file in `scratch`, which is in the hidden directory of one of the two,
- * and checks that the file does not appear in the `other`.
+ * and checks that the file does not appear in the `other`. If it does, this fails with `kind`.
  */
 bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
-                      struct outcome *outcome);
+                      enum outcome_kind kind, struct outcome *outcome);
 
 /* Sets *was to whether this directory has been the DEST of an --archive. */
 bool dest_was_archive(const struct dir *dir, bool *was, struct outcome *outcome);

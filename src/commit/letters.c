@@ -40,7 +40,7 @@ bool letters_write(const struct dir *dest, const struct staging *staging, const 
     struct origins old = {0};
     struct dir reasons = DIR_CLOSED;
     bool ok = !is_repeat || letters_read_origins(dest, name, letter->origin, &old, outcome);
-    char *why = text_escaped(letter->reason);
+    char *why = text_escaped(letter->cause.reason);
     char *path = text_escaped(letter->origin->dir.path);
     char *reason = memory_format("%s\n", why);
     char *from = memory_format("%s%s%s\n", old.elsewhere ? old.elsewhere : "",
@@ -213,7 +213,7 @@ struct letter_summary letters_summarize(const struct dir *dest, const char *name
 
     path = path_of(name, STDERR_SUFFIX);
     char *text = stderr_tail_escape(bytes, dir_read_file(dest, path, bytes, STDERR_TAIL_SIZE + 1));
-    char *line = stderr_tail_telling_line(text);
+    char *line = stderr_tail_last_line(text);
     summary.error = text_escaped(line);
     free(line);
     free(text);

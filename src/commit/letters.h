@@ -13,7 +13,7 @@
 #include "commit/staging.h"
 
 struct dead_letter {
-    const char *reason;
+    struct outcome cause;
     struct contents stderr_text; /* may be empty */
     const struct spool *origin;
 };
@@ -26,7 +26,7 @@ struct origins {
 };
 
 struct letter_summary {
-    char *name, *reason, *error; /* the last is the telling line of its stderr; each may be "" */
+    char *name, *reason, *error; /* `error` is the last line of its stderr; each may be "" */
 };
 
 /*

@@ -113,38 +113,26 @@ static bool refuses_writes(int fd)
     return flags >= 0 && (flags & O_NONBLOCK) && fd_write_state(fd, &events) && !(events & POLLOUT);
 }
 
-static void blame(struct handler_result *result, const char *cause)
-{
-    result->is_blameless = true;
-    outcome_append(&result->outcome, "; %s", cause);
-}
-
-/* No retry can bring a reader back. */
-static void blame_for_good(struct handler_result *result, const char *cause)
-{
-    blame(result, cause);
-    result->outcome.kind = OUTCOME_BAD_HANDLER;
-}
-
-void output_explain_failure(const struct output *output, const struct handler_setup *setup,
-                            struct handler_result *result)
+struct excuse output_find_excuse(const struct output *output, const struct handler_setup *setup,
+                                 const struct handler_result *result)
 {
     int events;
     bool died_of_pipe = result->exit.signal == SIGPIPE || result->exit.status == 128 + SIGPIPE;
     bool has_reader = !setup->holds_output && (output->is_pipe || output->is_socket) &&
                       fd_write_state(STDOUT_FILENO, &events);
     if (has_reader && means_gone(events))
-        blame_for_good(result, READER_GONE);
-    else if (has_reader && result->timed_out && !(events & POLLOUT))
-        blame(result, "the reader of standard output has stalled");
-    else if (!setup->holds_output && output->is_file && file_is_full())
-        blame(result, "the filesystem of standard output is full");
-    else if (died_of_pipe && !setup->captures_stderr && fd_write_state(STDERR_FILENO, &events) &&
-             means_gone(events))
-        blame_for_good(result, "the reader of standard error has gone");
-    else if (result->timed_out && fd_write_state(STDERR_FILENO, &events) && !(events & POLLOUT))
-        blame(result, "the reader of standard error has stalled");
-    else if ((!setup->holds_output && refuses_writes(STDOUT_FILENO)) ||
-             (!setup->captures_stderr && refuses_writes(STDERR_FILENO)))
-        blame(result, "its output goes to a slow reader, and is set not to block");
+        return (struct excuse){READER_GONE, true};
+    if (has_reader && result->timed_out && !(events & POLLOUT))
+        return (struct excuse){"the reader of standard output has stalled", false};
+    if (!setup->holds_output && output->is_file && file_is_full())
+        return (struct excuse){"the filesystem of standard output is full", false};
+    if (died_of_pipe && !setup->captures_stderr && fd_write_state(STDERR_FILENO, &events) &&
+        means_gone(events))
+        return (struct excuse){"the reader of standard error has gone", true};
+    if (result->timed_out && fd_write_state(STDERR_FILENO, &events) && !(events & POLLOUT))
+        return (struct excuse){"the reader of standard error has stalled", false};
+    if ((!setup->holds_output && refuses_writes(STDOUT_FILENO)) ||
+        (!setup->captures_stderr && refuses_writes(STDERR_FILENO)))
+        return (struct excuse){"its output goes to a slow reader, and is set not to block", false};
+    return (struct excuse){0};
 }

@@ -32,8 +32,13 @@ bool output_pass_on(int held, const char *directory, struct outcome *outcome);
 enum output_state output_check(struct output *output, struct waitset *waitset,
                                struct outcome *outcome);
 
-/* Changes a failed handler's result if what it was writing to is the likelier cause. */
-void output_explain_failure(const struct output *output, const struct handler_setup *setup,
-                            struct handler_result *result);
+struct excuse {
+    const char *cause; /* or NULL */
+    bool is_for_good;  /* no retry can help */
+};
+
+/* Finds whether what a failed handler was writing to is a likelier cause than its payload. */
+struct excuse output_find_excuse(const struct output *output, const struct handler_setup *setup,
+                                 const struct handler_result *result);
 
 #endif

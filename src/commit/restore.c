@@ -51,7 +51,7 @@ static void move(struct restore *restore, struct departure *item, bool keep,
                             .count = 1};
     commit_run(&commit);
     *outcome = commit.outcome;
-    if (item->presence == PRESENCE_REWRITTEN)
+    if (outcome->kind == OUTCOME_CHANGED)
         outcome_fail(outcome, OUTCOME_OCCUPIED, "it has just changed");
     else if (presence_is_removed(item->presence))
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");

@@ -11,6 +11,7 @@
 #include "commit/namesake.h"
 #include "fs/tree.h"
 #include "util/bug.h"
+#include "util/fd.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -99,8 +100,9 @@ static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
     const struct dest *dest = transfer->dest;
     transfer->is_proven_apart =
         transfer->is_proven_apart || !dest->scratch ||
-        (dest_prove_apart(dest, dest->scratch, &transfer->dir, outcome) &&
-         dest_prove_apart(dest, &transfer->staging.dir, &dest->spool->dir, outcome));
+        (dest_prove_apart(dest, dest->scratch, &transfer->dir, OUTCOME_SYSTEM, outcome) &&
+         dest_prove_apart(dest, &transfer->staging.dir, &dest->spool->dir, OUTCOME_SYSTEM,
+                          outcome));
     return transfer->is_proven_apart;
 }
 
@@ -164,7 +166,7 @@ static bool resolve_clash(struct transfer *transfer, const struct payload *paylo
 {
     struct payload *theirs = namesake->payload;
     /* On SMB, a folder that holds an open file cannot be renamed. */
-    payload_close_file(theirs);
+    fd_close(&theirs->fd);
     if (transfer->dest->is_stream && namesake->likeness != NAMESAKE_ABSENT)
         return check_may_join_stream(&transfer->dir, namesake, outcome) &&
                accept_duplicate(transfer, payload, placement, outcome);

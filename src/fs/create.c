@@ -155,9 +155,10 @@ struct contents create_contents(const char *text)
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome)
 {
-    int fd = make_file(parent, name, contents.model);
+    const struct stat *model = contents.model.st_mode ? &contents.model : NULL;
+    int fd = make_file(parent, name, model);
     if (fd < 0 && errno == EEXIST && unlinkat(parent->fd, name, 0) == 0)
-        fd = make_file(parent, name, contents.model);
+        fd = make_file(parent, name, model);
     bool ok =
         fd >= 0 && fd_write(fd, contents.bytes, contents.length) && (!contents.sync || fd_sync(fd));
     /* A network filesystem may report a failed write only now. */

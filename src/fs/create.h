@@ -28,7 +28,7 @@ int create_file(const struct dir *parent, const char *name, struct outcome *outc
 struct contents {
     const char *bytes;
     size_t length;
-    const struct stat *model; /* NULL for the directory */
+    struct stat model; /* all zeroes for the directory */
     bool sync;
 };
 

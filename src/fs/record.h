@@ -17,7 +17,7 @@
 /* The most that a record's fields may take up together, with their NULs. */
 #define RECORD_ROOM 990
 
-#define RECORD_MOST_FIELDS 5
+#define RECORD_MOST_FIELDS 7
 
 /* Room for a number as a field. */
 #define RECORD_NUMBER_ROOM sizeof "-9223372036854775808"

@@ -6,9 +6,6 @@
 
 #define DELIVERY_VARIABLES 13
 
-/* Escaping can turn one byte into six, in the metadata and in the paths and names beside it. */
-#define DELIVERY_LONGEST_REQUEST (6 * (METADATA_LARGEST + 16384))
-
 struct delivery {
     const struct payload *payload;
     int64_t attempt;
@@ -21,11 +18,8 @@ void delivery_environment(const struct delivery *delivery, char *settings[DELIVE
 /* Returns true if this NAME=value sets one of those variables. */
 bool delivery_owns_setting(const char *setting);
 
-/* Makes the request ahead of time, for the usual case of a first delivery. */
-void delivery_prepare(struct payload *payload);
-
-/* Writes one line of JSON, with its newline and no terminator, and returns its length. */
-size_t delivery_request(const struct delivery *delivery, char line[DELIVERY_LONGEST_REQUEST]);
+/* Returns one line of JSON with its newline, which the caller frees. */
+char *delivery_request(const struct delivery *delivery);
 
 /*
  * Writes the file behind HM_BATCH_PATH, with one request for each payload. Returns the path of that

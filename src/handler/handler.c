@@ -316,17 +316,19 @@ bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome
     if (!held_output_pull(&handler->output, child->reaped, &handler->failure))
         stop(handler);
     if (is_worker(handler) && handler->state != HANDLER_STOPPING && exchange_with_worker(handler))
-        return true;
+        return child_record(child, "", outcome);
     /* An exit counts before a deadline, because we may have been suspended while both came. */
     if (!child->reaped)
         check_deadlines(handler, now);
     return !child_is_over(child) || finish(handler, outcome);
 }
 
-bool handler_record_idle(struct handler *handler, struct outcome *outcome)
+/* Returns true if the handler can be blocked, and its timeout run on, while we are suspended. */
+static bool may_wait_for_us(const struct handler *handler)
 {
-    return handler->result || !*handler->child.record.id ||
-           child_record(&handler->child, "", outcome);
+    const struct handler_setup *setup = handler->setup;
+    return handler->timeout_at != NEVER &&
+           (setup->holds_output || setup->captures_stderr || handler->worker.request);
 }
 
 void handler_watch(struct handler *handler, struct waitset *waitset)
@@ -338,6 +340,8 @@ void handler_watch(struct handler *handler, struct waitset *waitset)
     held_output_watch(&handler->output, waitset);
     if (handler->state != HANDLER_STOPPING)
         worker_watch(&handler->worker, waitset);
+    if (may_wait_for_us(handler))
+        waitset_until(waitset, clock_now() + HANDLER_TICK);
     waitset_until(waitset, handler->timeout_at);
     waitset_until(waitset, handler->exit_by);
     waitset_until(waitset, handler->warn_at);
@@ -345,9 +349,7 @@ void handler_watch(struct handler *handler, struct waitset *waitset)
 
 void handler_extend_timeout(struct handler *handler, nanos pause)
 {
-    const struct handler_setup *setup = handler->setup;
-    bool may_have_waited = setup->holds_output || setup->captures_stderr || handler->worker.request;
-    if (may_have_waited && handler->timeout_at != NEVER)
+    if (may_wait_for_us(handler))
         handler->timeout_at += pause;
 }
 

@@ -18,6 +18,10 @@
 /* The most descriptors that one handler adds to the wait. */
 #define HANDLER_WATCHES 3
 
+/* While a suspension would put a timeout off, the loop wakes this often, to see how long one was.
+ */
+#define HANDLER_TICK (100 * MILLISECOND)
+
 /* Shared by all handlers of a run. */
 struct handler_setup {
     struct command *command;
@@ -79,15 +83,10 @@ void handler_start(struct handler *handler, const struct delivery *deliveries, s
  */
 bool handler_advance(struct handler *handler, nanos now, struct outcome *outcome);
 
-/*
- * Stores that a worker is idle, for --status. Call it just before the wait, so that a worker that
- * has got its next payload at once is spared the write.
- */
-bool handler_record_idle(struct handler *handler, struct outcome *outcome);
 void handler_watch(struct handler *handler, struct waitset *waitset);
 
 /*
- * Call this when we may have been suspended that long. A handler that writes to a pipe of ours may
+ * Call this when we have been suspended that long. A handler that writes to a pipe of ours may
  * have been blocked meanwhile, so its timeout is put off by as much.
  */
 void handler_extend_timeout(struct handler *handler, nanos pause);

@@ -81,16 +81,13 @@ char *stderr_tail_escape(const char *bytes, size_t length)
     return text_escape_lines(bytes + start, length - start);
 }
 
-char *stderr_tail_telling_line(const char *text)
+char *stderr_tail_last_line(const char *text)
 {
-    char *copy = memory_string(text);
-    char *rest = NULL;
-    const char *best = "";
-    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        if (strcasestr(line, "error") || (!strchr(" \t", *line) && !strcasestr(best, "error")))
-            best = line;
-    }
-    char *line = memory_string(best);
-    free(copy);
-    return line;
+    size_t end = strlen(text);
+    while (end > 0 && text[end - 1] == '\n')
+        end--;
+    size_t start = end;
+    while (start > 0 && text[start - 1] != '\n')
+        start--;
+    return memory_format("%.*s", (int)(end - start), text + start);
 }

@@ -31,10 +31,7 @@ bool stderr_tail_pull(struct stderr_tail *tail, bool all, struct outcome *outcom
 /* Returns a kept tail as printable lines. The caller frees the result. */
 char *stderr_tail_escape(const char *bytes, size_t length);
 
-/*
- * Returns the line of such a text that best tells what went wrong: the last that speaks of an
- * error, or else the last that is not indented, or else "". The caller frees it.
- */
-char *stderr_tail_telling_line(const char *text);
+/* Returns the last line of such a text that is not empty. The caller frees it. */
+char *stderr_tail_last_line(const char *text);
 
 #endif

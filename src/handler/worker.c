@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "util/fd.h"
-#include "util/memory.h"
 #include "util/text.h"
 
 #define QUOTED_LONGEST 200
@@ -73,10 +72,8 @@ static bool send_some(struct worker *worker)
 void worker_ask(struct worker *worker, const struct delivery *delivery)
 {
     text_copy(worker->id, sizeof worker->id, delivery->payload->id);
-    /* Not on the stack, whose size we inherit. Only the loop's thread comes here. */
-    static char line[DELIVERY_LONGEST_REQUEST];
-    worker->length = delivery_request(delivery, line);
-    worker->request = memcpy(memory_alloc(worker->length), line, worker->length);
+    worker->request = delivery_request(delivery);
+    worker->length = strlen(worker->request);
     worker->sent = 0;
     /* If this fails, worker_exchange meets the same failure and reports it. */
     (void)send_some(worker);

@@ -11,12 +11,12 @@
 const char *admit_next_name(struct run *run);
 
 /*
- * Does one slice of work on a batch that is verifying or comparing. Returns false if the batch had
+ * Does one slice of work on a batch that is verifying. Returns false if the batch had
  * nothing to admit yet, and has been removed.
  */
 bool admit_advance(struct run *run, struct batch *batch);
 
-/* Does one slice of work on the entries that the next batch would take. */
+/* Does one slice of work on the entry that the next batch would start with. */
 void admit_look_ahead(struct run *run);
 
 #endif

@@ -69,9 +69,9 @@ static void act_on_signals(struct loop *loop)
     if (!signals_read(note_signal, loop, &outcome))
         run_halt(run, &outcome);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
-        /* We cannot tell when we were stopped, only that it was after the last pass began. */
-        if (loop->resumed_at > loop->last_pass)
-            handler_extend_timeout(handler, loop->resumed_at - loop->last_pass);
+        /* Passes come that often while it matters, so any longer gap was a suspension. */
+        if (loop->resumed_at > loop->last_pass + HANDLER_TICK)
+            handler_extend_timeout(handler, loop->resumed_at - loop->last_pass - HANDLER_TICK);
         if (loop->aborting && !was_aborting)
             handler_abort(handler);
     }
@@ -139,12 +139,12 @@ static bool waits_for_reader(struct run *run, const struct batch *batch)
 static void publish_phase(struct run *run, bool is_taking_over)
 {
     bool waits = is_taking_over || run->deploy.is_waiting || run->lock_wait.is_long ||
-                 run->trash.is_full || message_is_backed_up();
-    struct retry retry = {0};
+                 run->trash.is_full || run->prefetch.awaits_writer || message_is_backed_up();
+    const struct batch *retry = NULL;
     for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
         waits |= waits_for_reader(run, batch);
-        if (batch->retry_at && (!retry.attempt || batch->retry_time < retry.time))
-            retry = (struct retry){.attempt = batch->attempt, .time = batch->retry_time};
+        if (batch->retry_at && (!retry || batch->retry_time < retry->retry_time))
+            retry = batch;
     }
     enum phase phase =
         run->window.length + run->arrivals.waiting.length > 0 ? PHASE_WORKING : PHASE_IDLE;
@@ -152,10 +152,10 @@ static void publish_phase(struct run *run, bool is_taking_over)
         phase = PHASE_STOPPING;
     else if (waits)
         phase = PHASE_WAITING;
-    else if (retry.attempt)
+    else if (retry)
         phase = PHASE_RETRYING;
-    state_set_phase(&run->state, phase, retry);
-    waitset_until(&run->waitset, state_save_phase(&run->state));
+    state_save_activity(&run->state, phase, retry ? retry->attempt : 0,
+                        retry ? retry->retry_time : 0);
 }
 
 static void say_what_we_wait_for(const struct run *run)
@@ -184,7 +184,7 @@ static void say_what_we_wait_for(const struct run *run)
 static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
     struct run *run = &loop->run;
-    if (batch->state == BATCH_COMPARING)
+    if (batch->state == BATCH_VERIFYING)
         return !loop->signal;
     if (batch->state == BATCH_WRITING && !run->output.is_file) {
         bool still_waits = clock_now() < run->give_up_at;
@@ -234,10 +234,6 @@ static void await_news(struct run *run)
     struct outcome outcome;
     waitset_add(&run->waitset, signals_fd(), POLLIN, NULL);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
-        if (!handler_record_idle(handler, &outcome)) {
-            run_halt(run, &outcome);
-            waitset_hurry(&run->waitset);
-        }
         handler_watch(handler, &run->waitset);
     }
     if (!waitset_wait(&run->waitset, &outcome))
@@ -302,11 +298,12 @@ static void flush_and_free(struct loop *loop)
 static void close_run(struct loop *loop)
 {
     struct run *run = &loop->run;
-    state_set_phase(&run->state, PHASE_STOPPED, (struct retry){0});
-    (void)state_save_phase(&run->state);
-    for (const struct batch *batch = run->window.first; batch; batch = batch->next)
-        message_warn("%s: stopped before its commit had ended; the entry is kept",
-                     batch_label(batch).text);
+    state_save_activity(&run->state, PHASE_STOPPED, 0, 0);
+    for (const struct batch *batch = run->window.first; batch; batch = batch->next) {
+        if (batch_is_past_start(batch))
+            message_warn("%s: stopped before its commit had ended; the entry is kept",
+                         batch_label(batch).text);
+    }
     if (run->window.first)
         return;
     nanos began = clock_now();
@@ -331,9 +328,10 @@ enum exit_status consume(const struct settings *settings, struct spool *spool,
 
     message_transient("");
     flush_and_free(&loop);
-    if (run->halt.kind != OUTCOME_OK)
-        advice_print(&run->halt, spool, &run->arrivals, (size_t)settings->jobs);
-    enum exit_status status = outcome_traits(run->halt.kind)->status;
+    enum exit_status status = run->status;
+    if (status != STATUS_DONE)
+        advice_print(&run->state.failure, &run->halt, &run->arrivals, spool,
+                     (size_t)settings->jobs);
     if (status == STATUS_DONE && run->is_incomplete)
         status = STATUS_INCOMPLETE;
     close_run(&loop);

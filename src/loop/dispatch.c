@@ -61,7 +61,7 @@ static void send_to(struct run *run, struct batch *batch, struct handler *handle
     batch->deploy_writes = run->deploy.writes;
     if (message_stalled_for() < MESSAGE_PATIENCE)
         (void)message_flush(MESSAGE_PATIENCE);
-    batch->was_sent = state_save_history(&run->state, &batch->result.outcome);
+    batch->was_sent = state_save_history(&run->state, &batch->trouble);
     if (batch->was_sent)
         handler_start(handler, deliveries, batch->count, &batch->result);
     free(deliveries);
@@ -130,7 +130,8 @@ static struct outlook look_at_window(struct run *run)
             state == BATCH_AWAITING_READER || (state == BATCH_WRITING && run->output.is_pipe);
         outlook.blocks_admission |=
             !batch->was_sent || batch->is_half ||
-            (state == BATCH_ANSWERED && batch->result.outcome.kind != OUTCOME_OK);
+            (state == BATCH_ANSWERED &&
+             (batch->result.outcome.kind != OUTCOME_OK || batch->trouble.kind != OUTCOME_OK));
     }
     return outlook;
 }

@@ -6,21 +6,6 @@
 
 #define LONGEST_BACKOFF (5 * MINUTE)
 
-bool policy_is_tempfail(int exit_status, const struct settings *settings)
-{
-    return settings->tempfail_statuses[exit_status];
-}
-
-static enum decision decide_success(const struct attempt *attempt)
-{
-    if (attempt->presence == PRESENCE_UNCLEAR)
-        return DECIDE_HALT;
-    if (attempt->presence != PRESENCE_REWRITTEN)
-        return DECIDE_COMMIT;
-    /* A second change suggests that the handler rewrites its payload, which would never end. */
-    return attempt->was_rewritten ? DECIDE_HALT : DECIDE_REDELIVER;
-}
-
 static bool has_retries_left(const struct attempt *attempt, const struct settings *settings)
 {
     if (settings->tempfail_retries == NOT_GIVEN)
@@ -67,13 +52,15 @@ enum decision policy_decide(const struct attempt *attempt, const struct settings
 {
     switch (outcome_traits(attempt->kind)->next) {
     case NEXT_COMMIT:
-        return decide_success(attempt);
+        return DECIDE_COMMIT;
     case NEXT_PASS_OVER:
         return DECIDE_PASS_OVER;
     case NEXT_LEAVE:
         return DECIDE_LEAVE;
     case NEXT_REDELIVER:
-        return DECIDE_REDELIVER;
+        /* A second change suggests that the handler rewrites its payload, which would never end. */
+        return attempt->kind == OUTCOME_CHANGED && attempt->has_changed_before ? DECIDE_HALT
+                                                                               : DECIDE_REDELIVER;
     case NEXT_RETRY:
         return decide_failure(attempt, may_retry(attempt, settings), settings);
     case NEXT_GIVE_UP:

@@ -14,7 +14,7 @@ struct attempt {
     bool has_several; /* the batch has more than one entry */
     bool is_half;     /* it is half of a batch that failed */
     bool is_blameless;
-    bool was_rewritten; /* during an earlier attempt too */
+    bool has_changed_before;
     bool stopping;
     bool ended_before_stop;
 };
@@ -23,16 +23,13 @@ enum decision {
     DECIDE_COMMIT,
     DECIDE_PASS_OVER,
     DECIDE_LEAVE,     /* for the next run; the entry is not at fault */
-    DECIDE_REDELIVER, /* at once: the name holds bytes that no handler has seen */
+    DECIDE_REDELIVER, /* at once, and at no cost in retries */
     DECIDE_RETRY,
     DECIDE_HALVE,
     DECIDE_DEAD_LETTER,
     DECIDE_HALT,
     DECIDE_HALT_AT_LIMIT, /* it would be one dead letter too many */
 };
-
-/* Returns true if --tempfail-status lists the status with which a handler failed. */
-bool policy_is_tempfail(int exit_status, const struct settings *settings);
 
 enum decision policy_decide(const struct attempt *attempt, const struct settings *settings);
 

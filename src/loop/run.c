@@ -14,13 +14,10 @@
 #include "util/signals.h"
 #include "util/text.h"
 
-/*
- * How many descriptors we need: for ourselves and those that we inherit, for a handler's pipes, for
- * a batch's first payload and held output, and for any other payload.
- */
+/* How many descriptors we need: for ourselves and those that we inherit, for pipes, and for an
+ * entry. */
 #define DESCRIPTORS_FIXED 48
 #define DESCRIPTORS_PER_HANDLER 4
-#define DESCRIPTORS_PER_BATCH 3
 #define DESCRIPTORS_PER_PAYLOAD 2
 
 #define ORDERED_BATCHES_PER_JOB 4
@@ -28,17 +25,17 @@
 /* Besides the handlers', the wait has the signals and the filesystem events. */
 #define FIXED_WATCHES 2
 
-static size_t make_descriptor_room(const struct run *run)
+/* Returns the largest batch that the limit on descriptors leaves room for, after raising it. */
+static size_t fit_batch_size(size_t size, size_t jobs, size_t window_size)
 {
-    size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * (size_t)run->settings->jobs +
-                   DESCRIPTORS_PER_BATCH * run->window_size;
-    /* Beside the window, the next batch is being prepared. */
-    size_t wanted = DESCRIPTORS_PER_PAYLOAD * run->batch_size * (run->window_size + 1);
-    size_t granted = inherit_raise_limit(fixed + wanted + TREE_DESCRIPTORS);
-    inherit_reserve_descriptors(granted < fixed + wanted ? granted : fixed + wanted);
+    size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * jobs + window_size;
+    size_t per_entry = DESCRIPTORS_PER_PAYLOAD * window_size;
+    size_t granted = inherit_raise_limit(fixed + per_entry * size + TREE_DESCRIPTORS);
     size_t spare = granted > fixed ? granted - fixed : 0;
     spare -= spare / 4 < TREE_DESCRIPTORS ? spare / 4 : TREE_DESCRIPTORS;
-    return spare < wanted ? spare : wanted;
+    size = spare / per_entry < size ? spare / per_entry : size;
+    inherit_reserve_descriptors(fixed + per_entry * size);
+    return size > 0 ? size : 1;
 }
 
 void run_init(struct run *run, const struct settings *settings, struct spool *spool,
@@ -48,12 +45,14 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
     bool is_ordered = settings->ordered && jobs > 1;
     *run = (struct run){.settings = settings,
                         .is_ordered = is_ordered,
-                        .batch_size = settings->batch ? (size_t)settings->batch : 1,
                         .window_size = is_ordered ? ORDERED_BATCHES_PER_JOB * jobs : jobs,
                         .began = clock_wall(),
                         .spool = spool,
                         .handled = {.spool = spool},
                         .arrivals = {.events = -1},
+                        .prefetch = {.home = &spool->dir,
+                                     .volume = spool->volume,
+                                     .should_verify = !settings->no_verify},
                         .handler_setup = {.command = command,
                                           .holds_output = jobs > 1 && !settings->worker,
                                           .captures_stderr = settings->capture_stderr,
@@ -67,9 +66,9 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
                                          .scratch = &spool->hidden,
                                          .path = settings->dead_letter_path},
                         .give_up_at = NEVER};
-    run->descriptor_room = make_descriptor_room(run);
+    run->batch_size =
+        fit_batch_size(settings->batch ? (size_t)settings->batch : 1, jobs, run->window_size);
     state_init(&run->state, spool);
-    prefetch_init(&run->prefetch, &spool->dir, spool->volume, !settings->no_verify);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command, !settings->poll);
     trash_init(&run->trash, spool,
@@ -98,6 +97,7 @@ void run_free(struct run *run)
         handler_free(handler);
     free(run->handlers);
     free(run->halt.replay);
+    queue_clear(&run->halt.unfinished);
     open_watch_free(&run->handler_setup.open_watch);
     deploy_end(&run->deploy);
     waitset_free(&run->waitset);
@@ -109,36 +109,63 @@ void run_free(struct run *run)
     state_close(&run->state);
 }
 
-/* Returns whether this is the run's first failure. */
+static struct failure failure_of(const struct outcome *outcome)
+{
+    struct failure failure = {.kind = outcome->kind, .error = outcome->error};
+    text_copy(failure.reason, sizeof failure.reason, outcome->reason);
+    return failure;
+}
+
+/* Returns whether this is the run's first halt. */
 static bool stop_for(struct run *run, const struct outcome *outcome)
 {
     ASSERT(outcome_traits(outcome->kind)->status != STATUS_DONE);
     run->stopping = true;
-    if (run->halt.kind != OUTCOME_OK)
+    if (run->status != STATUS_DONE)
         return false;
-    run->halt.kind = outcome->kind;
-    run->halt.error = outcome->error;
+    run->status = outcome_traits(outcome->kind)->status;
     return true;
 }
 
 void run_halt(struct run *run, const struct outcome *outcome)
 {
+    struct failure failure = failure_of(outcome);
+    failure.is_halt = true;
     message_error("%s", outcome->reason);
-    if (!stop_for(run, outcome))
-        return;
-    struct failure halt = {.time = clock_wall()};
-    text_copy(halt.reason, sizeof halt.reason, outcome->reason);
-    state_save_halt(&run->state, &halt, false);
+    if (stop_for(run, outcome))
+        state_save_failure(&run->state, failure, (struct contents){0});
 }
 
-void run_record_failure(struct run *run, struct batch *batch)
+/* The time of the first such file lets later runs tell them from what came with their folders. */
+static void note_strays(struct run *run, const struct batch *batch)
 {
-    batch_keep_failure(batch);
-    /* An empty text tells --status to suggest that option. */
-    if (batch->was_sent && !run->settings->capture_stderr &&
-        outcome_traits(batch->result.outcome.kind)->status == STATUS_HANDLER)
-        batch->stderr_text = (struct contents){.bytes = ""};
-    state_save_failure(&run->state, &batch->failure, batch->stderr_text);
+    for (size_t i = 0; i < batch->verified; i++) {
+        nanos time = batch->entries[i].payload->stray_time;
+        if (time && (!run->has_found_strays || time < run->state.history.strays_since))
+            state_save_strays(&run->state, time);
+        run->has_found_strays |= time != 0;
+    }
+}
+
+static void record(struct run *run, const struct batch *batch, struct failure failure)
+{
+    /* If the entry has gone already, a halt shows until the next run. */
+    if (spool_has_name(run->spool, batch->entries->name))
+        text_copy(failure.name, sizeof failure.name, batch->entries->name);
+    if (batch->count > 1) {
+        char *labelled = memory_format("%s: %s", batch_label(batch).text, failure.reason);
+        text_copy(failure.reason, sizeof failure.reason, labelled);
+        free(labelled);
+    }
+    failure.lacks_stderr = batch->was_sent && !run->settings->capture_stderr &&
+                           outcome_traits(failure.kind)->status == STATUS_HANDLER;
+    state_save_failure(&run->state, failure, batch_stderr(batch));
+}
+
+void run_record_retry(struct run *run, const struct batch *batch, const struct outcome *outcome)
+{
+    note_strays(run, batch);
+    record(run, batch, failure_of(outcome));
 }
 
 /* Returns a command that fetches this payload again, or NULL if we cannot tell. */
@@ -146,49 +173,33 @@ static char *replay_command(const struct run *run, const struct payload *payload
 {
     const char *before = run->state.history.highest_id;
     if (name_compare_ids(before, payload->name) >= 0)
-        before = run->state.success_id;
+        before = run->state.activity.success_id;
     bool is_known = *before && name_compare_ids(before, payload->name) < 0;
     return is_known ? advice_replay(run->spool, payload, before) : NULL;
 }
 
-void run_halt_on(struct run *run, struct batch *batch, bool is_suspect)
+void run_halt_on(struct run *run, const struct batch *batch, const struct outcome *outcome,
+                 bool is_suspect)
 {
-    const struct outcome *outcome = &batch->result.outcome;
-    const struct payload *payload = batch->entries->payload;
-    struct halt *halt = &run->halt;
+    struct failure failure = failure_of(outcome);
+    failure.is_halt = true;
+    failure.is_suspect = is_suspect;
     message_error("%s: %s", batch_label(batch).text, outcome->reason);
+    note_strays(run, batch);
     if (!stop_for(run, outcome))
         return;
-    text_copy(halt->name, sizeof halt->name, batch->entries->name);
-    halt->count = batch->count;
-    halt->is_suspect = is_suspect;
-    halt->may_be_fetched = outcome_traits(outcome->kind)->can_be_fetched;
-    halt->replay = halt->may_be_fetched ? replay_command(run, payload) : NULL;
-    run_record_failure(run, batch);
-
-    /* If the entry has gone already, the halt shows until the next run. */
-    struct failure stored = run->state.failure;
-    if (!spool_has_name(run->spool, stored.name))
-        stored.name[0] = '\0';
-    state_save_halt(&run->state, &stored, is_suspect);
+    run->halt.count = batch->count;
+    run->halt.timed_out = batch->result.timed_out;
+    run->halt.replay = replay_command(run, batch->entries->payload);
+    record(run, batch, failure);
 }
 
 void run_forget_entry(struct run *run, const char *name)
 {
     struct outcome outcome;
-    bool was_last_failure = strcmp(run->state.failure.name, name) == 0;
-    if (!handled_forget(&run->handled, name, &outcome))
+    if (!handled_forget(&run->handled, name, &outcome) ||
+        !state_forget_entry(&run->state, name, &outcome))
         run_halt(run, &outcome);
-    if (!state_forget_entry(&run->state, name, &outcome))
-        run_halt(run, &outcome);
-    /* Under --jobs, another entry that has failed may still be waiting for its retry. */
-    for (struct batch *batch = run->window.first; was_last_failure && batch; batch = batch->next) {
-        const char *failed = batch->failure.name;
-        if (strcmp(failed, name) != 0 && queue_contains(&run->window.names, failed)) {
-            state_save_failure(&run->state, &batch->failure, batch->stderr_text);
-            return;
-        }
-    }
 }
 
 static void run_task(void *argument)
@@ -199,11 +210,9 @@ static void run_task(void *argument)
     signals_wake();
 }
 
-void run_offload(struct run *run, struct batch *batch, enum batch_state state,
-                 void (*task)(struct batch *batch))
+void run_offload(struct run *run, struct batch *batch, void (*task)(struct batch *batch))
 {
-    struct thread_pool *pool = state == BATCH_WRITING ? &run->writer : &run->mover;
-    batch_set_state(batch, state);
+    struct thread_pool *pool = batch->state == BATCH_WRITING ? &run->writer : &run->mover;
     batch->run = run;
     batch->task = task;
     batch->is_on_thread = true;

@@ -8,6 +8,7 @@
 #define HM_LOOP_RUN_H
 
 #include "commit/output.h"
+#include "handler/deploy.h"
 #include "loop/settings.h"
 #include "loop/window.h"
 #include "payload/prefetch.h"
@@ -18,11 +19,10 @@
 
 struct run {
     const struct settings *settings;
-    bool is_ordered;        /* entries are judged only at the head of the window */
-    size_t batch_size;      /* the most entries in one */
-    size_t window_size;     /* the most batches that are admitted at once */
-    size_t descriptor_room; /* for payloads: verified or prefetched */
-    nanos began;            /* by the wall clock */
+    bool is_ordered;    /* entries are judged only at the head of the window */
+    size_t batch_size;  /* the most entries in one */
+    size_t window_size; /* the most batches that are admitted at once */
+    nanos began;        /* by the wall clock */
 
     struct spool *spool;
     struct state state;
@@ -48,8 +48,10 @@ struct run {
     int64_t admitted, done; /* entries */
     bool is_incomplete;     /* it has made a dead letter, or could not recover an entry */
     bool stopping;
-    nanos give_up_at; /* after a signal, the end of any wait for stdout's reader */
+    nanos give_up_at;        /* after a signal, the end of any wait for stdout's reader */
+    enum exit_status status; /* of the first halt, which is the state's failure */
     struct halt halt;
+    bool has_found_strays;
 };
 
 void run_init(struct run *run, const struct settings *settings, struct spool *spool,
@@ -64,20 +66,17 @@ void run_free(struct run *run);
 /* Prints a failure that concerns no entry, and stops. The first failure gives the exit status. */
 void run_halt(struct run *run, const struct outcome *outcome);
 
-/* Does the same for the failure in a batch's result. */
-void run_halt_on(struct run *run, struct batch *batch, bool is_suspect);
+/* Does the same for a batch's failure. */
+void run_halt_on(struct run *run, const struct batch *batch, const struct outcome *outcome,
+                 bool is_suspect);
 
 /* Keeps a batch's failure for --status, until run_forget_entry. */
-void run_record_failure(struct run *run, struct batch *batch);
+void run_record_retry(struct run *run, const struct batch *batch, const struct outcome *outcome);
 
 /* Drops whatever is stored about an entry that has left DIR. */
 void run_forget_entry(struct run *run, const char *name);
 
-/*
- * Puts the batch in that state, and has a thread call `task`. Until that has returned, is_on_thread
- * is set.
- */
-void run_offload(struct run *run, struct batch *batch, enum batch_state state,
-                 void (*task)(struct batch *batch));
+/* Has a thread call `task`. Until that has returned, is_on_thread is set. */
+void run_offload(struct run *run, struct batch *batch, void (*task)(struct batch *batch));
 
 #endif

@@ -22,7 +22,7 @@ struct settings {
     char **dirs; /* several for --status and --check; for --requeue, DIR and the IDs */
     size_t dir_count;
     char **command;
-    bool command_is_fenced; /* by -- */
+    bool follows_double_dash; /* the command does */
     char *script, *archive, *dead_letter;
     struct selection selection;
     bool once, delete, keep, poll, dry_run, no_verify, sync, skip_archived, worker, ordered;
@@ -37,8 +37,9 @@ struct settings {
     int64_t tempfail_retries; /* may be NOT_GIVEN */
     bool tempfail_statuses[EXIT_STATUSES];
 
-    /* The DESTs as absolute paths without links, which the guards work out. */
-    char *archive_path, *dead_letter_path;
+    /* The guards work these out. */
+    char *archive_path, *dead_letter_path; /* absolute, and without links */
+    bool copies_by_name;                   /* the command looks like cp {} out/ */
 };
 
 #endif

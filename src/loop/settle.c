@@ -40,7 +40,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
         if (is_done)
             run_forget_entry(run, name);
         else
-            advice_note_unfinished(&run->halt, name);
+            queue_add(&run->halt.unfinished, name);
         if (queue_remove(&run->listed_again, name) && is_done)
             arrivals_offer(&run->arrivals, name);
     }
@@ -61,17 +61,29 @@ static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
     batch->look_at = batch->since + run->settings->interval;
 }
 
-static void halt(struct run *run, struct batch *batch, bool is_suspect)
+static void halt(struct run *run, struct batch *batch, struct outcome outcome, bool is_suspect)
 {
+    if (outcome.kind == OUTCOME_CHANGED)
+        outcome_append(&outcome,
+                       ", for the second time. Either the handler writes to it, or the filesystem "
+                       "moves its modification time, as some do during an upload");
     log_batch(run, batch, "failed");
-    run_halt_on(run, batch, is_suspect);
+    run_halt_on(run, batch, &outcome, is_suspect);
     retire(run, batch, batch->count, false);
 }
 
-static void retry(struct run *run, struct batch *batch)
+static void halt_at_limit(struct run *run, struct batch *batch, struct outcome outcome)
+{
+    outcome_append(&outcome,
+                   "; not dead-lettered, as %" PRId64 " in a row have been (--dead-letter-limit)",
+                   run->state.history.dead_letters_in_a_row);
+    run->halt.is_at_limit |= run->status == STATUS_DONE;
+    halt(run, batch, outcome, false);
+}
+
+static void retry(struct run *run, struct batch *batch, const struct outcome *outcome)
 {
     const struct settings *settings = run->settings;
-    const struct outcome *outcome = &batch->result.outcome;
     nanos delay = policy_retry_delay(batch->attempt, settings);
     log_batch(run, batch, "failed");
     message_warn("%s: %s; attempt %" PRId64 " failed, trying again in %s", batch_label(batch).text,
@@ -80,28 +92,27 @@ static void retry(struct run *run, struct batch *batch)
         settings->retries == UNLIMITED && settings->dead_letter)
         message_warn("under --retries forever this never becomes a dead letter; to wait out only "
                      "outages, use --tempfail-retries forever, and see --tempfail-status");
-    run_record_failure(run, batch);
+    run_record_retry(run, batch, outcome);
     batch->attempt++;
     batch->tempfails += outcome->kind == OUTCOME_TEMPFAIL;
     wait_for_attempt(run, batch, delay);
 }
 
-static void redeliver(struct run *run, struct batch *batch)
+static void redeliver(struct run *run, struct batch *batch, const struct outcome *outcome)
 {
-    if (batch->result.outcome.kind != OUTCOME_NOT_DELIVERED) {
+    if (outcome->kind == OUTCOME_CHANGED) {
         log_entry(run, batch, 0, "changed");
-        message_warn(
-            "%s: the payload changed while its handler ran; it stays, to be delivered again",
-            batch->entries->name);
-        batch->entries->was_rewritten = true;
+        message_warn("%s: %s; it stays, to be delivered again", batch->entries->name,
+                     outcome->reason);
+        batch->entries->has_changed_before = true;
     }
     wait_for_attempt(run, batch, 0);
 }
 
-static void halve(struct run *run, struct batch *batch)
+static void halve(struct run *run, struct batch *batch, const struct outcome *outcome)
 {
     log_batch(run, batch, "failed");
-    message_warn("%s: %s; trying each half", batch_label(batch).text, batch->result.outcome.reason);
+    message_warn("%s: %s; trying each half", batch_label(batch).text, outcome->reason);
     wait_for_attempt(run, batch, 0);
     batch->is_half = true;
     batch->attempt = 1;
@@ -136,9 +147,6 @@ static void commit_slowly(struct batch *batch)
     if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome))
         return;
     commit_run(commit);
-    /* A DEST that is DIR would be a usage error at the start, but now the system has changed. */
-    if (commit->outcome.kind == OUTCOME_USAGE)
-        commit->outcome.kind = OUTCOME_SYSTEM;
     bool has_failed =
         commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
     if (has_failed && is_success && commit->done < commit->count)
@@ -157,7 +165,8 @@ static struct route choose_route(struct run *run, const struct batch *batch, boo
 
 static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
 {
-    ASSERT(letter || batch->result.outcome.kind == OUTCOME_OK);
+    ASSERT(letter ||
+           (batch->result.outcome.kind == OUTCOME_OK && batch->trouble.kind == OUTCOME_OK));
     ASSERT(letter || batch->was_sent || batch->skip_reason != SKIP_NEVER);
     const struct dest *archive = run->archive.path ? &run->archive : NULL;
     batch->commit = (struct commit){.route = choose_route(run, batch, letter != NULL),
@@ -173,17 +182,22 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
     /* A handler that has taken its payload away leaves no record. */
     if (batch->was_sent && !letter)
         trash_owe_flush(&run->trash);
-    if (commit_try_quickly(&batch->commit))
-        batch_set_state(batch, BATCH_COMMITTING);
-    else
-        run_offload(run, batch, BATCH_COMMITTING, commit_slowly);
+    batch_set_state(batch, BATCH_COMMITTING);
+    if (!commit_try_quickly(&batch->commit))
+        run_offload(run, batch, commit_slowly);
 }
 
-static void pass_output_on(struct batch *batch)
+static void write_output(struct batch *batch)
 {
-    const struct run *run = batch->run;
-    (void)output_pass_on(batch->result.output, run->handler_setup.scratch.path,
-                         &batch->result.outcome);
+    bool is_first = batch->trouble.kind == OUTCOME_OK;
+    (void)output_pass_on(batch->result.output, batch->run->handler_setup.scratch.path,
+                         is_first ? &batch->trouble : OUTCOME_IGNORED);
+}
+
+static void pass_output_on(struct run *run, struct batch *batch)
+{
+    batch_set_state(batch, BATCH_WRITING);
+    run_offload(run, batch, write_output);
 }
 
 static void await_reader(struct run *run, struct batch *batch)
@@ -217,63 +231,72 @@ static void accept_success(struct run *run, struct batch *batch)
     if (batch->was_sent && !save_dead_letter_count(run, 0, &outcome))
         run_halt(run, &outcome);
     if (batch->result.output >= 0)
-        run_offload(run, batch, BATCH_WRITING, pass_output_on);
+        pass_output_on(run, batch);
     else
         await_reader(run, batch);
 }
 
 /* Returns whether the batch is still in the window. */
-static bool make_dead_letter(struct run *run, struct batch *batch)
+static bool make_dead_letter(struct run *run, struct batch *batch, const struct outcome *cause)
 {
-    struct outcome *outcome = &batch->result.outcome;
-    message_error("%s: %s", batch->entries->name, outcome->reason);
+    struct outcome outcome;
+    message_error("%s: %s", batch->entries->name, cause->reason);
     /* It is counted before it moves, so that a kill in between cannot put the limit off. */
-    if (!spool_check_removable(run->spool, batch->entries->payload, outcome) ||
-        !save_dead_letter_count(run, run->state.history.dead_letters_in_a_row + 1, outcome)) {
-        halt(run, batch, false);
+    if (!spool_check_removable(run->spool, batch->entries->payload, &outcome) ||
+        !save_dead_letter_count(run, run->state.history.dead_letters_in_a_row + 1, &outcome)) {
+        halt(run, batch, outcome, false);
         return false;
     }
-    batch_keep_failure(batch);
     batch->letter = (struct dead_letter){
-        .reason = outcome->reason, .stderr_text = batch->stderr_text, .origin = run->spool};
+        .cause = *cause, .stderr_text = batch_stderr(batch), .origin = run->spool};
     start_commit(run, batch, &batch->letter);
     return true;
 }
 
-/* Acts on the batch's outcome. Returns whether the batch is still in the window. */
-static bool decide(struct run *run, struct batch *batch, enum presence presence)
+/* Acts on a verdict. Returns whether the batch is still in the window. */
+static bool decide(struct run *run, struct batch *batch, const struct verdict *verdict)
 {
-    struct attempt attempt = judge_describe(run, batch, presence);
-    enum decision decision = policy_decide(&attempt, run->settings);
-    switch (decision) {
+    const struct outcome *outcome = &verdict->outcome;
+    struct attempt attempt = {.kind = outcome->kind,
+                              .presence = verdict->presence,
+                              .number = batch->attempt,
+                              .earlier_tempfails = batch->tempfails,
+                              .dead_letters_in_a_row = run->state.history.dead_letters_in_a_row,
+                              .has_several = batch->count > 1,
+                              .is_half = batch->is_half,
+                              .is_blameless = verdict->is_blameless,
+                              .has_changed_before = batch->entries->has_changed_before,
+                              .stopping = run->stopping,
+                              .ended_before_stop = batch->ended_before_stop};
+    switch (policy_decide(&attempt, run->settings)) {
     case DECIDE_COMMIT:
         accept_success(run, batch);
         return true;
     case DECIDE_REDELIVER:
-        redeliver(run, batch);
+        redeliver(run, batch, outcome);
         return true;
     case DECIDE_RETRY:
-        retry(run, batch);
+        retry(run, batch, outcome);
         return true;
     case DECIDE_HALVE:
-        halve(run, batch);
+        halve(run, batch, outcome);
         return true;
     case DECIDE_DEAD_LETTER:
-        return make_dead_letter(run, batch);
+        return make_dead_letter(run, batch, outcome);
     case DECIDE_PASS_OVER:
         run->admitted--;
         retire(run, batch, batch->count, true);
         return false;
     case DECIDE_LEAVE:
         log_batch(run, batch, "stopped");
-        message_warn("%s: %s; the entry is kept", batch_label(batch).text,
-                     batch->result.outcome.reason);
+        message_warn("%s: %s; the entry is kept", batch_label(batch).text, outcome->reason);
         retire(run, batch, batch->count, false);
         return false;
-    case DECIDE_HALT:
     case DECIDE_HALT_AT_LIMIT:
-        judge_explain_halt(run, batch, decision, &attempt);
-        halt(run, batch, policy_is_suspect(&attempt));
+        halt_at_limit(run, batch, *outcome);
+        return false;
+    case DECIDE_HALT:
+        halt(run, batch, *outcome, policy_is_suspect(&attempt));
         return false;
     }
     BUG("unknown decision");
@@ -305,7 +328,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
     }
     log_entry(run, batch, index, fate_of(batch, item));
     if (!commit->letter && index + 1 == commit->done)
-        state_set_success(&run->state, item->payload->id);
+        state_note_success(&run->state, item->payload->id);
 }
 
 /* Returns whether any of the batch is still in the window. */
@@ -316,8 +339,7 @@ static bool collect_commit(struct run *run, struct batch *batch)
         uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
         report_committed(run, batch, i);
-        payload_close(commit->items[i].payload);
-        batch->entries[i].payload = NULL;
+        batch_drop_payload(&batch->entries[i].payload);
     }
     free(commit->items);
     run->done += (int64_t)commit->done;
@@ -328,14 +350,12 @@ static bool collect_commit(struct run *run, struct batch *batch)
         return false;
     }
     retire(run, batch, commit->done, true);
-    batch->result.outcome = commit->outcome;
-    /* With no failure, the commit ended at an entry that has changed. */
-    return decide(run, batch, PRESENCE_REWRITTEN);
+    return decide(run, batch, &(struct verdict){.outcome = commit->outcome});
 }
 
 static bool check_reader(struct run *run, struct batch *batch)
 {
-    struct outcome *outcome = &batch->result.outcome;
+    struct outcome *outcome = &batch->trouble;
     enum output_state state = output_check(&run->output, &run->waitset, outcome);
     if (state == OUTPUT_SAFE) {
         start_commit(run, batch, NULL);
@@ -343,36 +363,38 @@ static bool check_reader(struct run *run, struct batch *batch)
     }
     if (state == OUTPUT_UNREAD && clock_now() >= run->give_up_at)
         outcome_fail(outcome, OUTCOME_STOPPED, "its output has not been read");
-    return outcome->kind != OUTCOME_OK && decide(run, batch, PRESENCE_INTACT);
+    return outcome->kind != OUTCOME_OK &&
+           decide(run, batch, &(struct verdict){.outcome = *outcome});
 }
 
 static bool judge_in_turn(struct run *run, struct batch *batch)
 {
     if (run->is_ordered && batch != run->window.first)
         return false;
-    bool has_succeeded = batch->result.outcome.kind == OUTCOME_OK;
-    enum presence presence = judge_result(run, batch);
-    bool has_hit_guard = has_succeeded && batch->result.outcome.kind != OUTCOME_OK;
-    /*
-     * The payload has gone, so no later run can make this output again. We pass it on, and halt
-     * afterwards.
-     */
-    if (has_hit_guard && batch->result.output >= 0 && judge_any_removed(batch)) {
-        run->stopping = true;
-        run_offload(run, batch, BATCH_WRITING, pass_output_on);
+    struct verdict verdict = judge(run, batch);
+    bool is_success = verdict.outcome.kind == OUTCOME_OK;
+    /* All that we write for a handler lies in DIR, where the trash may be what is in the way. */
+    if (batch->was_sent && outcome_lacks_space(&verdict.outcome) && !batch->has_asked_for_room &&
+        !judge_any_removed(batch) && trash_ask_for_room(&run->trash)) {
+        batch->has_asked_for_room = true;
+        wait_for_attempt(run, batch, 0);
         return true;
     }
-    /*
-     * A batch that ran ahead of an entry that stays must stay too, unless its handler has removed a
-     * payload.
-     */
-    if (run->is_ordered && batch->follows_kept_entry && batch->result.outcome.kind == OUTCOME_OK &&
-        !judge_any_removed(batch)) {
+    /* A payload has gone, so no later attempt can make this output again. We pass it on first. */
+    if (!is_success && batch->result.outcome.kind == OUTCOME_OK && batch->result.output >= 0 &&
+        judge_any_removed(batch)) {
+        run->stopping |= verdict.outcome.kind != OUTCOME_NOT_DELIVERED;
+        batch->trouble = verdict.outcome;
+        pass_output_on(run, batch);
+        return true;
+    }
+    /* A batch that ran ahead of an entry that stays must stay too, unless it has lost a payload. */
+    if (is_success && run->is_ordered && batch->follows_kept_entry && !judge_any_removed(batch)) {
         log_batch(run, batch, "stopped");
         retire(run, batch, batch->count, false);
         return false;
     }
-    return decide(run, batch, presence);
+    return decide(run, batch, &verdict);
 }
 
 /* Takes the batch one state further. Returns whether it has moved, and is still in the window. */
@@ -392,8 +414,8 @@ static bool step(struct run *run, struct batch *batch)
     case BATCH_ANSWERED:
         return judge_in_turn(run, batch);
     case BATCH_WRITING:
-        if (batch->result.outcome.kind != OUTCOME_OK)
-            return decide(run, batch, PRESENCE_INTACT);
+        if (batch->trouble.kind != OUTCOME_OK)
+            return decide(run, batch, &(struct verdict){.outcome = batch->trouble});
         await_reader(run, batch);
         return true;
     case BATCH_AWAITING_READER:
@@ -402,7 +424,6 @@ static bool step(struct run *run, struct batch *batch)
         return collect_commit(run, batch);
     case BATCH_WAITING:
     case BATCH_VERIFYING:
-    case BATCH_COMPARING:
     case BATCH_READY:
         if (run->stopping)
             retire(run, batch, batch->count, false);

@@ -7,10 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "payload/link.h"
 #include "payload/name.h"
 #include "util/bug.h"
 #include "util/fd.h"
 #include "util/memory.h"
+#include "util/message.h"
 #include "util/text.h"
 
 static struct batch *insert_after(struct window *window, struct batch *previous,
@@ -113,28 +115,18 @@ bool window_has_state(const struct window *window, enum batch_state state)
 /* This is the diagram in src/README. */
 static bool is_transition(enum batch_state from, enum batch_state to)
 {
-    switch (from) {
-    case BATCH_WAITING:
-        return to == BATCH_VERIFYING;
-    case BATCH_VERIFYING:
-        return to == BATCH_COMPARING || to == BATCH_READY || to == BATCH_ANSWERED;
-    case BATCH_COMPARING:
-        return to == BATCH_VERIFYING || to == BATCH_READY || to == BATCH_ANSWERED;
-    case BATCH_READY:
-        return to == BATCH_RUNNING || to == BATCH_ANSWERED || to == BATCH_WAITING;
-    case BATCH_RUNNING:
-        return to == BATCH_ANSWERED;
-    case BATCH_ANSWERED:
-        return to == BATCH_WAITING || to == BATCH_WRITING || to == BATCH_AWAITING_READER ||
-               to == BATCH_COMMITTING;
-    case BATCH_WRITING:
-        return to == BATCH_AWAITING_READER || to == BATCH_COMMITTING;
-    case BATCH_AWAITING_READER:
-        return to == BATCH_COMMITTING;
-    case BATCH_COMMITTING:
-        return to == BATCH_WAITING;
-    }
-    BUG("unknown state");
+#define TO(state) (1U << BATCH_##state)
+    static const unsigned allowed[] = {
+        [BATCH_WAITING] = TO(VERIFYING),
+        [BATCH_VERIFYING] = TO(READY) | TO(ANSWERED),
+        [BATCH_READY] = TO(RUNNING) | TO(ANSWERED) | TO(WAITING),
+        [BATCH_RUNNING] = TO(ANSWERED),
+        [BATCH_ANSWERED] = TO(WAITING) | TO(WRITING) | TO(AWAITING_READER) | TO(COMMITTING),
+        [BATCH_WRITING] = TO(WAITING) | TO(AWAITING_READER) | TO(COMMITTING),
+        [BATCH_AWAITING_READER] = TO(COMMITTING),
+        [BATCH_COMMITTING] = TO(WAITING),
+    };
+    return (allowed[from] >> to & 1) != 0;
 }
 
 void batch_set_state(struct batch *batch, enum batch_state state)
@@ -151,25 +143,28 @@ void batch_set_state(struct batch *batch, enum batch_state state)
 bool batch_is_past_start(const struct batch *batch)
 {
     return batch->state != BATCH_WAITING && batch->state != BATCH_VERIFYING &&
-           batch->state != BATCH_COMPARING && batch->state != BATCH_READY;
+           batch->state != BATCH_READY;
 }
 
-void batch_drop_payloads(struct batch *batch, size_t index)
+void batch_drop_payload(struct payload **payload)
 {
-    ASSERT(!batch->is_on_thread && batch->state != BATCH_RUNNING);
-    for (size_t i = index; i < batch->verified; i++) {
-        payload_close(batch->entries[i].payload);
-        batch->entries[i].payload = NULL;
-    }
-    batch->verified = index;
+    struct outcome outcome;
+    if (*payload && !link_remove(*payload, &outcome))
+        message_warn("%s; the next attempt removes that link", outcome.reason);
+    payload_close(*payload);
+    *payload = NULL;
 }
 
 void batch_end_attempt(struct batch *batch)
 {
-    batch_drop_payloads(batch, 0);
+    ASSERT(!batch->is_on_thread && batch->state != BATCH_RUNNING);
+    while (batch->verified > 0)
+        batch_drop_payload(&batch->entries[--batch->verified].payload);
+    batch_drop_payload(&batch->candidate);
     fd_close(&batch->result.output);
     batch->result = (struct handler_result){.output = -1};
-    batch->argument_size = batch->compared = 0;
+    outcome_clear(&batch->trouble);
+    batch->argument_size = 0;
     batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 
@@ -179,25 +174,13 @@ void batch_put_back(struct batch *batch)
     batch_set_state(batch, BATCH_WAITING);
 }
 
-void batch_keep_failure(struct batch *batch)
+struct contents batch_stderr(const struct batch *batch)
 {
-    struct handler_result *result = &batch->result;
-    struct failure *failure = &batch->failure;
-    char *labelled = memory_format("%s: %s", batch_label(batch).text, result->outcome.reason);
-    text_copy(failure->name, sizeof failure->name, batch->entries->name);
-    text_copy(failure->reason, sizeof failure->reason,
-              batch->count > 1 ? labelled : result->outcome.reason);
-    failure->time = clock_wall();
-    free(labelled);
-
-    batch->readers = (struct stat){0};
-    for (size_t i = 0; result->stderr_length > 0 && i < batch->verified; i++)
-        payload_limit_readers(batch->entries[i].payload, &batch->readers);
-    memcpy(batch->stderr_bytes, result->stderr_bytes, result->stderr_length);
-    batch->stderr_text =
-        (struct contents){.bytes = result->stderr_length > 0 ? batch->stderr_bytes : NULL,
-                          .length = result->stderr_length,
-                          .model = &batch->readers};
+    struct contents text = {.bytes = batch->result.stderr_bytes,
+                            .length = batch->result.stderr_length};
+    for (size_t i = 0; text.length > 0 && i < batch->verified; i++)
+        payload_limit_readers(batch->entries[i].payload, &text.model);
+    return text;
 }
 
 struct batch_label batch_label(const struct batch *batch)

@@ -9,15 +9,12 @@
 #define HM_LOOP_WINDOW_H
 
 #include "commit/commit.h"
-#include "handler/deploy.h"
 #include "handler/handler.h"
 #include "spool/queue.h"
-#include "spool/state.h"
 
 enum batch_state {
     BATCH_WAITING,         /* for its next attempt, with no payload open */
-    BATCH_VERIFYING,       /* its payload is being opened and hashed */
-    BATCH_COMPARING,       /* with the archive, or with a remembered success (on a thread) */
+    BATCH_VERIFYING,       /* its payloads are being opened, hashed and compared */
     BATCH_READY,           /* for a handler */
     BATCH_RUNNING,         /* a handler has it */
     BATCH_ANSWERED,        /* its result is final, and waits to be judged */
@@ -36,7 +33,7 @@ enum skip_reason {
 struct entry {
     const char *name;
     struct payload *payload; /* NULL until it is verified */
-    bool was_rewritten;
+    bool has_changed_before;
 };
 
 struct batch {
@@ -51,36 +48,32 @@ struct batch {
     bool waits_for_previous; /* it may not start while the batch before is in the window */
     bool follows_kept_entry; /* an earlier entry has been left in DIR */
     bool is_half;            /* it is half of a batch that failed */
-    bool is_complete;        /* nothing more is to be verified for this attempt */
     enum skip_reason skip_reason;
 
     int64_t attempt, tempfails;
     int discarded_attempts; /* in a row, because the handler's file was written */
-    int64_t deploy_writes;  /* at the start of this attempt */
-    nanos started;
+    bool has_asked_for_room;
     nanos retry_at;   /* 0 unless it waits out a delay */
     nanos retry_time; /* the same by the wall clock */
     nanos look_at;    /* when to check, during that delay, whether an entry has gone */
-    bool has_asked_for_room;
+
+    /* This attempt. Each of the two results is set at most once. */
+    nanos started;
+    int64_t deploy_writes; /* at its start */
     bool was_sent;
     bool ended_before_stop; /* its handler ended while the run was not yet stopping */
     struct handler_result result;
-
-    /* Its last failure, which outlasts the attempt. The text points to the two members after it. */
-    struct failure failure;
-    struct contents stderr_text;
-    char stderr_bytes[STDERR_TAIL_SIZE];
-    struct stat readers;
+    struct outcome trouble; /* what has gone wrong outside the handler */
 
     /*
-     * While is_on_thread is set, that thread owns the payloads, the result and the members below.
+     * While is_on_thread is set, that thread owns the payloads, the trouble and the members below.
      * It may only read the rest.
      */
     struct run *run;
     void (*task)(struct batch *batch);
     atomic_bool is_on_thread;
-    bool can_skip;   /* the result of comparing the first entry */
-    size_t compared; /* how many entries, from the first on, gave that result */
+    struct payload *candidate; /* is verified, and joins once it has been compared */
+    enum skip_reason candidate_skip;
     struct commit commit;
     struct dead_letter letter;
 };
@@ -113,8 +106,8 @@ void batch_set_state(struct batch *batch, enum batch_state state);
 /* Returns true once a handler has been given the batch, or it has turned out to need none. */
 bool batch_is_past_start(const struct batch *batch);
 
-/* Closes the payloads from `index` on. */
-void batch_drop_payloads(struct batch *batch, size_t index);
+/* Removes its link, closes it and sets it to NULL, unless it is NULL. */
+void batch_drop_payload(struct payload **payload);
 
 /* Lets go of all that the last attempt held. */
 void batch_end_attempt(struct batch *batch);
@@ -122,10 +115,8 @@ void batch_end_attempt(struct batch *batch);
 /* Makes it wait for another attempt, which verifies its entries again, since they may change. */
 void batch_put_back(struct batch *batch);
 
-/*
- * Sets `failure` from the result, and `stderr_text` as a file no more readable than the payloads.
- */
-void batch_keep_failure(struct batch *batch);
+/* Returns the end of what its handler wrote, as a file no more readable than the payloads. */
+struct contents batch_stderr(const struct batch *batch);
 
 /* "NAME", or "FIRST to LAST (N payloads)". */
 struct batch_label {

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "util/text.h"
 
@@ -19,7 +20,13 @@ bool name_is_sign_of_stream(const char *name)
 
 bool name_is_payload_file(const char *name)
 {
-    return text_starts_with(name, "payload.") && !text_ends_with(name, "~");
+    return text_starts_with(name, "payload.");
+}
+
+bool name_is_litter(const char *name)
+{
+    return *name == '.' || text_ends_with(name, "~") || strcasecmp(name, "Thumbs.db") == 0 ||
+           strcasecmp(name, "desktop.ini") == 0 || strcmp(name, "@eaDir") == 0;
 }
 
 void name_id(const char *name, char id[NAME_SIZE])

@@ -15,8 +15,11 @@ bool name_is_entry(const char *name);
 /* Returns true if a directory that holds this name is a stream's. */
 bool name_is_sign_of_stream(const char *name);
 
-/* Returns true for a payload.* name, unless it is an editor's backup. */
+/* Returns true for a payload.* name. */
 bool name_is_payload_file(const char *name);
+
+/* Returns true for a hidden name, and for what editors, desktops and file servers leave about. */
+bool name_is_litter(const char *name);
 
 /* The name up to its first dot. */
 void name_id(const char *name, char id[NAME_SIZE]);

@@ -2,7 +2,6 @@
 
 #include "payload/payload.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,31 +15,51 @@
 /* A folder is listed without a pause for the loop, so we read no more names than this. */
 #define FOLDER_MOST_NAMES 10000
 
-static atomic_size_t descriptors;
-
-/* The first two payload.* files in a folder, other than the one that is known to be the payload. */
-struct candidates {
-    size_t count;
-    char names[2][NAME_SIZE];
-    bool gave_up;
+/* One listing of a folder. */
+struct scan {
+    const struct payload *payload;
+    size_t listed;
+    struct strays strays;
+    size_t candidate_count; /* the first two payload.* files that are not known to be the payload */
+    char candidates[2][NAME_SIZE];
+    nanos since, first_time; /* the oldest stray from then on */
+    char first[NAME_SIZE];
 };
 
-static bool find_candidates(const struct payload *payload, struct candidates *found,
-                            struct outcome *outcome)
+static bool scan_name(void *context, const char *name, struct outcome *outcome)
 {
-    const char *name = "";
-    DIR *listing = dir_list(&payload->folder, outcome);
-    bool ok = listing != NULL;
-    found->count = 0;
-    for (int i = 0; ok && name && i <= FOLDER_MOST_NAMES; i++) {
-        ok = dir_list_next(&payload->folder, listing, &name, outcome);
-        if (name && name_is_payload_file(name) && found->count < COUNT_OF(found->names) &&
-            !(payload->file && strcmp(name, payload->file) == 0))
-            text_copy(found->names[found->count++], NAME_SIZE, name);
+    struct scan *scan = context;
+    const struct payload *payload = scan->payload;
+    struct stat status;
+    if (++scan->listed > FOLDER_MOST_NAMES)
+        return false;
+    if (name_is_litter(name) || strcmp(name, METADATA_FILE) == 0 ||
+        (payload->file && strcmp(name, payload->file) == 0))
+        return true;
+    if (!dir_stat(&payload->folder, name, &status, outcome))
+        return false;
+    bool has_our_name = payload->public_name && strcmp(name, payload->public_name) == 0;
+    if (has_our_name && dir_same_inode(&status, &payload->file_status)) {
+        scan->strays.has_link = true;
+        return true;
     }
-    found->gave_up = name != NULL;
-    dir_list_close(&listing);
-    return ok;
+    if ((has_our_name || name_is_payload_file(name)) && scan->candidate_count < 2)
+        text_copy(scan->candidates[scan->candidate_count++], NAME_SIZE, name);
+    nanos time = clock_from_timespec(status.st_ctim);
+    scan->strays.count++;
+    scan->strays.newest = time > scan->strays.newest ? time : scan->strays.newest;
+    if (time >= scan->since && (!*scan->first || time < scan->first_time)) {
+        scan->first_time = time;
+        text_copy(scan->first, sizeof scan->first, name);
+    }
+    return true;
+}
+
+static bool scan_folder(const struct payload *payload, nanos since, struct scan *scan,
+                        struct outcome *outcome)
+{
+    *scan = (struct scan){.payload = payload, .since = since};
+    return dir_each(&payload->folder, scan_name, scan, outcome) || scan->listed > FOLDER_MOST_NAMES;
 }
 
 bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome)
@@ -51,27 +70,28 @@ bool payload_report_byproduct(const struct dir *dir, const char *name, struct ou
 }
 
 /* Without metadata.json, the names alone must tell which file is the payload. */
-static bool choose_file(struct payload *payload, const struct candidates *found,
-                        struct outcome *outcome)
+static bool choose_file(struct payload *payload, struct outcome *outcome)
 {
-    if (found->gave_up)
+    struct scan scan;
+    if (!scan_folder(payload, NEVER, &scan, outcome))
+        return false;
+    if (scan.listed > FOLDER_MOST_NAMES)
         return outcome_fail(outcome, OUTCOME_DAMAGED,
                             "the folder holds over %d names, and no " METADATA_FILE,
                             FOLDER_MOST_NAMES);
-    if (found->count == 0)
+    if (scan.candidate_count == 0)
         return outcome_fail(outcome, OUTCOME_DAMAGED,
                             "the folder holds neither " METADATA_FILE " nor a payload.* file");
-    for (size_t i = 0; i < found->count; i++) {
-        if (found->count == 1 || name_extends(found->names[1 - i], found->names[i])) {
-            payload->file = memory_string(found->names[i]);
-            payload->byproduct = found->count == 1 ? NULL : memory_string(found->names[1 - i]);
+    for (size_t i = 0; i < scan.candidate_count; i++) {
+        if (scan.candidate_count == 1 || name_extends(scan.candidates[1 - i], scan.candidates[i])) {
+            payload->file = memory_string(scan.candidates[i]);
             return true;
         }
     }
     return outcome_fail(
         outcome, OUTCOME_AMBIGUOUS,
         "the payload is ambiguous: the folder holds %s and %s, and no " METADATA_FILE,
-        found->names[0], found->names[1]);
+        scan.candidates[0], scan.candidates[1]);
 }
 
 static const char *describe_type(mode_t mode)
@@ -126,17 +146,10 @@ static bool read_metadata(struct payload *payload, struct outcome *outcome)
 static bool examine_folder(struct payload *payload, struct outcome *outcome)
 {
     struct dir *folder = &payload->folder;
-    struct candidates found;
     if (!dir_open(folder, payload->home, payload->stored, outcome))
         return false;
-    descriptors++;
-    if (!dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome) ||
-        (payload_has_metadata(payload) && !read_metadata(payload, outcome)) ||
-        !find_candidates(payload, &found, outcome))
-        return false;
-    if (payload->file && found.count > 0)
-        payload->byproduct = memory_string(found.names[0]);
-    return (payload->file || choose_file(payload, &found, outcome)) &&
+    return dir_stat(folder, METADATA_FILE, &payload->metadata_status, outcome) &&
+           (payload_has_metadata(payload) ? read_metadata : choose_file)(payload, outcome) &&
            dir_stat(folder, payload->file, &payload->file_status, outcome);
 }
 
@@ -161,11 +174,18 @@ static const struct dir *dir_of_file(const struct payload *payload)
 static bool open_file(struct payload *payload, struct outcome *outcome)
 {
     const struct dir *dir = dir_of_file(payload);
-    payload->path = memory_alloc(strlen(dir->path) + strlen(payload->file) + sizeof "/");
-    stpcpy(stpcpy(stpcpy(payload->path, dir->path), "/"), payload->file);
+    const char *extension = name_extension(payload->file);
+    struct scan scan;
+    payload->path = memory_format("%s/%s", dir->path, payload->file);
+    payload->public_name = memory_format("%s%s%s", payload->id, *extension ? "." : "", extension);
+    if (payload->is_folder) {
+        if (!scan_folder(payload, NEVER, &scan, outcome))
+            return false;
+        payload->strays = scan.strays;
+        payload->strays.byproduct = scan.candidate_count ? memory_string(scan.candidates[0]) : NULL;
+    }
     payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
     payload->was_opened = payload->fd >= 0;
-    descriptors += payload->was_opened;
     return payload->was_opened;
 }
 
@@ -191,12 +211,6 @@ void payload_refresh(const struct payload *payload)
         volume_refresh(&payload->folder, payload->file);
 }
 
-void payload_close_file(struct payload *payload)
-{
-    descriptors -= payload->fd >= 0;
-    fd_close(&payload->fd);
-}
-
 void payload_reopen_file(struct payload *payload)
 {
     struct stat now;
@@ -205,7 +219,6 @@ void payload_reopen_file(struct payload *payload)
     payload->fd = dir_open_file(dir_of_file(payload), payload->file, &now, OUTCOME_IGNORED);
     if (payload->fd >= 0 && !dir_same_inode(&now, &payload->file_status))
         fd_close(&payload->fd);
-    descriptors += payload->fd >= 0;
 }
 
 static struct payload *examine_as(const struct dir *home, const char *stored, const char *name,
@@ -248,11 +261,6 @@ struct payload *payload_open_as(const struct dir *home, const char *stored, cons
     return payload;
 }
 
-size_t payload_descriptors(void)
-{
-    return descriptors;
-}
-
 struct usage payload_usage(const struct payload *payload)
 {
     struct usage usage = tree_usage_of(&payload->entry_status);
@@ -267,8 +275,7 @@ void payload_close(struct payload *payload)
 {
     if (!payload)
         return;
-    payload_close_file(payload);
-    descriptors -= payload->folder.fd >= 0;
+    fd_close(&payload->fd);
     dir_close(&payload->folder);
     metadata_free(&payload->metadata);
     free(payload->name);
@@ -276,8 +283,9 @@ void payload_close(struct payload *payload)
     free(payload->id);
     free(payload->file);
     free(payload->path);
-    free(payload->byproduct);
-    free(payload->request);
+    free(payload->public_name);
+    free(payload->strays.byproduct);
+    free(payload->link);
     free(payload);
 }
 
@@ -326,16 +334,33 @@ bool payload_is_untouched(const struct payload *payload)
              is_untouched(&payload->folder, METADATA_FILE, &payload->metadata_status)));
 }
 
-static bool check_no_new_byproduct(const struct payload *payload, struct outcome *outcome)
+bool payload_check_strays(struct payload *payload, nanos since, struct outcome *outcome)
 {
-    struct candidates found;
-    return payload->byproduct ||
-           (find_candidates(payload, &found, outcome) &&
-            (found.count == 0 ||
-             payload_report_byproduct(&payload->folder, found.names[0], outcome)));
+    struct scan scan;
+    if (!scan_folder(payload, since, &scan, outcome))
+        return false;
+    payload->stray_time = *scan.first ? scan.first_time : 0;
+    return !*scan.first || payload_report_byproduct(&payload->folder, scan.first, outcome);
 }
 
-enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
+/* Sets *has_strays, and fails if the folder has gained a by-product. */
+static bool check_folder(struct payload *payload, bool *has_strays, struct outcome *outcome)
+{
+    const struct strays *before = &payload->strays;
+    struct scan now;
+    if (!scan_folder(payload, NEVER, &now, outcome))
+        return false;
+    *has_strays = now.strays.count > 0;
+    if (now.candidate_count > 0 && !before->byproduct)
+        return payload_report_byproduct(&payload->folder, now.candidates[0], outcome);
+    /* A new file can get the same ctime as one that came with the folder. */
+    return !payload->forbids_strays || !*has_strays ||
+           (payload_check_strays(payload, before->newest + 1, outcome) &&
+            (now.strays.count <= before->count ||
+             payload_check_strays(payload, before->newest, outcome)));
+}
+
+enum presence payload_presence(struct payload *payload, struct outcome *outcome)
 {
     struct stat entry;
     return dir_stat(payload->home, payload->stored, &entry, outcome)
@@ -343,7 +368,7 @@ enum presence payload_presence(const struct payload *payload, struct outcome *ou
                : PRESENCE_UNCLEAR;
 }
 
-enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
+enum presence payload_presence_as(struct payload *payload, const struct stat *entry,
                                   struct outcome *outcome)
 {
     struct stat now = *entry;
@@ -354,14 +379,17 @@ enum presence payload_presence_as(const struct payload *payload, const struct st
     if (!payload->was_opened)
         return PRESENCE_INTACT;
 
-    if (payload->is_folder) {
-        bool same_names = payload->is_stable && dir_is_unchanged(&now, &payload->entry_status);
-        if ((!same_names && !check_no_new_byproduct(payload, outcome)) ||
-            !dir_stat(&payload->folder, payload->file, &now, outcome))
-            return PRESENCE_UNCLEAR;
-        if (now.st_mode == 0)
-            return PRESENCE_EMPTIED;
-    }
+    bool has_strays = false;
+    if (payload->is_folder && (!check_folder(payload, &has_strays, outcome) ||
+                               !dir_stat(&payload->folder, payload->file, &now, outcome)))
+        return PRESENCE_UNCLEAR;
     /* We do not compare ctime, because a handler may well make a hard link to its payload. */
-    return dir_same_contents(&now, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;
+    if (dir_same_contents(&now, &payload->file_status))
+        return PRESENCE_INTACT;
+    /* A handler that has moved our link away may go on to change what is now its own file. */
+    bool is_handlers =
+        payload->link_was_taken && now.st_nlink > 1 && dir_same_inode(&now, &payload->file_status);
+    if (now.st_mode != 0 && !is_handlers)
+        return PRESENCE_REWRITTEN;
+    return has_strays && !payload->forbids_strays ? PRESENCE_RENAMED : PRESENCE_EMPTIED;
 }

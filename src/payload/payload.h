@@ -10,19 +10,31 @@
 #include "fs/tree.h"
 #include "payload/metadata.h"
 
+/* What a folder holds besides its payload, metadata.json, hidden names and desktop litter. */
+struct strays {
+    size_t count;
+    nanos newest;    /* the latest ctime among them */
+    bool has_link;   /* one like ours, which is no stray */
+    char *byproduct; /* one whose name tells that it was made from the payload, or NULL */
+};
+
 struct payload {
     const struct dir *home; /* the directory that holds the entry; not owned */
     char *name;             /* of the entry */
     char *stored;           /* what `home` calls it, which differs only on its way back to DIR */
     char *id;
-    char *file;      /* the payload file's own name, or NULL if the folder does not tell */
-    char *path;      /* of that file, or NULL likewise */
-    char *byproduct; /* a further payload.* file in the folder, or NULL */
-    int fd;          /* the payload file, or -1 if it is not open */
-    char *request;   /* its JSON request, if that was made ahead */
+    char *file;        /* the payload file's own name, or NULL if the folder does not tell */
+    char *path;        /* of that file, or NULL likewise */
+    char *public_name; /* the id and the extension, or NULL likewise */
+    int fd;            /* the payload file, or -1 if it is not open */
     bool is_folder;
     bool was_opened; /* false if the entry is damaged */
     struct dir folder;
+    struct strays strays; /* when it was opened */
+    bool forbids_strays;  /* the folder is to be deleted, and a new file would go with it */
+    nanos stray_time;     /* the ctime of the first such file that was found, or 0 */
+    char *link;           /* the path of our link, while that is in the folder; see link.h */
+    bool link_was_taken;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
     /* All its files were old enough when opened that any later change must show in a ctime. */
@@ -45,11 +57,7 @@ struct payload *payload_open_as(const struct dir *home, const char *stored, cons
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
 
-/*
- * Closes the payload file, for a filesystem that cannot remove an open one. If the entry stays
- * after all, payload_reopen_file opens it again, unless it has become another file.
- */
-void payload_close_file(struct payload *payload);
+/* Opens the payload file again if a commit has closed it, unless it has become another file. */
 void payload_reopen_file(struct payload *payload);
 
 /*
@@ -60,9 +68,6 @@ bool payload_start_writing(const struct payload *payload, struct outcome *outcom
 
 /* Has a network mount ask its server about the entry, so that the next look is up to date. */
 void payload_refresh(const struct payload *payload);
-
-/* How many descriptors all open payloads hold together. */
-size_t payload_descriptors(void);
 
 /* About how much room the entry takes. Further files in a folder are left out. */
 struct usage payload_usage(const struct payload *payload);
@@ -81,6 +86,9 @@ nanos payload_published(const struct payload *payload);
 /* Sets OUTCOME_BYPRODUCT for that name, and returns false. */
 bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome);
 
+/* Fails with OUTCOME_BYPRODUCT if the folder has a stray whose ctime is `since` or later. */
+bool payload_check_strays(struct payload *payload, nanos since, struct outcome *outcome);
+
 /*
  * For use before its handler. Returns true if the entry is exactly as it was when opened, and false
  * if it has changed or cannot be examined.
@@ -91,6 +99,7 @@ enum presence {
     PRESENCE_INTACT,
     PRESENCE_GONE,      /* the entry was moved or removed */
     PRESENCE_EMPTIED,   /* the folder remains without its payload file */
+    PRESENCE_RENAMED,   /* likewise, but it holds other files, and is to be archived */
     PRESENCE_REWRITTEN, /* the name now holds bytes that the handler may not have seen */
     PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
 };
@@ -98,14 +107,15 @@ enum presence {
 /* Returns true if the payload was moved or removed. */
 static inline bool presence_is_removed(enum presence presence)
 {
-    return presence == PRESENCE_GONE || presence == PRESENCE_EMPTIED;
+    return presence == PRESENCE_GONE || presence == PRESENCE_EMPTIED ||
+           presence == PRESENCE_RENAMED;
 }
 
 /* For use after its handler. Returns what has become of the entry. */
-enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
+enum presence payload_presence(struct payload *payload, struct outcome *outcome);
 
 /* The same, for a caller that has just looked the entry's name up and found `entry`. */
-enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
+enum presence payload_presence_as(struct payload *payload, const struct stat *entry,
                                   struct outcome *outcome);
 
 #endif

@@ -20,12 +20,6 @@
 /* Enough for our directories and files in DIR, besides a KiB for each job. */
 #define WORKING_ROOM_KIB 64
 
-void advice_note_unfinished(struct halt *halt, const char *name)
-{
-    if (halt->unfinished++ == 0 || name_compare_ids(name, halt->lowest_unfinished) < 0)
-        text_copy(halt->lowest_unfinished, sizeof halt->lowest_unfinished, name);
-}
-
 static char *quote_path(const struct dir *dir, const char *name)
 {
     char *path = memory_format("%s/%s", dir->path, name);
@@ -91,85 +85,94 @@ char *advice_requeue(const char *directory)
     return command;
 }
 
-/* Returns the highest finished name that lies below everything still to do, or NULL. */
-static const char *resume_point(const struct halt *halt, const struct arrivals *arrivals)
+/* What was made from a finished entry, as by gzip, needs no turn of its own. */
+static const char *lowest_to_do(const struct queue *names, const struct queue *done,
+                                const char *lowest)
 {
-    const char *lowest = halt->unfinished ? halt->lowest_unfinished : NULL;
-    for (const char *name = ""; (name = queue_after(&arrivals->waiting, name));) {
-        if (!lowest || name_compare_ids(name, lowest) < 0)
+    for (const char *name = ""; (name = queue_after(names, name));) {
+        if ((!lowest || name_compare_ids(name, lowest) < 0) && !history_extends_any(done, name))
             lowest = name;
     }
-    const char *point = arrivals->setup.selection.after.id;
+    return lowest;
+}
+
+/* Finds the highest finished id that lies below everything still to do, or else "". */
+static void find_resume_point(const struct halt *halt, const struct arrivals *arrivals,
+                              char id[NAME_SIZE])
+{
+    struct queue done = {0};
     for (const char *name = ""; (name = queue_after(&arrivals->popped, name));) {
-        if ((!lowest || name_compare_ids(name, lowest) < 0) &&
-            (!point || name_compare_ids(name, point) > 0))
-            point = name;
+        if (!queue_contains(&halt->unfinished, name))
+            queue_add(&done, name);
     }
-    return point;
+    const char *lowest =
+        lowest_to_do(&arrivals->waiting, &done, lowest_to_do(&halt->unfinished, &done, NULL));
+    const char *after = arrivals->setup.selection.after.id;
+    name_id(after ? after : "", id);
+    for (const char *name = ""; (name = queue_after(&done, name));) {
+        if ((!lowest || name_compare_ids(name, lowest) < 0) && name_compare_ids(name, id) > 0)
+            name_id(name, id);
+    }
+    queue_clear(&done);
 }
 
 static void advise_resuming(const struct halt *halt, const struct arrivals *arrivals)
 {
-    const char *point = resume_point(halt, arrivals);
-    if (halt->next_step)
-        message_error("%s.", halt->next_step);
-    if (!point) {
-        message_error("halted before any entry was done. " ADVICE_RUN_AGAIN ".");
-        return;
-    }
     char id[NAME_SIZE];
-    name_id(point, id);
+    find_resume_point(halt, arrivals, id);
     char *word = text_quote(id);
-    message_error("halted; every entry is kept. " ADVICE_RUN_AGAIN " with --after %s", word);
+    message_error("halted; every entry is kept. " ADVICE_RUN_AGAIN "%s%s",
+                  *id ? " with --after " : ".", *id ? word : "");
     free(word);
 }
 
-static const char *next_step(const struct halt *halt)
+static const char *next_step(const struct failure *failure, const struct halt *halt)
 {
-    if (halt->next_step)
-        return halt->next_step;
-    if (halt->count > 1 && halt->kind == OUTCOME_FAILED)
-        return "To find the payload at fault, run again with --batch 1";
-    return halt->kind == OUTCOME_BYPRODUCT && halt->is_suspect
-               ? "Move the by-product away and run again"
-               : ADVICE_RUN_AGAIN;
+    if (halt->count > 1 && failure->kind == OUTCOME_FAILED)
+        return halt->timed_out ? "Lower --batch or raise --timeout, and run again"
+                               : "To find the payload at fault, run again with --batch 1";
+    return failure->kind == OUTCOME_BYPRODUCT ? "Move the by-product away and run again"
+                                              : ADVICE_RUN_AGAIN;
 }
 
-static void advise_on_entry(const struct halt *halt, const struct spool *spool, size_t others)
+/* Takes the command over. */
+static void show(char *command)
+{
+    message_command(command);
+    free(command);
+}
+
+static void advise_on_entry(const struct failure *failure, const struct halt *halt,
+                            const struct spool *spool, size_t others)
 {
     message_error("halted; the %s kept and %s more wait%s.",
                   halt->count > 1 ? "batch is" : "entry is",
                   others ? units_count((int64_t)others).text : "no", others == 1 ? "s" : "");
     if (halt->is_at_limit) {
-        char *command = advice_requeue(spool->dir.path);
         message_error("So many failures in a row suggest a cause outside the payloads.");
         message_error("If they really are all bad, raise --dead-letter-limit.");
-        message_error(ADVICE_RUN_AGAIN ", then return the dead letters:");
-        message_command(command);
-        free(command);
+        message_error("Else fix the cause, return the dead letters, and then run again:");
+        show(advice_requeue(spool->dir.path));
         return;
     }
-    message_error("%s%s", next_step(halt), halt->is_suspect ? ", or set the entry aside:" : ".");
-    if (!halt->is_suspect)
-        return;
-    char *aside = advice_set_aside(spool, halt->name);
-    message_command(aside);
-    free(aside);
+    message_error("%s%s", next_step(failure, halt),
+                  failure->is_suspect ? ", or set the entry aside:" : ".");
+    if (failure->is_suspect)
+        show(advice_set_aside(spool, failure->name));
 }
 
-static void advise_fetching(const struct halt *halt, const struct spool *spool)
+static void advise_fetching(const char *name, const char *replay, const struct spool *spool)
 {
-    if (!halt->replay) {
-        message_error(
-            "to fetch the payload afresh, set it aside and run hypermass replay STREAM_ID -p ID, "
-            "with the id of the payload before this one");
+    message_error("a replay can fetch it afresh. That downloads every later payload again too,");
+    message_error("against your allowance, and new payloads stop if that runs out.");
+    if (!replay) {
+        message_error("Set it aside and run hypermass replay STREAM_ID -p ID, with the id of the "
+                      "payload before it.");
         return;
     }
-    char *aside = advice_set_aside(spool, halt->name);
-    char *command = memory_format("%s && %s", aside, halt->replay);
-    message_error("while hypermass sync runs, this fetches it afresh, with all after it:");
-    message_command(command);
-    free(command);
+    char *aside = advice_set_aside(spool, name);
+    message_error("While hypermass sync runs, this asks for one:");
+    show(memory_format("%s && %s", aside, replay));
     free(aside);
 }
 
@@ -187,23 +190,25 @@ static void advise_on_room(const struct spool *spool, size_t jobs)
             spool->dir.path, needed);
 }
 
-void advice_print(const struct halt *halt, const struct spool *spool,
-                  const struct arrivals *arrivals, size_t jobs)
+void advice_print(const struct failure *failure, const struct halt *halt,
+                  const struct arrivals *arrivals, const struct spool *spool, size_t jobs)
 {
-    bool has_entry = *halt->name && exists(&spool->dir, halt->name);
-    if (halt->error == ENOSPC)
+    bool keeps = arrivals->setup.entries_stay;
+    if (failure->error == ENOSPC)
         advise_on_room(spool, jobs);
-    if (halt->may_be_fetched && has_entry && !halt->is_at_limit && !arrivals->setup.entries_stay)
-        advise_fetching(halt, spool);
-    if (halt->kind == OUTCOME_MISMATCH)
+    if (outcome_traits(failure->kind)->can_be_fetched && *failure->name && !halt->is_at_limit &&
+        !keeps)
+        advise_fetching(failure->name, halt->replay, spool);
+    if (failure->kind == OUTCOME_MISMATCH)
         message_error("to deliver it as it is, run once with --no-verify --count 1");
 
-    if (halt->kind == OUTCOME_LOCKED)
+    if (failure->kind == OUTCOME_LOCKED)
         message_error("nothing was delivered. Run again when that has ended, or see --if-locked.");
-    else if (arrivals->setup.entries_stay)
+    else if (keeps)
         advise_resuming(halt, arrivals);
-    else if (has_entry)
-        advise_on_entry(halt, spool, arrivals->waiting.length + halt->unfinished - halt->count);
+    else if (*failure->name)
+        advise_on_entry(failure, halt, spool,
+                        arrivals->waiting.length + halt->unfinished.length - halt->count);
     else
         message_error("halted. " ADVICE_RUN_AGAIN ".");
 }

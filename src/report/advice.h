@@ -3,28 +3,21 @@
 #define HM_REPORT_ADVICE_H
 
 #include "spool/arrivals.h"
+#include "spool/state.h"
 
 #define ADVICE_RUN_AGAIN "Fix the cause and run again"
 
-/* The first failure of a run. */
+/* What the advice needs to know besides the stored failure. */
 struct halt {
-    enum outcome_kind kind;
-    int error;
-    char name[NAME_SIZE];  /* its first entry, or "" */
-    size_t count;          /* of its entries */
-    bool is_suspect;       /* the entry itself may be what is wrong */
-    const char *next_step; /* NULL for the usual one */
-    bool is_at_limit;      /* of --dead-letter-limit */
-    bool may_be_fetched;   /* a power cut may have damaged it */
-    char *replay;          /* the command for that, or NULL */
-    /* How many entries were admitted and are still in DIR, and the lowest of them. */
-    size_t unfinished;
-    char lowest_unfinished[NAME_SIZE];
+    size_t count; /* of its entries */
+    bool timed_out;
+    bool is_at_limit;        /* of --dead-letter-limit */
+    char *replay;            /* a command that fetches its first entry again, or NULL */
+    struct queue unfinished; /* the entries that were admitted and are still in DIR */
 };
 
-void advice_note_unfinished(struct halt *halt, const char *name);
-void advice_print(const struct halt *halt, const struct spool *spool,
-                  const struct arrivals *arrivals, size_t jobs);
+void advice_print(const struct failure *failure, const struct halt *halt,
+                  const struct arrivals *arrivals, const struct spool *spool, size_t jobs);
 
 /* Returns a shell command that renames the entry out of the way. The caller frees it. */
 char *advice_set_aside(const struct spool *spool, const char *name);

@@ -75,16 +75,16 @@ static void add_failure(cJSON *report, const struct survey *survey)
 
 static void add_activity(cJSON *report, const struct survey *survey)
 {
-    text_add_to_json(report, "state", state_phase_name(survey->phase));
-    cJSON *retry = add_object(report, "retry", survey->retry.attempt > 0);
+    text_add_to_json(report, "state", state_phase_name(survey->activity.phase));
+    cJSON *retry = add_object(report, "retry", survey->activity.retry_attempt > 0);
     if (retry) {
-        add_count(retry, "attempt", survey->retry.attempt);
+        add_count(retry, "attempt", survey->activity.retry_attempt);
         add_seconds(retry, "nextInSeconds", survey_until_retry(survey));
     }
-    cJSON *success = add_object(report, "lastSuccess", *survey->success_id != '\0');
+    cJSON *success = add_object(report, "lastSuccess", *survey->activity.success_id != '\0');
     if (success) {
-        text_add_to_json(success, "payloadId", survey->success_id);
-        text_add_to_json(success, "time", clock_format(survey->success_time).text);
+        text_add_to_json(success, "payloadId", survey->activity.success_id);
+        text_add_to_json(success, "time", clock_format(survey->activity.success_time).text);
     }
     add_count(report, "deadLetters", survey->dead_letters);
     add_count(report, "setAside", survey->set_aside);

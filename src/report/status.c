@@ -11,10 +11,11 @@
 #include "payload/name.h"
 #include "report/advice.h"
 #include "report/json.h"
-#include "report/table.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
+
+#define ROW "%-2s%-*s %-8s %7s %6s %7s"
 
 struct streams {
     char **paths;
@@ -30,7 +31,7 @@ PRINTF_LIKE(2, 3) static void print_line(const char *label, const char *format, 
     int length = vasprintf(&raw, format, values);
     va_end(values);
     char *shown = text_escaped(memory_check(length < 0 ? NULL : raw));
-    printf("%-14s%s\n", label, shown);
+    printf("%-*s%s\n", label ? 14 : 0, label ? label : "", shown);
     free(shown);
     free(raw);
 }
@@ -42,18 +43,19 @@ static struct short_text age(const struct survey *survey, nanos then)
 
 static void print_consumer(const struct survey *survey)
 {
-    const char *phase = state_phase_name(survey->phase);
+    const char *phase = state_phase_name(survey->activity.phase);
     if (survey->consumer.pid)
         print_line("Consumer:", "running (pid %ld), %s", (long)survey->consumer.pid, phase);
     else if (survey->consumer.exists)
         print_line("Consumer:", "running, perhaps on another machine or in another container, %s",
                    phase);
     else
-        print_line("Consumer:", "%s", survey->phase == PHASE_HALTED ? phase : "not running");
-    if (survey->phase == PHASE_WAITING)
-        print_line("", "for its output's reader, DEST's lock, a killed run's handler or a deploy");
-    if (survey->retry.attempt)
-        print_line("Retry:", "attempt %" PRId64 " in %s", survey->retry.attempt,
+        print_line("Consumer:", "%s",
+                   survey->activity.phase == PHASE_HALTED ? phase : "not running");
+    if (survey->activity.phase == PHASE_WAITING)
+        print_line("", "for a reader, a writer, a lock, a killed run's handler or room");
+    if (survey->activity.retry_attempt)
+        print_line("Retry:", "attempt %" PRId64 " in %s", survey->activity.retry_attempt,
                    units_duration(survey_until_retry(survey)).text);
 
     for (size_t i = 0; i < survey->in_flight_count; i++) {
@@ -94,9 +96,9 @@ static void print_entries(const struct survey *survey)
     if (survey->set_aside)
         print_line("Set aside:", "%" PRId64 ", named " ASIDE_PREFIX "* in the directory",
                    survey->set_aside);
-    if (*survey->success_id)
-        print_line("Last success:", "%s, %s ago", survey->success_id,
-                   age(survey, survey->success_time).text);
+    if (*survey->activity.success_id)
+        print_line("Last success:", "%s, %s ago", survey->activity.success_id,
+                   age(survey, survey->activity.success_time).text);
     if (survey->redoable_since != NEVER)
         print_line("Trash:", "%s; --redo reaches back %s", units_size(survey->trash_bytes).text,
                    age(survey, survey->redoable_since).text);
@@ -107,7 +109,7 @@ static void print_failure(const struct survey *survey)
     const struct failure *failure = &survey->failure;
     print_line("Last failure:", "%s, %s ago", failure->name, age(survey, failure->time).text);
     print_line("", "%s", failure->reason);
-    if (survey->lacks_stderr)
+    if (failure->lacks_stderr)
         print_line("Its stderr:", "not kept; --capture-stderr would show it here");
     /* It is escaped already, and keeps its tabs. */
     for (const char *line = survey->stderr_text; line && *line; line += *line == '\n') {
@@ -119,11 +121,9 @@ static void print_failure(const struct survey *survey)
 
 static void print_halt(const struct survey *survey)
 {
-    const struct failure *halt = &survey->halt;
-    if (!survey->halted_on_failure) {
-        print_line("Halted:", "%s%s%s ago", halt->name, *halt->name ? ", " : "",
-                   age(survey, halt->time).text);
-        print_line("", "%s", halt->reason);
+    if (!*survey->failure.name) {
+        print_line("Halted:", "%s ago", age(survey, survey->failure.time).text);
+        print_line("", "%s", survey->failure.reason);
     }
     print_line("Next step:", ADVICE_RUN_AGAIN "%s",
                survey->aside_command ? ", or set the entry aside:" : ".");
@@ -134,21 +134,97 @@ static void print_halt(const struct survey *survey)
 static void print_text(const struct survey *survey)
 {
     print_line("Directory:", "%s", survey->directory);
-    if (survey->trouble && survey->phase != PHASE_HALTED)
+    if (survey->trouble && survey->activity.phase != PHASE_HALTED)
         print_line("Attention:", "%s", survey->trouble);
     print_consumer(survey);
     print_entries(survey);
     if (*survey->failure.name)
         print_failure(survey);
-    if (survey->phase == PHASE_HALTED)
+    if (survey->activity.phase == PHASE_HALTED)
         print_halt(survey);
+}
+
+/* The largest unit alone, as 3d or 45s. */
+static struct short_text brief(nanos duration)
+{
+    struct short_text text = units_duration(duration / SECOND * SECOND);
+    text.text[strcspn(text.text, " ")] = '\0';
+    return duration < SECOND ? (struct short_text){"0s"} : text;
+}
+
+static char *remark(const struct survey *survey)
+{
+    nanos longest = 0;
+    for (size_t i = 0; i < survey->in_flight_count; i++) {
+        nanos running = survey_age(survey, survey->in_flight[i].since);
+        longest = running > longest ? running : longest;
+    }
+    if (survey->trouble)
+        return text_escaped(survey->trouble);
+    if (survey->activity.retry_attempt)
+        return memory_format("attempt %" PRId64 " in %s", survey->activity.retry_attempt,
+                             brief(survey_until_retry(survey)).text);
+    return longest >= SECOND ? memory_format("a handler has run %s", brief(longest).text) : NULL;
+}
+
+static void print_row(const struct survey *survey, size_t prefix, int name_width)
+{
+    const struct activity *activity = &survey->activity;
+    char *name = text_escaped(survey->directory + prefix);
+    char *note = remark(survey);
+    printf(ROW "%s%s\n", survey->trouble ? "!" : "", name_width, name,
+           survey->error ? "error" : state_phase_name(activity->phase),
+           survey->error ? "-" : units_count(survey->pending).text,
+           survey->pending ? brief(survey_age(survey, survey->oldest_published)).text : "-",
+           *activity->success_id ? brief(survey_age(survey, activity->success_time)).text : "-",
+           note ? "  " : "", note ? note : "");
+    free(name);
+    free(note);
+}
+
+/* The length of the directory that holds them all, with its last slash. */
+static size_t common_prefix(const struct survey *surveys, size_t count)
+{
+    const char *first = surveys[0].directory;
+    size_t prefix = 0;
+    for (size_t at = 0; first[at]; at++) {
+        for (size_t i = 0; i < count; i++) {
+            if (surveys[i].directory[at] != first[at] || !surveys[i].directory[at + 1])
+                return prefix;
+        }
+        if (first[at] == '/' && at > 0)
+            prefix = at + 1;
+    }
+    return prefix;
+}
+
+static void print_table(const struct survey *surveys, size_t count, size_t needy, bool only_marked)
+{
+    size_t prefix = common_prefix(surveys, count);
+    int width = (int)strlen("STREAM");
+    for (size_t i = 0; i < count; i++) {
+        int length = (int)strlen(surveys[i].directory + prefix);
+        width = length > width ? length : width;
+    }
+    if (prefix > 0)
+        print_line(NULL, "Streams in %.*s:", (int)prefix - 1, surveys[0].directory);
+    printf(ROW "  NOTE\n", "", width, "STREAM", "STATE", "PENDING", "OLDEST", "LAST OK");
+    for (size_t i = 0; i < count; i++) {
+        if (surveys[i].trouble || !only_marked)
+            print_row(&surveys[i], prefix, width);
+    }
+    if (needy == 0)
+        puts("No stream needs a person.");
+    else
+        printf("%zu of %zu need%s a person (!). Give --status one DIR alone for its details.\n",
+               needy, count, needy == 1 ? "s" : "");
 }
 
 static bool report_one(const char *path, struct criteria criteria, bool as_json,
                        struct outcome *outcome)
 {
     struct survey survey;
-    bool ok = survey_gather(&survey, path, criteria, outcome);
+    bool ok = survey_gather(&survey, path, criteria.stuck_after, outcome);
     if (ok)
         (as_json ? json_print : print_text)(&survey);
     survey_free(&survey);
@@ -160,20 +236,21 @@ static enum exit_status report_many(const struct streams *streams, struct criter
 {
     struct survey *surveys = memory_zeroed(streams->count, sizeof *surveys);
     bool read_all = true;
-    bool needs_person = false;
+    size_t needy = 0;
     for (size_t i = 0; i < streams->count; i++) {
-        read_all &= survey_gather(&surveys[i], streams->paths[i], criteria, OUTCOME_IGNORED);
-        needs_person |= surveys[i].trouble != NULL;
+        read_all &=
+            survey_gather(&surveys[i], streams->paths[i], criteria.stuck_after, OUTCOME_IGNORED);
+        needy += surveys[i].trouble != NULL;
         if (as_json)
             json_print(&surveys[i]);
     }
-    if (!as_json && (needs_person || !criteria.is_check))
-        table_print(surveys, streams->count, criteria.is_check);
+    if (!as_json && (needy > 0 || !criteria.is_check))
+        print_table(surveys, streams->count, needy, criteria.is_check);
     for (size_t i = 0; i < streams->count; i++)
         survey_free(&surveys[i]);
     free(surveys);
     if (criteria.is_check)
-        return needs_person ? STATUS_NEEDS_PERSON : STATUS_DONE;
+        return needy > 0 ? STATUS_NEEDS_PERSON : STATUS_DONE;
     return read_all ? STATUS_DONE : STATUS_SYSTEM;
 }
 

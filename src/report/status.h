@@ -4,6 +4,11 @@
 
 #include "report/survey.h"
 
+struct criteria {
+    bool is_check;
+    nanos stuck_after;
+};
+
 /*
  * A directory of streams stands for those, and no path at all for Hypermass's own such directory.
  * Sets *status to the exit status. Only --status on one stream that cannot be read fails.

@@ -2,7 +2,7 @@
 
 #include "report/survey.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -15,9 +15,6 @@
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
-
-/* Between two runs of cron a stream is stopped too, and that is no cause for alarm. */
-#define LONGEST_REST HOUR
 
 struct tally {
     struct survey *survey;
@@ -38,10 +35,7 @@ static void count_payload(struct tally *tally, const struct payload *payload)
         return;
     text_copy(tally->oldest_name, sizeof tally->oldest_name, payload->name);
     name_id(payload->name, survey->oldest_id);
-    /* oldestAgeSeconds has always counted from the whole second of a published time. */
-    nanos published = payload_published(payload);
-    survey->oldest_published =
-        payload->metadata.published ? published / SECOND * SECOND : published;
+    survey->oldest_published = payload_published(payload);
 }
 
 static bool count_entry(void *context, const char *name, struct outcome *outcome)
@@ -78,50 +72,42 @@ static bool read_handlers(struct survey *survey, struct state *state, struct out
     return true;
 }
 
-static void read_failure(struct survey *survey, const struct spool *spool,
-                         const struct failure *failure)
+static void read_state(struct survey *survey, const struct state *state)
 {
-    if (!*failure->name || !spool_has_name(spool, failure->name))
-        return;
-    survey->failure = *failure;
+    const struct spool *spool = state->spool;
+    struct activity *activity = &survey->activity;
     char bytes[STDERR_TAIL_SIZE + 1];
-    size_t length = state_read_stderr(spool, bytes, sizeof bytes);
-    survey->stderr_text = length > 0 ? stderr_tail_escape(bytes, length) : NULL;
-    survey->lacks_stderr = state_lacks_stderr(spool);
-}
-
-static void read_activity(struct survey *survey, const struct spool *spool,
-                          const struct state *state)
-{
-    const struct failure *halt = &state->halt;
-    text_copy(survey->success_id, sizeof survey->success_id, state->success_id);
-    survey->success_time = state->success_time;
-    if (survey->consumer.exists && state->phase != PHASE_STOPPED) {
-        survey->phase = state->phase;
-        survey->retry = state->retry;
-    } else if (survey->consumer.exists) {
-        /* It is just starting or ending, or is of a release that stores no phase. */
-        survey->phase = survey->pending > 0 ? PHASE_WORKING : PHASE_IDLE;
-    } else if (*halt->reason && (!*halt->name || spool_has_name(spool, halt->name))) {
-        survey->phase = PHASE_HALTED;
-        survey->halt = *halt;
-        survey->halted_on_failure = *survey->failure.name && state_halted_on_failure(state);
-        if (*halt->name && state->halt_is_suspect)
-            survey->aside_command = advice_set_aside(spool, halt->name);
+    *activity = state->activity;
+    if (state_has_failure(state)) {
+        survey->failure = state->failure;
+        size_t length =
+            dir_read_file(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, bytes, sizeof bytes);
+        survey->stderr_text = length > 0 ? stderr_tail_escape(bytes, length) : NULL;
     }
+    if (!survey->consumer.exists) {
+        activity->phase = survey->failure.is_halt ? PHASE_HALTED : PHASE_STOPPED;
+        activity->retry_attempt = 0;
+    } else if (activity->phase == PHASE_STOPPED) {
+        /* It is just starting or ending. */
+        activity->phase = survey->pending > 0 ? PHASE_WORKING : PHASE_IDLE;
+    }
+    if (*survey->failure.name && survey->failure.is_suspect)
+        survey->aside_command = advice_set_aside(spool, survey->failure.name);
+    if (state->main.fd < 0)
+        (void)dest_was_archive(&spool->dir, &survey->is_mere_archive, OUTCOME_IGNORED);
 }
 
-/* A directory that has gone, or that we may not read, counts as empty. */
+/* A directory that has gone counts as empty. */
 static void count_dead_letters(struct survey *survey, const struct spool *spool)
 {
     char path[PATH_MAX];
-    struct dir dir;
-    if (!spool_read_path(spool, DEAD_LETTERS_FILE, path, OUTCOME_IGNORED) ||
-        !dir_open_path(&dir, path, OUTCOME_IGNORED))
-        return;
-    survey->dead_letter_path = memory_string(path);
+    struct outcome outcome;
+    struct dir dir = DIR_CLOSED;
     struct queue names = {0};
-    (void)letters_list(&dir, spool, &names, OUTCOME_IGNORED);
+    if (!spool_read_path(spool, DEAD_LETTERS_FILE, path, &outcome) ||
+        !dir_open_path(&dir, path, &outcome) || !letters_list(&dir, spool, &names, &outcome))
+        survey->dead_letter_error = outcome.error == ENOENT ? 0 : outcome.error;
+    survey->dead_letter_path = memory_string(path);
     survey->dead_letters = (int64_t)names.length;
     const char *name = "";
     for (size_t i = 0; i < SURVEY_LETTERS && (name = queue_after(&names, name)); i++)
@@ -172,8 +158,7 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
               spool_probe(spool, &survey->consumer, outcome) && state_open(&state, outcome) &&
               read_handlers(survey, &state, outcome);
     if (ok) {
-        read_failure(survey, spool, &state.failure);
-        read_activity(survey, spool, &state);
+        read_state(survey, &state);
         survey->time = clock_wall();
         count_dead_letters(survey, spool);
         measure_trash(survey, spool);
@@ -182,55 +167,36 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
     return ok;
 }
 
-/*
- * The table has room only for the handler's own words, or for the cause that ends a system error.
- */
-static char *shorten(const char *reason, const char *stderr_text)
+/* A row of the table has room for the handler's last words, or for the cause of a system error. */
+static char *summarize(const char *reason, int error, const char *stderr_text)
 {
-    char *text = stderr_tail_telling_line(stderr_text ? stderr_text : "");
-    char *start = strcasestr(text, "error");
-    while (start && start > text && isalpha((unsigned char)start[-1]))
-        start--;
-    if (!*text) {
-        free(text);
-        text = memory_string(reason);
-        if (text_starts_with(reason, "cannot "))
-            text[strcspn(text, ";")] = '\0';
-        start = text_starts_with(reason, "cannot ") && strstr(text, ": ") ? strrchr(text, ':') + 1
-                                                                          : NULL;
-    }
-    char *shorter = memory_string(start ? start + (*start == ' ') : text);
-    free(text);
-    return shorter;
+    if (stderr_text)
+        return stderr_tail_last_line(stderr_text);
+    return memory_string(error ? strerror(error) : reason);
 }
 
-/* Returns true if something has waited that long since `since`, and nothing has succeeded. */
-static bool has_waited(const struct survey *survey, nanos since, nanos duration)
+static char *find_trouble(const struct survey *survey, nanos stuck_after)
 {
-    return survey->pending > 0 && survey_age(survey, since) > duration &&
-           survey_age(survey, survey->success_time) > duration;
-}
-
-static char *find_trouble(const struct survey *survey, struct criteria criteria)
-{
+    const struct failure *failure = &survey->failure;
     int64_t dead = survey->dead_letters;
-    if (survey->error)
-        return shorten(survey->error, NULL);
-    if (survey->phase == PHASE_HALTED)
-        return shorten(survey->halt.reason, survey->halted_on_failure ? survey->stderr_text : NULL);
+    /* An entry's ctime tells when it arrived, but any chown or link moves that on. */
+    nanos since = *failure->name && failure->since < survey->first_arrival ? failure->since
+                                                                           : survey->first_arrival;
+    if (survey->activity.phase == PHASE_HALTED)
+        return summarize(failure->reason, failure->error, survey->stderr_text);
+    if (survey->dead_letter_error)
+        return memory_format("its dead letters cannot be read: %s",
+                             strerror(survey->dead_letter_error));
     if (dead && survey->set_aside)
         return memory_format("%" PRId64 " dead, %" PRId64 " set aside", dead, survey->set_aside);
     if (dead)
         return memory_format("%" PRId64 " dead letter%s", dead, dead == 1 ? "" : "s");
     if (survey->set_aside)
         return memory_format("%" PRId64 " set aside", survey->set_aside);
-    /* Not for --check, since a replay between two runs of cron would set it off. */
-    if (!criteria.is_check && survey->phase == PHASE_STOPPED &&
-        has_waited(survey, survey->oldest_published, LONGEST_REST))
-        return memory_string("nothing consumes it");
-    if (has_waited(survey, survey->first_arrival, criteria.stuck_after))
-        return memory_format("stuck for over %s", units_duration(criteria.stuck_after).text);
-    return criteria.is_check && survey->looks_wrong ? memory_string("wrong directory?") : NULL;
+    if (!survey->is_mere_archive && survey_age(survey, since) > stuck_after &&
+        survey_age(survey, survey->activity.success_time) > stuck_after)
+        return memory_format("stuck for over %s", units_duration(stuck_after).text);
+    return survey->looks_wrong ? memory_string("wrong directory?") : NULL;
 }
 
 static char *absolute(const char *path)
@@ -242,7 +208,7 @@ static char *absolute(const char *path)
     return whole;
 }
 
-bool survey_gather(struct survey *survey, const char *path, struct criteria criteria,
+bool survey_gather(struct survey *survey, const char *path, nanos stuck_after,
                    struct outcome *outcome)
 {
     struct spool spool;
@@ -250,7 +216,8 @@ bool survey_gather(struct survey *survey, const char *path, struct criteria crit
     bool ok = spool_open(&spool, path, outcome) && survey_spool(survey, &spool, outcome);
     survey->directory = absolute(spool.dir.path ? spool.dir.path : path);
     survey->error = ok ? NULL : memory_string(outcome->reason);
-    survey->trouble = find_trouble(survey, criteria);
+    survey->trouble =
+        ok ? find_trouble(survey, stuck_after) : summarize(outcome->reason, outcome->error, NULL);
     if (ok && survey->looks_wrong)
         spool_warn_of_wrong_directory(&spool.dir);
     spool_close(&spool);
@@ -278,5 +245,6 @@ nanos survey_age(const struct survey *survey, nanos then)
 
 nanos survey_until_retry(const struct survey *survey)
 {
-    return survey->retry.time > survey->time ? survey->retry.time - survey->time : 0;
+    return survey->activity.retry_time > survey->time ? survey->activity.retry_time - survey->time
+                                                      : 0;
 }

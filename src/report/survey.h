@@ -7,12 +7,6 @@
 
 #define SURVEY_LETTERS 3
 
-/* What makes a stream need a person. --status and --check differ a little. */
-struct criteria {
-    bool is_check;
-    nanos stuck_after;
-};
-
 struct survey {
     char *directory; /* absolute */
     char *trouble;   /* why it needs a person, in a few words, or NULL */
@@ -22,34 +16,30 @@ struct survey {
     int64_t pending, pending_bytes, set_aside;
     char oldest_id[NAME_SIZE]; /* "" if nothing is pending */
     nanos oldest_published;
-    nanos first_arrival; /* the lowest ctime of any entry */
-    bool looks_wrong;    /* it shows no sign of a stream, an archive or an earlier run */
+    nanos first_arrival;  /* the lowest ctime of any entry */
+    bool looks_wrong;     /* it shows no sign of a stream, an archive or an earlier run */
+    bool is_mere_archive; /* that nothing has ever consumed */
 
     struct lock_holder consumer;
-    enum phase phase;
+    struct activity activity;         /* its phase is the one to show */
     struct handler_record *in_flight; /* only handlers with a payload */
     size_t in_flight_count;
-    struct retry retry;
-    char success_id[NAME_SIZE];
-    nanos success_time;
 
-    struct failure failure; /* no name unless its entry is still in DIR */
+    struct failure failure; /* no reason unless it still holds */
     char *stderr_text;      /* that failure's, escaped, or NULL */
-    bool lacks_stderr;      /* --capture-stderr would have kept some */
-    struct failure halt;    /* if the phase is PHASE_HALTED */
-    bool halted_on_failure; /* so `halt` and `failure` tell of one event */
-    char *aside_command;    /* if that halt's entry is suspect, else NULL */
+    char *aside_command;    /* if it is a halt whose entry is suspect, else NULL */
 
     int64_t trash_bytes;
     nanos redoable_since; /* or NEVER */
 
     int64_t dead_letters;
     char *dead_letter_path; /* or NULL */
+    int dead_letter_error;  /* errno, if they cannot be counted */
     struct letter_summary oldest_letters[SURVEY_LETTERS];
 };
 
 /* A damaged entry counts as pending. Call survey_free even on failure. */
-bool survey_gather(struct survey *survey, const char *path, struct criteria criteria,
+bool survey_gather(struct survey *survey, const char *path, nanos stuck_after,
                    struct outcome *outcome);
 void survey_free(struct survey *survey);
 

@@ -50,8 +50,7 @@ bool handled_forget(struct handled *handled, const char *name, struct outcome *o
     return ok;
 }
 
-bool handled_remember(const struct spool *spool, const struct payload *payload,
-                      struct outcome *outcome)
+bool handled_remember(const struct spool *spool, struct payload *payload, struct outcome *outcome)
 {
     char digest[VERIFY_DIGEST_SIZE];
     if (!verify_digest(payload, digest, outcome))

@@ -21,8 +21,7 @@ bool handled_load(struct handled *handled, struct outcome *outcome);
 bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome);
 
 /* These two read the whole payload, so call them on the mover thread. */
-bool handled_remember(const struct spool *spool, const struct payload *payload,
-                      struct outcome *outcome);
+bool handled_remember(const struct spool *spool, struct payload *payload, struct outcome *outcome);
 bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,
                      struct outcome *outcome);
 

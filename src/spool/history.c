@@ -46,11 +46,11 @@ static bool is_named_after(const char *name, const char *started)
            !isalnum((unsigned char)name[length]) && strncmp(name, started, length) <= 0;
 }
 
-void history_check_byproduct(const struct history *history, const struct payload *payload,
+void history_check_byproduct(const struct history *history, struct payload *payload,
                              struct outcome *outcome)
 {
-    if (payload->byproduct)
-        payload_report_byproduct(&payload->folder, payload->byproduct, outcome);
+    if (payload->strays.byproduct)
+        payload_report_byproduct(&payload->folder, payload->strays.byproduct, outcome);
     if (outcome->kind != OUTCOME_GONE && (is_named_after(payload->name, history->highest_id) ||
                                           is_named_after(payload->name, history->last_file)))
         payload_report_byproduct(payload->home, payload->name, outcome);
@@ -60,6 +60,10 @@ void history_check_byproduct(const struct history *history, const struct payload
         outcome->kind = OUTCOME_BYPRODUCT;
         outcome_append(outcome, "; one looks like a by-product");
     }
+    /* A folder that has arrived since then has brought its strays with it. */
+    if (outcome->kind == OUTCOME_OK && payload->forbids_strays && payload->strays.count > 0 &&
+        clock_from_timespec(payload->file_status.st_mtim) <= history->strays_since)
+        (void)payload_check_strays(payload, history->strays_since, outcome);
     /* Without metadata.json, `gzip {}` leaves a folder whose only payload.* file is its product. */
     const char *last = payload->is_folder ? history->last_folder_file : history->last_file;
     if (outcome->kind == OUTCOME_OK && !payload_has_metadata(payload) &&

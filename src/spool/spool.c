@@ -169,8 +169,11 @@ static bool note_stream(void *context, const char *name, struct outcome *outcome
     char *path = memory_format("%s/" PRODUCER_DIRECTORY, name);
     bool is_readable = dir_stat(search->dir, path, &status, outcome);
     free(path);
-    /* A stream that we may not read must not drop out of the reports. */
-    if (status.st_mode != 0 ||
+    /* A stream that we may not read, or whose link leads nowhere, must not drop out of the reports.
+     */
+    bool is_dangling = !name_is_sign_of_stream(name) &&
+                       faccessat(search->dir->fd, name, F_OK, 0) != 0 && errno == ENOENT;
+    if (status.st_mode != 0 || is_dangling ||
         (!is_readable && outcome->error != ENOTDIR && strcmp(name, "lost+found") != 0))
         queue_add(search->streams, name);
     search->has_found_one |= status.st_mode != 0;

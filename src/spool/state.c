@@ -9,47 +9,33 @@
 
 #include "fs/record.h"
 #include "fs/tree.h"
-#include "util/bug.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/text.h"
 #include "util/units.h"
 
-#define STDERR_FILE "stderr"
-
-/* A write for each success would cost a fast worker a few percent. */
-#define SUCCESS_DELAY (20 * MILLISECOND)
-
 #define HISTORY_RECORD 0
 #define FAILURE_RECORD 1
 #define FIRST_HANDLER_RECORD 2
 
-#define PHASE_RECORD 0
-#define HALT_RECORD 1
+#define ACTIVITY_RECORD 0
+#define OLD_HALT_RECORD 1
+#define STRAYS_RECORD 3
+
+/* What a failure's fields take besides its name and reason. */
+#define FAILURE_OVERHEAD (3 * RECORD_NUMBER_ROOM + 24)
+
+static const char *const phase_names[] = {
+    [PHASE_STOPPED] = "stopped",   [PHASE_IDLE] = "idle",       [PHASE_WORKING] = "working",
+    [PHASE_RETRYING] = "retrying", [PHASE_WAITING] = "waiting", [PHASE_STOPPING] = "stopping",
+    [PHASE_HALTED] = "halted"};
 
 _Static_assert(sizeof(struct history) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a history fits");
-_Static_assert(sizeof(struct failure) + RECORD_NUMBER_ROOM <= RECORD_ROOM, "a failure fits");
 
 const char *state_phase_name(enum phase phase)
 {
-    switch (phase) {
-    case PHASE_STOPPED:
-        return "stopped";
-    case PHASE_IDLE:
-        return "idle";
-    case PHASE_WORKING:
-        return "working";
-    case PHASE_RETRYING:
-        return "retrying";
-    case PHASE_WAITING:
-        return "waiting";
-    case PHASE_STOPPING:
-        return "stopping";
-    case PHASE_HALTED:
-        return "halted";
-    }
-    BUG("unknown phase");
+    return phase_names[phase];
 }
 
 static bool is_writable(const struct state *state)
@@ -84,20 +70,10 @@ static void write_activity(struct state *state, size_t index, const char *const 
                            size_t count)
 {
     struct outcome outcome;
-    if (is_writable(state) && !record_write(state->activity.fd, index, fields, count)) {
-        outcome_errno(&outcome, "cannot write %s", state->activity.path);
+    if (is_writable(state) && !record_write(state->extra.fd, index, fields, count)) {
+        outcome_errno(&outcome, "cannot write %s", state->extra.path);
         warn_once(state, &outcome);
     }
-}
-
-/* No bytes remove the file. */
-static void write_file(struct state *state, const char *name, struct contents contents)
-{
-    const struct dir *hidden = &state->spool->hidden;
-    struct outcome outcome;
-    if (is_writable(state) && !(contents.bytes ? create_file_with(hidden, name, contents, &outcome)
-                                               : tree_remove(hidden, name, &outcome)))
-        warn_once(state, &outcome);
 }
 
 void state_init(struct state *state, const struct spool *spool)
@@ -106,23 +82,43 @@ void state_init(struct state *state, const struct spool *spool)
     *state = (struct state){
         .spool = spool,
         .main = {.fd = -1, .path = memory_format("%s/" HIDDEN_DIRECTORY "/state", dir)},
-        .activity = {.fd = -1, .path = memory_format("%s/" HIDDEN_DIRECTORY "/activity", dir)},
-        .save_at = NEVER};
+        .extra = {.fd = -1, .path = memory_format("%s/" HIDDEN_DIRECTORY "/activity", dir)}};
 }
 
 void state_close(struct state *state)
 {
     fd_close(&state->main.fd);
-    fd_close(&state->activity.fd);
+    fd_close(&state->extra.fd);
     free(state->main.path);
-    free(state->activity.path);
+    free(state->extra.path);
 }
 
 static void load_failure(struct failure *failure, const char *const *fields)
 {
     text_copy(failure->name, sizeof failure->name, strchr(fields[0], '/') ? "" : fields[0]);
     text_copy(failure->reason, sizeof failure->reason, fields[1]);
-    failure->time = record_number(fields[2], INT64_MAX);
+    failure->time = failure->since = record_number(fields[2], INT64_MAX);
+    failure->kind = OUTCOME_FAILED;
+}
+
+static bool read_failure(struct state *state, struct outcome *outcome)
+{
+    struct failure *failure = &state->failure;
+    struct record record;
+    bool is_old = record_read(state->main.fd, FAILURE_RECORD, 3, &record) && *record.fields[0];
+    if (!is_old && !read_record(&state->main, FAILURE_RECORD, 7, &record, outcome))
+        return false;
+    load_failure(failure, record.fields);
+    failure->is_halt = failure->is_suspect = state->has_old_failure = is_old;
+    if (is_old)
+        return true;
+    failure->since = record_number(record.fields[3], INT64_MAX);
+    failure->kind = outcome_kind_named(record.fields[4]);
+    failure->error = (int)record_number(record.fields[5], INT16_MAX);
+    failure->is_halt = strchr(record.fields[6], 'h');
+    failure->is_suspect = strchr(record.fields[6], 's');
+    failure->lacks_stderr = strchr(record.fields[6], 'l');
+    return true;
 }
 
 static bool load_main(struct state *state, struct outcome *outcome)
@@ -144,43 +140,33 @@ static bool load_main(struct state *state, struct outcome *outcome)
     text_copy(state->history.last_file, NAME_SIZE, record.fields[1]);
     text_copy(state->history.last_folder_file, NAME_SIZE, record.fields[2]);
     state->history.dead_letters_in_a_row = record_number(record.fields[3], INT64_MAX);
-
-    bool ok = read_record(&state->main, FAILURE_RECORD, 3, &record, outcome);
-    load_failure(&state->failure, record.fields);
-    return ok;
-}
-
-static void load_phase(struct state *state, const char *const *fields)
-{
-    static const enum phase running[] = {PHASE_IDLE, PHASE_WORKING, PHASE_RETRYING, PHASE_WAITING,
-                                         PHASE_STOPPING};
-    for (size_t i = 0; i < COUNT_OF(running); i++) {
-        if (strcmp(fields[0], state_phase_name(running[i])) == 0)
-            state->phase = running[i];
-    }
-    state->retry.attempt = record_number(fields[1], INT64_MAX);
-    state->retry.time = record_number(fields[2], INT64_MAX);
-    text_copy(state->success_id, sizeof state->success_id, fields[3]);
-    state->success_time = record_number(fields[4], INT64_MAX);
+    return read_failure(state, outcome);
 }
 
 static bool load_activity(struct state *state, struct outcome *outcome)
 {
+    struct activity *activity = &state->activity;
     struct record record;
-    bool ok = spool_open_file(state->spool, "activity", &state->activity.fd, outcome);
-    ok &= read_record(&state->activity, HALT_RECORD, 4, &record, outcome);
-    load_failure(&state->halt, record.fields);
-    state->halt_is_suspect = record_number(record.fields[3], 1) == 1;
+    bool ok = spool_open_file(state->spool, "activity", &state->extra.fd, outcome);
+    ok &= read_record(&state->extra, ACTIVITY_RECORD, 5, &record, outcome);
+    for (enum phase phase = PHASE_IDLE; phase < PHASE_HALTED; phase++) {
+        if (strcmp(record.fields[0], phase_names[phase]) == 0)
+            activity->phase = phase;
+    }
+    activity->retry_attempt = record_number(record.fields[1], INT64_MAX);
+    activity->retry_time = record_number(record.fields[2], INT64_MAX);
+    text_copy(activity->success_id, sizeof activity->success_id, record.fields[3]);
+    activity->success_time = record_number(record.fields[4], INT64_MAX);
+    state->failure.is_halt &= !state->has_old_failure || !*record.fields[0];
 
-    ok &= read_record(&state->activity, PHASE_RECORD, 5, &record, outcome);
-    load_phase(state, record.fields);
-    /*
-     * The first release stored no activity, and its failure was always a halt. The reasons for its
-     * system errors, which cast no doubt on the entry, all start with "cannot".
-     */
-    if (!*record.fields[0] && *state->failure.name)
-        state_save_halt(state, &state->failure,
-                        !text_starts_with(state->failure.reason, "cannot "));
+    ok &= read_record(&state->extra, OLD_HALT_RECORD, 4, &record, outcome);
+    if (*record.fields[1]) {
+        state->failure = (struct failure){.is_halt = true, .is_suspect = *record.fields[3] == '1'};
+        load_failure(&state->failure, record.fields);
+        state->has_old_failure = true;
+    }
+    ok &= read_record(&state->extra, STRAYS_RECORD, 1, &record, outcome);
+    state->history.strays_since = record_number(record.fields[0], INT64_MAX);
     return ok;
 }
 
@@ -215,6 +201,12 @@ bool state_save_history(const struct state *state, struct outcome *outcome)
     return write_record(state, HISTORY_RECORD, fields, COUNT_OF(fields), outcome);
 }
 
+void state_save_strays(struct state *state, nanos since)
+{
+    struct short_text time = units_count(state->history.strays_since = since);
+    write_activity(state, STRAYS_RECORD, (const char *[]){time.text}, 1);
+}
+
 bool state_sync(const struct state *state, struct outcome *outcome)
 {
     return fd_sync(state->main.fd) || outcome_errno(outcome, "cannot sync %s", state->main.path);
@@ -223,105 +215,96 @@ bool state_sync(const struct state *state, struct outcome *outcome)
 static bool write_failure(const struct state *state, struct outcome *outcome)
 {
     const struct failure *failure = &state->failure;
+    char reason[RECORD_ROOM];
+    char flags[] = {failure->is_halt ? 'h' : '-', failure->is_suspect ? 's' : '-',
+                    failure->lacks_stderr ? 'l' : '-', '\0'};
     struct short_text time = units_count(failure->time);
-    const char *fields[] = {failure->name, failure->reason, time.text};
-    return write_record(state, FAILURE_RECORD, fields, *failure->name ? COUNT_OF(fields) : 0,
-                        outcome);
+    struct short_text since = units_count(failure->since);
+    struct short_text error = units_count(failure->error);
+    text_copy(reason, RECORD_ROOM - FAILURE_OVERHEAD - strlen(failure->name), failure->reason);
+    const char *fields[] = {
+        failure->name, reason, time.text, since.text, outcome_traits(failure->kind)->name,
+        error.text,    flags};
+    return write_record(state, FAILURE_RECORD, fields, *reason ? COUNT_OF(fields) : 0, outcome);
 }
 
-void state_save_failure(struct state *state, const struct failure *failure,
-                        struct contents stderr_text)
+static void write_stderr(struct state *state, struct contents text)
+{
+    const struct dir *hidden = &state->spool->hidden;
+    struct outcome outcome;
+    if (is_writable(state) &&
+        !(text.length > 0 ? create_file_with(hidden, STDERR_FILE, text, &outcome)
+                          : tree_remove(hidden, STDERR_FILE, &outcome)))
+        warn_once(state, &outcome);
+}
+
+void state_save_failure(struct state *state, struct failure failure, struct contents stderr_text)
 {
     struct outcome outcome;
-    state->failure = *failure;
-    write_file(state, STDERR_FILE, stderr_text);
+    bool goes_on = *failure.name && strcmp(failure.name, state->failure.name) == 0;
+    failure.time = clock_wall();
+    failure.since = goes_on ? state->failure.since : failure.time;
+    state->failure = failure;
+    write_stderr(state, stderr_text);
     if (!write_failure(state, &outcome))
         warn_once(state, &outcome);
 }
 
-void state_save_halt(struct state *state, const struct failure *halt, bool is_suspect)
+bool state_has_failure(const struct state *state)
 {
-    state->halt = *halt;
-    state->halt_is_suspect = is_suspect;
-    struct short_text time = units_count(halt->time);
-    const char *fields[] = {halt->name, halt->reason, time.text, is_suspect ? "1" : "0"};
-    write_activity(state, HALT_RECORD, fields, *halt->reason ? COUNT_OF(fields) : 0);
-}
-
-bool state_halted_on_failure(const struct state *state)
-{
-    return *state->halt.reason && *state->failure.name && state->halt.time == state->failure.time;
+    const struct failure *failure = &state->failure;
+    return *failure->reason && (!*failure->name || spool_has_name(state->spool, failure->name));
 }
 
 bool state_forget_entry(struct state *state, const char *name, struct outcome *outcome)
 {
-    if (strcmp(state->halt.name, name) == 0)
-        state_save_halt(state, &(struct failure){0}, false);
     if (strcmp(state->failure.name, name) != 0)
         return true;
-    state->failure.name[0] = '\0';
-    write_file(state, STDERR_FILE, (struct contents){0});
+    state->failure = (struct failure){0};
+    write_stderr(state, (struct contents){0});
     return write_failure(state, outcome);
-}
-
-static bool mend(struct state *state, struct outcome *outcome)
-{
-    if (state->activity.is_garbled) {
-        state_save_halt(state, &state->halt, state->halt_is_suspect);
-        state->save_at = 0;
-    }
-    if (!state->main.is_garbled)
-        return true;
-    message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
-                 state->main.path);
-    return state_save_history(state, outcome) && write_failure(state, outcome);
 }
 
 bool state_reset(struct state *state, struct outcome *outcome)
 {
-    /* A halt or a failure lasts until its entry has gone. A halt with no entry ends now. */
     const char *failed = state->failure.name;
-    if (*state->halt.reason && !spool_has_name(state->spool, state->halt.name))
-        state_save_halt(state, &(struct failure){0}, false);
-    if (!*failed)
-        write_file(state, STDERR_FILE, (struct contents){0});
-    else if (!spool_has_name(state->spool, failed) && !state_forget_entry(state, failed, outcome))
+    if (!spool_has_name(state->spool, failed) && !state_forget_entry(state, failed, outcome))
         return false;
-
-    state->handler_count = 0;
     if (ftruncate(state->main.fd, (off_t)FIRST_HANDLER_RECORD * RECORD_SIZE) != 0)
         return outcome_errno(outcome, "cannot write %s", state->main.path);
-    return mend(state, outcome);
+    if (state->main.is_garbled)
+        message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
+                     state->main.path);
+    /* Writing it all again mends what was garbled, and brings an older form up to date. */
+    if (!state_save_history(state, outcome) || !write_failure(state, outcome))
+        return false;
+    write_activity(state, OLD_HALT_RECORD, NULL, 0);
+    state->has_news = true;
+    return true;
 }
 
-void state_set_phase(struct state *state, enum phase phase, struct retry retry)
+void state_note_success(struct state *state, const char *id)
 {
-    if (phase != state->phase || retry.time != state->retry.time)
-        state->save_at = 0;
-    state->phase = phase;
-    state->retry = retry;
+    text_copy(state->activity.success_id, sizeof state->activity.success_id, id);
+    state->activity.success_time = clock_wall();
+    state->has_news = true;
 }
 
-void state_set_success(struct state *state, const char *id)
+void state_save_activity(struct state *state, enum phase phase, int64_t retry_attempt,
+                         nanos retry_time)
 {
-    text_copy(state->success_id, sizeof state->success_id, id);
-    state->success_time = clock_wall();
-    if (state->save_at == NEVER)
-        state->save_at = clock_now() + SUCCESS_DELAY;
-}
-
-nanos state_save_phase(struct state *state)
-{
-    if (clock_now() < state->save_at)
-        return state->save_at;
-    state->save_at = NEVER;
-    struct short_text attempt = units_count(state->retry.attempt);
-    struct short_text retry_time = units_count(state->retry.time);
-    struct short_text success_time = units_count(state->success_time);
-    const char *fields[] = {state_phase_name(state->phase), attempt.text, retry_time.text,
-                            state->success_id, success_time.text};
-    write_activity(state, PHASE_RECORD, fields, COUNT_OF(fields));
-    return NEVER;
+    struct activity *activity = &state->activity;
+    if (!state->has_news && phase == activity->phase && retry_time == activity->retry_time)
+        return;
+    state->has_news = false;
+    activity->phase = phase;
+    activity->retry_time = retry_time;
+    struct short_text attempt = units_count(retry_attempt);
+    struct short_text retry_text = units_count(retry_time);
+    struct short_text success_time = units_count(activity->success_time);
+    const char *fields[] = {phase_names[phase], attempt.text, retry_text.text, activity->success_id,
+                            success_time.text};
+    write_activity(state, ACTIVITY_RECORD, fields, COUNT_OF(fields));
 }
 
 void state_save_dead_letters(struct state *state, const char *path)
@@ -329,16 +312,4 @@ void state_save_dead_letters(struct state *state, const char *path)
     struct outcome outcome;
     if (!spool_store_path(state->spool, DEAD_LETTERS_FILE, path, &outcome))
         warn_once(state, &outcome);
-}
-
-size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size)
-{
-    return dir_read_file(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, bytes, size);
-}
-
-bool state_lacks_stderr(const struct spool *spool)
-{
-    struct stat status;
-    (void)dir_stat(&spool->dir, HIDDEN_DIRECTORY "/" STDERR_FILE, &status, OUTCOME_IGNORED);
-    return S_ISREG(status.st_mode) && status.st_size == 0;
 }

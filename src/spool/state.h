@@ -2,15 +2,18 @@
  * What one run leaves for the next, and for --status. It lies in DIR/.hm-consume:
  *
  *     state          record 0: the history
- *                    record 1: the last failure's entry, reason and time
+ *                    record 1: the last failure, as in struct failure
  *                    each further record: one handler
- *     activity       record 0: the phase, a retry's attempt and time, a success's id and time
- *                    record 1: a halt's entry, reason and time, and 1 if the entry is suspect
- *     stderr         the end of what the last failure's handler wrote; empty if it was not captured
+ *     activity       record 0: as in struct activity
+ *                    record 3: the history's strays_since
+ *     stderr         the end of what the last failure's handler wrote, if that was captured
  *     dead-letters   the path of the dead-letter directory that was given last
  *
+ * Up to 1.1.0 a failure had only its first three fields. A halt was record 1 of activity, with a
+ * fourth for is_suspect, and before that file existed every failure was a halt.
+ *
  * A record that is short or garbled counts as absent. That loses no payload, but it can make a
- * replay look new, or like a by-product, so state_reset warns of it.
+ * replay look new, so state_reset warns of it.
  *
  * The functions that take no outcome only warn when they cannot write, and do so once. Without the
  * spool's lock, all changes stay in memory.
@@ -24,6 +27,7 @@
 
 #define STATE_MOST_HANDLERS 1024
 #define DEAD_LETTERS_FILE "dead-letters"
+#define STDERR_FILE "stderr"
 
 enum phase {
     PHASE_STOPPED,
@@ -32,18 +36,27 @@ enum phase {
     PHASE_RETRYING,
     PHASE_WAITING,
     PHASE_STOPPING,
-    PHASE_HALTED, /* never stored: it follows from `halt` */
+    PHASE_HALTED, /* never stored: it follows from the failure */
 };
 
-struct retry {
-    int64_t attempt; /* the one to come, or 0 for none */
-    nanos time;
+struct activity {
+    enum phase phase;
+    int64_t retry_attempt; /* the one to come, or 0 for none */
+    nanos retry_time;
+    char success_id[NAME_SIZE]; /* "" for none */
+    nanos success_time;
 };
 
 struct failure {
-    char name[NAME_SIZE]; /* of the entry, or "" */
-    char reason[700];
+    char name[NAME_SIZE]; /* of its entry, or "" */
+    char reason[700];     /* "" if there is no failure */
     nanos time;
+    nanos since; /* that entry's first failure */
+    enum outcome_kind kind;
+    int error;
+    bool is_halt;
+    bool is_suspect;   /* the entry itself may be what is wrong */
+    bool lacks_stderr; /* --capture-stderr would have kept some */
 };
 
 struct state_file {
@@ -54,19 +67,14 @@ struct state_file {
 
 struct state {
     const struct spool *spool;
-    struct state_file main, activity;
-    size_t handler_count; /* as the file was found */
-    bool has_warned;
-    nanos save_at; /* when the phase and the success must next be written */
+    struct state_file main, extra; /* the latter is the file "activity" */
+    size_t handler_count;          /* as the file was found */
+    bool has_old_failure;          /* as 1.1.0 stored it */
+    bool has_warned, has_news;
 
     struct history history;
-    struct failure failure; /* there is none if it has no name */
-    struct failure halt;    /* there is none if it has no reason */
-    bool halt_is_suspect;
-    enum phase phase;
-    struct retry retry;
-    char success_id[NAME_SIZE]; /* "" for none */
-    nanos success_time;
+    struct failure failure;
+    struct activity activity;
 };
 
 const char *state_phase_name(enum phase phase);
@@ -76,9 +84,7 @@ void state_init(struct state *state, const struct spool *spool);
 bool state_open(struct state *state, struct outcome *outcome);
 void state_close(struct state *state);
 
-/*
- * For a new run: drops earlier handlers, and any failure or halt that has passed. Mends the rest.
- */
+/* For a new run: drops earlier handlers, and a failure that has passed. Mends the rest. */
 bool state_reset(struct state *state, struct outcome *outcome);
 
 bool state_read_handler(struct state *state, size_t number, struct handler_record *record,
@@ -87,32 +93,25 @@ bool state_read_handler(struct state *state, size_t number, struct handler_recor
 /* Returns the place where that handler writes its record. */
 struct record_slot state_handler_slot(const struct state *state, size_t number);
 
+/* This leaves out strays_since, which seldom changes. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
+void state_save_strays(struct state *state, nanos since);
 bool state_sync(const struct state *state, struct outcome *outcome);
 
-void state_save_failure(struct state *state, const struct failure *failure,
-                        struct contents stderr_text);
-void state_save_halt(struct state *state, const struct failure *halt, bool is_suspect);
+/* Sets the failure's times. `stderr_text` may be empty. */
+void state_save_failure(struct state *state, struct failure failure, struct contents stderr_text);
 
-/* Erases the failure and the halt, if they concern this entry. */
+/* Returns true until its entry has gone. One with no entry lasts until the next run. */
+bool state_has_failure(const struct state *state);
+
+/* Erases the failure, if it concerns this entry. */
 bool state_forget_entry(struct state *state, const char *name, struct outcome *outcome);
 
-/* Returns true if the run halted on the last failure, so that both tell of one event. */
-bool state_halted_on_failure(const struct state *state);
-
-/* These two are written by state_save_phase. */
-void state_set_phase(struct state *state, enum phase phase, struct retry retry);
-void state_set_success(struct state *state, const char *id);
-
-/* Writes what has changed. A success alone is put off briefly: returns until when, or NEVER. */
-nanos state_save_phase(struct state *state);
+/* The second writes what either has changed. */
+void state_note_success(struct state *state, const char *id);
+void state_save_activity(struct state *state, enum phase phase, int64_t retry_attempt,
+                         nanos retry_time);
 
 void state_save_dead_letters(struct state *state, const char *path);
-
-/* This works as dir_read_file does. */
-size_t state_read_stderr(const struct spool *spool, char *bytes, size_t size);
-
-/* Returns true if the last failure was a handler's, and ran without --capture-stderr. */
-bool state_lacks_stderr(const struct spool *spool);
 
 #endif

@@ -10,12 +10,22 @@
 #include "util/bug.h"
 
 #define TRAITS_ROW(name, status, next, dead, suspect, fetch)                                       \
-    {STATUS_##status, NEXT_##next, dead, suspect, fetch},
+    {#name, STATUS_##status, NEXT_##next, dead, suspect, fetch},
+
+static const struct outcome_traits table[] = {OUTCOME_KINDS(TRAITS_ROW)};
 
 const struct outcome_traits *outcome_traits(enum outcome_kind kind)
 {
-    static const struct outcome_traits table[] = {OUTCOME_KINDS(TRAITS_ROW)};
     return &table[kind];
+}
+
+enum outcome_kind outcome_kind_named(const char *name)
+{
+    for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
+        if (strcmp(table[i].name, name) == 0)
+            return (enum outcome_kind)i;
+    }
+    return OUTCOME_FAILED;
 }
 
 PRINTF_LIKE(2, 0) static void append(struct outcome *outcome, const char *format, va_list values)

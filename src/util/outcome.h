@@ -35,7 +35,7 @@ enum next_step {
     NEXT_GIVE_UP,
 };
 
-/* Every kind of outcome. The columns after the name are the members of struct outcome_traits. */
+/* Every kind of outcome. The columns are the members of struct outcome_traits. */
 /* clang-format off */
 #define OUTCOME_KINDS(KIND) \
     /*   name           status      next       dead   suspect fetch */ \
@@ -52,6 +52,8 @@ enum next_step {
     KIND(STOPPED,       HANDLER,    LEAVE,     false, false, false) \
     /* The attempt does not count, as when a worker ends before it reads the request. */ \
     KIND(NOT_DELIVERED, HANDLER,    REDELIVER, false, false, false) \
+    /* The name holds bytes that the handler may not have seen. */ \
+    KIND(CHANGED,       DAMAGED,    REDELIVER, false, false, false) \
     /* The entry is malformed. */ \
     KIND(DAMAGED,       DAMAGED,    GIVE_UP,   true,  true,  true) \
     /* Several files in a folder could be the payload. */ \
@@ -62,7 +64,7 @@ enum next_step {
     KIND(UNSUPPORTED,   DAMAGED,    GIVE_UP,   false, true,  false) \
     /* Something was written beside a payload, or over it. */ \
     KIND(BYPRODUCT,     DAMAGED,    GIVE_UP,   false, true,  false) \
-    /* A dead letter cannot go back, because its name in DIR holds other bytes. */ \
+    /* An entry cannot go back, because its name in DIR holds other bytes. */ \
     KIND(OCCUPIED,      INCOMPLETE, GIVE_UP, false, false, false) \
     KIND(SYSTEM,        SYSTEM,     GIVE_UP,   false, false, false) \
     KIND(LOCKED,        LOCKED,     GIVE_UP,   false, false, false) \
@@ -75,6 +77,7 @@ enum outcome_kind { OUTCOME_KINDS(OUTCOME_NAME) };
 /* clang-format on */
 
 struct outcome_traits {
+    const char *name;
     enum exit_status status; /* of a run that halts on it */
     enum next_step next;
     bool makes_dead_letter;
@@ -83,6 +86,9 @@ struct outcome_traits {
 };
 
 const struct outcome_traits *outcome_traits(enum outcome_kind kind);
+
+/* Finds a kind by its stored name. One that this release lacks is OUTCOME_FAILED. */
+enum outcome_kind outcome_kind_named(const char *name);
 
 /* Room for the longest path and a cause after it. */
 #define REASON_SIZE 5120

@@ -35,9 +35,9 @@ static const struct {
     ROW(plain, COMMIT, AFTER(OK, GONE, 1)),
     ROW(plain, COMMIT, AFTER(OK, EMPTIED, 1)),
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1), .stopping = true),
-    ROW(plain, HALT, AFTER(OK, UNCLEAR, 1)),
-    ROW(plain, REDELIVER, AFTER(OK, REWRITTEN, 1)),
-    ROW(dead, HALT, AFTER(OK, REWRITTEN, 1), .was_rewritten = true),
+    ROW(plain, REDELIVER, AFTER(CHANGED, INTACT, 1)),
+    ROW(dead, HALT, AFTER(CHANGED, INTACT, 1), .has_changed_before = true),
+    ROW(dead, REDELIVER, AFTER(NOT_DELIVERED, INTACT, 1), .has_changed_before = true),
     ROW(dead, PASS_OVER, AFTER(GONE, UNCLEAR, 1)),
     ROW(dead, LEAVE, AFTER(STOPPED, UNCLEAR, 3)),
 

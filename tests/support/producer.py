@@ -48,10 +48,10 @@ def put(directory, name, files):
 
 
 def files_in(entry):
-    """A link that a kill has left beside the payload is not counted."""
+    """In DIR, our link beside the payload is not counted."""
     return {str(path.relative_to(entry)): path.read_bytes()
             for path in (entry.iterdir() if entry.is_dir() else [entry])
-            if path == entry or not (path.stem == entry.name and entry.parent.name == "in")}
+            if path == entry or not (path.stem == entry.name and entry.parent.name[:2] == "in")}
 
 
 def entries(directory):
