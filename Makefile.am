@@ -24,12 +24,12 @@ hm_consume_SOURCES = \
 	src/report/progress.c src/report/progress.h \
 	src/report/status.c src/report/status.h \
 	src/report/survey.c src/report/survey.h \
+	src/commit/collision.c src/commit/collision.h \
 	src/commit/commit.c src/commit/commit.h \
 	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
 	src/commit/flush.c src/commit/flush.h \
 	src/commit/letters.c src/commit/letters.h \
-	src/commit/namesake.c src/commit/namesake.h \
 	src/commit/output.c src/commit/output.h \
 	src/commit/redo.c src/commit/redo.h \
 	src/commit/requeue.c src/commit/requeue.h \

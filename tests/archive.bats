@@ -296,3 +296,24 @@ paused_at() {
     (umask 002 && hm-consume -1 -a store in true)
     same "$(stat -c %a private private/store dead store | words)" "700 700 700 751"
 }
+
+@test "a repeat that has a file more is kept beside the older copy" {
+    for dest in store "$FAR"; do
+        put_folder p_1
+        once 0 -a "$dest" in true
+        put_folder p_1
+        echo more >in/p_1/notes
+        once 0 -a "$dest" --skip-archived in false
+        holds "$dest" p_1 p_1.~1~
+        [[ -s $dest/p_1/notes ]]
+    done
+}
+
+@test "payloads that differ only after many chunks are no duplicates" {
+    for ending in a b; do
+        { head -c 1000000 /dev/zero && echo $ending; } >in/p_1.json
+        once 0 -a store --skip-archived in note
+    done
+    logged p_1 p_1
+    holds store p_1.json p_1.json.~1~
+}

@@ -26,7 +26,8 @@ chosen() {
     published p_4.json 2026-11-01T00:00:00Z
     export TZ=Asia/Tokyo
     same "$(chosen --after 2026-10-01 --before 2026-11-01)" "p_2.json p_3.json"
-    for time in 2026-10-01T12:00 '2026-10-01 12:00:00Z' 2026-10-01T14:00:00.123+02:00 2026-10-01T02:30-09:30; do
+    for time in 2026-10-01T12:00 '2026-10-01 12:00:00Z' 2026-10-01T14:00:00.123+02:00 2026-10-01T02:30-09:30 \
+        2026-10-01T02:30-0930 2026-10-01T14:00+02; do
         same "$(chosen --after "$time")" "p_3.json p_4.json"
         same "$(chosen --before "$time")" "p_1.json p_2.json"
     done
@@ -40,6 +41,10 @@ chosen() {
     published p_2 2021-01-01T00:00:00Z
     same "$(chosen --after 2020-05-05T08:00:00.500 --before 2020-05-05T08:00:00.501)" p_1
     same "$(chosen --after 2021-01-01 --before 2021-01-02)" p_2
+    for zone in +0000 +00; do
+        edit_metadata p_1 ".publishedTimestamp = \"2019-05-05T10:00:00$zone\""
+        same "$(chosen --before 2020-01-01)" p_1
+    done
 }
 
 @test "what is out of range cannot halt the run, and a halt's --after can be added" {

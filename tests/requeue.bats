@@ -143,7 +143,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     mv in $'in\nside'
     mkdir in
     bury $'in\nside'
-    requeue 6 --dead-letter dead in
+    requeue 0 --dead-letter dead in
     holds in
     requeue 0 $'in\nside'
     printed p_1.json
@@ -206,6 +206,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
 
 @test "a letter with other origins is copied, and only a line that leads nowhere can be claimed" {
     mkdir other
+    hm-consume -1q --dead-letter dead other true
     put p_1.json p_2.json p_3.json
     bury
     printf '%s\n' "$T/other" "$T/dead/p_1.json/gone" >dead/.reasons/p_1.json.from
@@ -254,6 +255,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
 @test "a letter that goes, changes or becomes another stream's meanwhile is left alone" {
     put p_{1..4}.json
     bury in "$FAR"
+    hm-consume -1q --dead-letter "$FAR" bin true
     hold_lock in
     start --requeue in
     await grep "incoming.lock; waiting" run.err
@@ -276,4 +278,85 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     rm "$FAR/p_1.json" busy
     ends 0
     same "$(<run.out)$(names in)" ""
+}
+
+@test "a letter is dropped only if the copy in DIR has each of its files" {
+    while read -r status change; do
+        rm -rf dead in/p_*
+        put_folder p_1
+        mkdir in/p_1/notes
+        echo a | tee in/p_1/notes/a >in/p_1/.hidden
+        bury </dev/null
+        cp -r dead/p_1 in
+        eval "$change"
+        before=$(contents in)
+        requeue "$status" -n in </dev/null
+        requeue "$status" in </dev/null
+        same "$(contents in)" "$before"
+        [[ $status == 6 ]] && holds dead p_1 || holds dead
+    done <<'END'
+6 rm in/p_1/metadata.json
+6 edit_metadata p_1 '.bytesCount = 9'
+6 edit_metadata p_1 '.streamId = "_other"'
+6 rm -r in/p_1; echo p_1 >in/p_1
+6 rm in/p_1/notes/a
+6 echo b >in/p_1/notes/a
+0 rm in/p_1/.hidden; touch in/p_1/more
+END
+}
+
+@test "by that rule, two streams' letters that differ only in metadata are both kept, and both count" {
+    put_folder p_1
+    cp -a in other
+    edit_metadata p_1 '.streamId = "_ours"'
+    bury
+    bury other
+    holds dead p_1 p_1.~1~
+    exits 1 hm-consume --check in
+    has "$out" "1 dead letter"
+    requeue 0 in
+    has "$err" p_1.~1~
+    requeue 6 in p_1
+    requeue 0 other
+    holds other p_1
+}
+
+@test "a letter follows a stream that was copied or moved, once it is named" {
+    mkdir home
+    mv in home
+    echo text >home/in/p_1.json
+    bury home/in home/dead
+    cp -a home copy
+    once 0 --dead-letter copy/dead copy/in true
+    exits 1 hm-consume --check copy/in
+    requeue 6 copy/in
+    requeue 0 copy/in p_1
+    holds copy/dead
+
+    mv home/in home/moved
+    mkdir home/in
+    requeue 0 home/moved p_1
+    holds home/moved p_1.json
+}
+
+@test "a stream whose path has a tab or is not UTF-8 keeps its letters to itself" {
+    once 0 --dead-letter dead in true
+    for dir in $'a\tb' $'caf\xe9' 'c\x41'; do
+        mkdir "$dir"
+        echo text >"$dir/p_1.json"
+        bury "$dir"
+        status_is '.deadLetters == 0'
+        requeue 0 "$dir"
+        printed p_1.json
+    done
+}
+
+@test "many letters need few descriptors" {
+    mkdir -p "$FAR"/{in/.hypermass,dead/.reasons}
+    for number in {1000..1299}; do
+        echo x >"$FAR/dead/p_$number.json"
+        echo "$FAR/in" >"$FAR/dead/.reasons/p_$number.json.from"
+    done
+    exits 0 bash -c 'ulimit -n 24; hm-consume --requeue --dead-letter "$FAR/dead" "$FAR/in"'
+    holds "$FAR/dead"
 }

@@ -13,9 +13,9 @@ load support/helpers
     put_folder p_1
     truncate -s 5G in/p_2.json
     touch in/p_3.json~
-    edit_metadata p_1 ".publishedTimestamp = \"$(TZ=Asia/Tokyo date -d '-150 min' +%FT%T.5%:z)\""
+    edit_metadata p_1 ".publishedTimestamp = \"$(TZ=Asia/Tokyo date -d '-150 min -1 sec' +%FT%T.5%:z)\""
     status_is '.pending == 2 and .pendingBytes == 5368709124 and .oldestPayloadId == "p_1"'
-    status_is '.oldestAgeSeconds >= 8999 and .oldestAgeSeconds < 9060'
+    status_is '.oldestAgeSeconds >= 9000 and .oldestAgeSeconds < 9060'
     exits 0 hm-consume --status in
     has "$out" "2 payloads, 5.0 GiB" "p_1, published 2h 30m ago"
 }

@@ -49,7 +49,8 @@ static bool leave_next(struct commit *commit, const struct dir *to, const char *
 bool commit_try_quickly(struct commit *commit)
 {
     if (commit->count > 1 || commit->sync || commit->letter ||
-        (commit->dest && commit->dest->is_far) || commit->route.source->volume != VOLUME_LOCAL)
+        (commit->dest && commit->dest->is_cross_mount) ||
+        commit->route.source->volume != VOLUME_LOCAL)
         return false;
     if (!commit->dest)
         return leave_next(commit, NULL, NULL, OUTCOME_IGNORED);
@@ -210,8 +211,9 @@ static bool adapt(struct move *move)
 
 static void move_all(struct commit *commit, size_t count)
 {
-    struct move move = {
-        .commit = commit, .count = count, .must_copy = commit->keep || commit->dest->is_far};
+    struct move move = {.commit = commit,
+                        .count = count,
+                        .must_copy = commit->keep || commit->dest->is_cross_mount};
     bool ok = transfer_begin(&move.transfer, commit->dest, commit->lock_wait, &commit->outcome);
     for (int tries = 0; ok && commit->done < count;) {
         outcome_clear(&commit->outcome);

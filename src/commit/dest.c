@@ -46,8 +46,8 @@ static bool check_usable(const struct dest *dest, const struct dir *dir, struct 
     return dir_check_writable(dir, outcome) && (!dest->is_archive || mark_as_archive(dir, outcome));
 }
 
-bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
-                      enum outcome_kind kind, struct outcome *outcome)
+bool dest_check_not_alias(const struct dest *dest, const struct dir *scratch,
+                          const struct dir *other, enum outcome_kind kind, struct outcome *outcome)
 {
     struct short_text name = create_new_name();
     const char *last = strrchr(scratch->path, '/');
@@ -75,15 +75,16 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
      * On a full disk the proof cannot be made. We go on, because it is made again before a
      * duplicate is dropped.
      */
-    bool ok =
-        dir_open_nearest(&dir, dest->path, &missing, outcome) &&
-        create_path(&dir, missing, &dest->spool->status, outcome) &&
-        dir_stat(&dir, NULL, &dest->status, outcome) && dir_mount(&dir, &dest->mount, outcome) &&
-        dir_mount(&dest->spool->dir, &our_mount, outcome) &&
-        (dest->is_stream || dest_prove_apart(dest, dest->scratch, &dir, OUTCOME_USAGE, outcome) ||
-         outcome->kind != OUTCOME_USAGE) &&
-        check_usable(dest, &dir, outcome);
-    dest->is_far = our_mount != dest->mount;
+    bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
+              create_path(&dir, missing, &dest->spool->status, outcome) &&
+              dir_stat(&dir, NULL, &dest->status, outcome) &&
+              dir_mount(&dir, &dest->mount, outcome) &&
+              dir_mount(&dest->spool->dir, &our_mount, outcome) &&
+              (dest->is_stream ||
+               dest_check_not_alias(dest, dest->scratch, &dir, OUTCOME_USAGE, outcome) ||
+               outcome->kind != OUTCOME_USAGE) &&
+              check_usable(dest, &dir, outcome);
+    dest->is_cross_mount = our_mount != dest->mount;
     dir_close(&dir);
     return ok;
 }
@@ -156,9 +157,9 @@ static bool check_room(const struct dir *dir, const struct payload *payload,
 bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome)
 {
     struct dir dir;
-    struct stat namesake;
-    bool ok = dest_open(dest, &dir, outcome) && dir_stat(&dir, payload->name, &namesake, outcome) &&
-              (namesake.st_mode != 0 || check_room(&dir, payload, outcome));
+    struct stat existing;
+    bool ok = dest_open(dest, &dir, outcome) && dir_stat(&dir, payload->name, &existing, outcome) &&
+              (existing.st_mode != 0 || check_room(&dir, payload, outcome));
     dir_close(&dir);
     return ok;
 }

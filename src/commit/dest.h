@@ -12,7 +12,7 @@
 
 struct dest {
     const struct spool *spool;
-    const struct dir *scratch; /* for dest_prove_apart, or NULL if DEST cannot be the source */
+    const struct dir *scratch; /* for dest_check_not_alias, or NULL if DEST cannot be the source */
     const char *path;          /* absolute and without links, or NULL if this DEST is not in use */
     bool is_archive;
     bool is_stream; /* for --requeue: it is never created, and its entries are never changed */
@@ -20,7 +20,7 @@ struct dest {
     /* As dest_prepare found it. */
     struct stat status;
     uint64_t mount;
-    bool is_far; /* it is on another mount than DIR, so no rename can reach it */
+    bool is_cross_mount; /* it is on another mount than DIR, so no rename can reach it */
 };
 
 /* Creates DEST if need be, and refuses one that is DIR in disguise. Call before any other. */
@@ -40,8 +40,8 @@ bool dest_has_name(const struct dest *dest, const char *name);
  * show. It makes a file in `scratch`, which is in the hidden directory of one of the two,
  * and checks that the file does not appear in the `other`. If it does, this fails with `kind`.
  */
-bool dest_prove_apart(const struct dest *dest, const struct dir *scratch, const struct dir *other,
-                      enum outcome_kind kind, struct outcome *outcome);
+bool dest_check_not_alias(const struct dest *dest, const struct dir *scratch,
+                          const struct dir *other, enum outcome_kind kind, struct outcome *outcome);
 
 /* Sets *was to whether this directory has been the DEST of an --archive. */
 bool dest_was_archive(const struct dir *dir, bool *was, struct outcome *outcome);

@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fs/tree.h"
 #include "handler/stderr_tail.h"
 #include "payload/name.h"
+#include "spool/state.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/text.h"
@@ -110,18 +112,36 @@ static void append_line(char **lines, const char *line)
     *lines = longer;
 }
 
-static void sort_origin(struct origins *origins, const char *line, const struct spool *spool)
+/* Returns true if that DIR has this DEST as its dead-letter directory, or if we may not look. */
+static bool uses_dest(const char *directory, const struct dir *dest)
 {
-    struct stat status = {0};
+    char path[PATH_MAX];
+    struct spool other = SPOOL_CLOSED;
+    struct outcome outcome;
+    struct stat ours;
+    struct stat theirs;
+    bool is_known = dir_open_path(&other.dir, directory, &outcome) &&
+                    spool_read_path(&other, DEAD_LETTERS_FILE, path, &outcome);
+    spool_close(&other);
+    if (!is_known)
+        return outcome.error != ENOENT && outcome.error != ENOTDIR;
+    return stat(path, &theirs) == 0 && fstat(dest->fd, &ours) == 0 &&
+           dir_same_inode(&ours, &theirs);
+}
+
+static void sort_origin(struct origins *origins, const char *line, const struct dir *dest,
+                        const struct spool *spool)
+{
+    struct stat status;
     char *ours = text_escaped(spool->dir.path);
-    /* One that we may not examine is most likely another user's stream. */
-    bool leads_somewhere =
-        *line == '/' &&
-        (stat(line, &status) == 0 ? S_ISDIR(status.st_mode) : errno != ENOENT && errno != ENOTDIR);
-    if (strcmp(line, ours) == 0 || dir_same_inode(&status, &spool->status))
+    char *path = access(line, F_OK) == 0 ? memory_string(line) : text_unescaped(line);
+    if (strcmp(line, ours) == 0 ||
+        (*path == '/' && stat(path, &status) == 0 && dir_same_inode(&status, &spool->status)))
         origins->has_ours = true;
     else
-        append_line(leads_somewhere ? &origins->elsewhere : &origins->nowhere, line);
+        append_line(*path == '/' && uses_dest(path, dest) ? &origins->elsewhere : &origins->nowhere,
+                    line);
+    free(path);
     free(ours);
 }
 
@@ -158,7 +178,7 @@ bool letters_read_origins(const struct dir *dest, const char *name, const struct
         return false;
     char *rest = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
     for (char *line = strtok_r(rest, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest))
-        sort_origin(origins, line, spool);
+        sort_origin(origins, line, dest, spool);
     free(text);
     return true;
 }
@@ -185,7 +205,7 @@ static bool list_one(void *context, const char *name, struct outcome *outcome)
     const struct listing *listing = context;
     struct origins origins;
     (void)outcome;
-    if (!name_is_entry(name) && !text_starts_with(name, ASIDE_PREFIX))
+    if (!name_is_entry(name) && !name_is_backup(name) && !text_starts_with(name, ASIDE_PREFIX))
         return true;
     /* A letter whose origins cannot be read may be ours. */
     (void)letters_read_origins(listing->dest, name, listing->spool, &origins, OUTCOME_IGNORED);

@@ -21,8 +21,8 @@ struct dead_letter {
 /* A letter's NAME.from, as one DIR sees it. The strings hold whole lines. */
 struct origins {
     bool has_ours;
-    char *elsewhere; /* those that lead to other directories */
-    char *nowhere;   /* those that lead to none */
+    char *elsewhere; /* those of other streams that still use this DEST */
+    char *nowhere;   /* all the rest */
 };
 
 struct letter_summary {
@@ -47,10 +47,10 @@ bool letters_read_origins(const struct dir *dest, const char *name, const struct
                           struct origins *origins, struct outcome *outcome);
 void letters_free_origins(struct origins *origins);
 
-/* Returns true if every line leads to a directory other than ours. */
+/* Returns true if every line is that of another stream that still uses this DEST. */
 bool letters_is_foreign(const struct origins *origins);
 
-/* Adds the names of all letters but those of other streams, including those that are set aside. */
+/* Adds the names of all letters but those of other streams, also those that were renamed. */
 bool letters_list(const struct dir *dest, const struct spool *spool, struct queue *names,
                   struct outcome *outcome);
 

@@ -22,20 +22,23 @@ struct job {
 };
 
 /* An ID is an id, a name, or a path that ends in either. */
-static bool choose_by_id(const struct job *job, const char *word, const struct queue *letters,
+static bool choose_by_id(struct job *job, const char *word, const struct queue *letters,
                          struct queue *chosen, struct outcome *outcome)
 {
     char *copy = memory_string(word);
     const char *id = basename(copy);
     char *stem = memory_format("%s.", id);
     bool found = queue_contains(letters, id);
+    bool can_move = found && name_is_entry(id);
     if (found)
         queue_add(chosen, id);
     for (const char *name = stem;
          !strchr(id, '.') && (name = queue_after(letters, name)) && text_starts_with(name, stem);) {
         queue_add(chosen, name);
         found = true;
+        can_move |= name_is_entry(name);
     }
+    job->left_some |= !can_move;
     free(stem);
     free(copy);
     return found || outcome_fail(outcome, OUTCOME_USAGE,
@@ -43,7 +46,7 @@ static bool choose_by_id(const struct job *job, const char *word, const struct q
                                  word, job->request->spool->dir.path);
 }
 
-static bool choose(const struct job *job, struct queue *chosen, struct outcome *outcome)
+static bool choose(struct job *job, struct queue *chosen, struct outcome *outcome)
 {
     const struct requeue_request *request = job->request;
     struct queue letters = {0};
@@ -103,9 +106,9 @@ static bool move_claimed(struct job *job, const char *name, const struct origins
 static bool move_letter(struct job *job, const char *name, struct outcome *outcome)
 {
     if (!name_is_entry(name)) {
-        message_warn("%s/%s was set aside, and stays until it has its old name again",
+        message_warn("%s/%s was set aside or has made way for another, and stays until it has its "
+                     "old name again",
                      job->restore.source.dir.path, name);
-        job->left_some |= job->request->id_count > 0;
         return true;
     }
     struct origins origins = {0};

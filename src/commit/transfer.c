@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commit/namesake.h"
+#include "commit/collision.h"
 #include "fs/tree.h"
 #include "util/bug.h"
 #include "util/fd.h"
@@ -95,15 +95,15 @@ static bool add_metadata(struct transfer *transfer, const struct payload *payloa
  * We prove it in both directions, because a view of DIR may cache its listings, or put new files on
  * another disk.
  */
-static bool prove_apart(struct transfer *transfer, struct outcome *outcome)
+static bool check_not_alias(struct transfer *transfer, struct outcome *outcome)
 {
     const struct dest *dest = transfer->dest;
-    transfer->is_proven_apart =
-        transfer->is_proven_apart || !dest->scratch ||
-        (dest_prove_apart(dest, dest->scratch, &transfer->dir, OUTCOME_SYSTEM, outcome) &&
-         dest_prove_apart(dest, &transfer->staging.dir, &dest->spool->dir, OUTCOME_SYSTEM,
-                          outcome));
-    return transfer->is_proven_apart;
+    transfer->is_no_alias =
+        transfer->is_no_alias || !dest->scratch ||
+        (dest_check_not_alias(dest, dest->scratch, &transfer->dir, OUTCOME_SYSTEM, outcome) &&
+         dest_check_not_alias(dest, &transfer->staging.dir, &dest->spool->dir, OUTCOME_SYSTEM,
+                              outcome));
+    return transfer->is_no_alias;
 }
 
 static bool find_backup(struct transfer *transfer, const struct payload *payload, unsigned *backup,
@@ -119,7 +119,7 @@ static bool find_backup(struct transfer *transfer, const struct payload *payload
     return true;
 }
 
-static bool displace_namesake(struct transfer *transfer, const struct payload *payload,
+static bool displace_existing(struct transfer *transfer, const struct payload *payload,
                               struct outcome *outcome)
 {
     const struct dir *dir = &transfer->dir;
@@ -139,7 +139,7 @@ static bool use_backup_name(struct transfer *transfer, const struct payload *pay
 {
     if (!find_backup(transfer, payload, &placement->backup, outcome))
         return false;
-    message_warn("%s: %s holds a sounder entry of this name, so this one becomes %s", payload->name,
+    message_warn("%s: %s holds a better entry of this name, so this one becomes %s", payload->name,
                  transfer->dir.path, transfer_name(payload->name, placement->backup).text);
     return true;
 }
@@ -152,40 +152,37 @@ static bool accept_duplicate(struct transfer *transfer, const struct payload *pa
     return transfer->defers_sync || tree_sync(&transfer->dir, payload->name, outcome);
 }
 
-static bool check_may_join_stream(const struct dir *stream, const struct namesake *namesake,
+static bool check_may_join_stream(const struct dir *stream, const struct collision *collision,
                                   struct outcome *outcome)
 {
-    return namesake->likeness == NAMESAKE_ABSENT || namesake->has_same_bytes ||
+    return collision->kind == EXISTING_IS_ABSENT || collision->kind == EXISTING_IS_DUPLICATE ||
            outcome_fail(outcome, OUTCOME_OCCUPIED, "%s holds a different entry of this name",
                         stream->path);
 }
 
-static bool resolve_clash(struct transfer *transfer, const struct payload *payload,
-                          const struct namesake *namesake, struct placement *placement,
-                          struct outcome *outcome)
+static bool resolve_collision(struct transfer *transfer, const struct payload *payload,
+                              const struct collision *collision, struct placement *placement,
+                              struct outcome *outcome)
 {
-    struct payload *theirs = namesake->payload;
+    struct payload *theirs = collision->existing;
     /* On SMB, a folder that holds an open file cannot be renamed. */
     fd_close(&theirs->fd);
-    if (transfer->dest->is_stream && namesake->likeness != NAMESAKE_ABSENT)
-        return check_may_join_stream(&transfer->dir, namesake, outcome) &&
-               accept_duplicate(transfer, payload, placement, outcome);
-    switch (namesake->likeness) {
-    case NAMESAKE_ABSENT:
+    if (transfer->dest->is_stream && !check_may_join_stream(&transfer->dir, collision, outcome))
+        return false;
+    switch (collision->kind) {
+    case EXISTING_IS_ABSENT:
         return true;
-    case NAMESAKE_DUPLICATE:
+    case EXISTING_IS_DUPLICATE:
         return accept_duplicate(transfer, payload, placement, outcome);
-    case NAMESAKE_POORER:
-        if (!theirs->is_folder || strcmp(theirs->file, payload->file) != 0)
-            return displace_namesake(transfer, payload, outcome);
+    case EXISTING_LACKS_METADATA:
         return add_metadata(transfer, payload, &theirs->folder, placement, outcome) &&
                accept_duplicate(transfer, payload, placement, outcome);
-    case NAMESAKE_DIFFERENT:
-        return displace_namesake(transfer, payload, outcome);
-    case NAMESAKE_SOUNDER:
+    case EXISTING_IS_DIFFERENT:
+        return displace_existing(transfer, payload, outcome);
+    case EXISTING_IS_BETTER:
         return use_backup_name(transfer, payload, placement, outcome);
     }
-    BUG("unknown likeness");
+    BUG("unknown kind");
 }
 
 static bool choose_name(struct transfer *transfer, struct payload *payload,
@@ -197,11 +194,11 @@ static bool choose_name(struct transfer *transfer, struct payload *payload,
     if (existing.st_mode == 0)
         return true;
 
-    struct namesake namesake = {0};
-    bool ok = lock(transfer, outcome) && prove_apart(transfer, outcome) &&
-              namesake_compare(&transfer->dir, payload, &namesake, outcome) &&
-              resolve_clash(transfer, payload, &namesake, placement, outcome);
-    payload_close(namesake.payload);
+    struct collision collision = {0};
+    bool ok = lock(transfer, outcome) && check_not_alias(transfer, outcome) &&
+              collision_classify(&transfer->dir, payload, &collision, outcome) &&
+              resolve_collision(transfer, payload, &collision, placement, outcome);
+    payload_close(collision.existing);
     return ok;
 }
 
@@ -221,11 +218,11 @@ bool transfer_make_room(struct transfer *transfer, struct payload *payload,
 bool transfer_foresee(const struct dest *dest, struct payload *payload, struct outcome *outcome)
 {
     struct dir dir;
-    struct namesake namesake = {0};
+    struct collision collision = {0};
     bool ok = dir_open_path(&dir, dest->path, outcome) &&
-              namesake_compare(&dir, payload, &namesake, outcome) &&
-              check_may_join_stream(&dir, &namesake, outcome);
-    payload_close(namesake.payload);
+              collision_classify(&dir, payload, &collision, outcome) &&
+              check_may_join_stream(&dir, &collision, outcome);
+    payload_close(collision.existing);
     dir_close(&dir);
     return ok;
 }
@@ -234,10 +231,11 @@ bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool
                           struct outcome *outcome)
 {
     struct dir dir;
-    struct namesake namesake = {0};
-    bool ok = dest_open(dest, &dir, outcome) && namesake_compare(&dir, payload, &namesake, outcome);
-    *found = namesake.likeness == NAMESAKE_DUPLICATE || namesake.likeness == NAMESAKE_POORER;
-    payload_close(namesake.payload);
+    struct collision collision = {0};
+    bool ok =
+        dest_open(dest, &dir, outcome) && collision_classify(&dir, payload, &collision, outcome);
+    *found = collision.has_payload;
+    payload_close(collision.existing);
     dir_close(&dir);
     return ok;
 }

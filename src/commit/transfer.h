@@ -13,7 +13,7 @@ struct transfer {
     struct lock_wait *wait;
     struct dir dir; /* DEST */
     struct staging staging;
-    bool is_proven_apart;
+    bool is_no_alias;
     /* The caller will flush the filesystem, so copies and duplicates need no sync. */
     bool defers_sync;
 };
@@ -37,7 +37,7 @@ void transfer_end(struct transfer *transfer);
 struct placed_name transfer_name(const char *name, unsigned backup);
 
 /*
- * Sets `backup` and `is_duplicate`. If DEST has other bytes under that name, the sounder entry gets
+ * Sets `backup` and `is_duplicate`. If DEST has other bytes under that name, the better entry gets
  * it and the other becomes NAME.~1~. For a dead letter, it also writes the reason.
  */
 bool transfer_make_room(struct transfer *transfer, struct payload *payload,

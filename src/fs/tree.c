@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "fs/create.h"
@@ -17,11 +18,13 @@
 
 struct walk {
     const struct dir *here;
-    const struct dir *target; /* for a copy */
-    bool sync;                /* likewise */
+    const struct dir *target; /* for a copy or a comparison */
+    bool sync;                /* for a copy */
     int depth;
-    struct usage *usage; /* for a measurement */
-    bool incomplete;     /* a removal has left something here */
+    const char *const *known; /* for a comparison */
+    bool *is_covered;         /* likewise */
+    struct usage *usage;      /* for a measurement */
+    bool incomplete;          /* a removal has left something here */
 };
 
 static bool check_may_enter(const struct walk *walk, const struct dir *folder,
@@ -173,6 +176,51 @@ static bool sync_child(void *context, const char *name, struct outcome *outcome)
 bool tree_sync(const struct dir *parent, const char *name, struct outcome *outcome)
 {
     return sync_child(&(struct walk){.here = parent}, name, outcome);
+}
+
+static bool compare_files(const struct walk *walk, const char *name, struct outcome *outcome)
+{
+    struct stat status;
+    int ours = dir_open_file(walk->here, name, &status, outcome);
+    int theirs = ours < 0 ? -1 : dir_open_file(walk->target, name, &status, outcome);
+    bool ok = theirs >= 0 && (fd_is_prefix(ours, theirs, walk->is_covered) ||
+                              dir_fail(walk->here, name, "compare", outcome));
+    fd_close(&ours);
+    fd_close(&theirs);
+    return ok;
+}
+
+/* Anything but a file or a folder counts as different. */
+static bool compare_child(void *context, const char *name, struct outcome *outcome)
+{
+    const struct walk *walk = context;
+    struct stat ours;
+    struct stat theirs;
+    if (!*walk->is_covered || *name == '.' ||
+        (walk->depth == 0 &&
+         (strcmp(name, walk->known[0]) == 0 || strcmp(name, walk->known[1]) == 0)))
+        return true;
+    if (!dir_stat(walk->here, name, &ours, outcome) ||
+        !dir_stat(walk->target, name, &theirs, outcome))
+        return false;
+    if (S_ISREG(ours.st_mode) && S_ISREG(theirs.st_mode) && ours.st_size == theirs.st_size)
+        return compare_files(walk, name, outcome);
+    struct dir other = DIR_CLOSED;
+    *walk->is_covered = S_ISDIR(ours.st_mode) && S_ISDIR(theirs.st_mode);
+    bool ok = !*walk->is_covered || (dir_open(&other, walk->target, name, outcome) &&
+                                     descend(walk, name, compare_child, &other, outcome));
+    dir_close(&other);
+    return ok;
+}
+
+bool tree_is_covered(const struct dir *dir, const struct dir *other, const char *const known[2],
+                     bool *is_covered, struct outcome *outcome)
+{
+    *is_covered = true;
+    return dir_each(
+        dir, compare_child,
+        &(struct walk){.here = dir, .target = other, .known = known, .is_covered = is_covered},
+        outcome);
 }
 
 static dir_visitor remove_child;

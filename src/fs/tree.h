@@ -1,5 +1,5 @@
 /*
- * Copying, syncing, measuring and removing a file, or a folder with all that it holds.
+ * Copying, comparing, syncing, measuring and removing a file, or a folder with all that it holds.
  *
  * None of this is atomic, so callers copy and remove under hidden names only. Links are never
  * followed, and a folder that is mounted from elsewhere or nested too deep is refused.
@@ -22,6 +22,13 @@ bool tree_copy(const struct dir *from, const char *name, const struct dir *to, c
                bool sync, struct outcome *outcome);
 
 bool tree_sync(const struct dir *parent, const char *name, struct outcome *outcome);
+
+/*
+ * Finds whether `other` has all that is in `dir`, with the same bytes. Hidden names do not count,
+ * nor do the two `known` ones.
+ */
+bool tree_is_covered(const struct dir *dir, const struct dir *other, const char *const known[2],
+                     bool *is_covered, struct outcome *outcome);
 
 /* Removes all that it can, and reports a failure. A name that is already gone is none. */
 bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome);

@@ -13,6 +13,11 @@ bool name_is_entry(const char *name)
     return text_starts_with(name, ENTRY_PREFIX) && !text_ends_with(name, "~");
 }
 
+bool name_is_backup(const char *name)
+{
+    return text_starts_with(name, ENTRY_PREFIX) && strstr(name, ".~") && text_ends_with(name, "~");
+}
+
 bool name_is_sign_of_stream(const char *name)
 {
     return name_is_entry(name) || strcmp(name, PRODUCER_DIRECTORY) == 0;

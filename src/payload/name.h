@@ -12,6 +12,9 @@
 
 bool name_is_entry(const char *name);
 
+/* Returns true for NAME.~1~ and the like, as an entry in a DEST is called that has made way. */
+bool name_is_backup(const char *name);
+
 /* Returns true if a directory that holds this name is a stream's. */
 bool name_is_sign_of_stream(const char *name);
 

@@ -106,15 +106,22 @@ static nanos read_fraction(const char **text)
     return fraction;
 }
 
+/* Reads nothing, Z, +02:00, +0200 or +02. */
 static bool read_zone(const char *text, nanos *offset)
 {
     int sign = *text == '-' ? -1 : 1;
     int hours = 0;
     int minutes = 0;
-    bool ok = !*text || strcmp(text, "Z") == 0 ||
-              (read_field(&text, "+-", 2, &hours) && read_field(&text, ":", 2, &minutes) && !*text);
+    if (read_field(&text, "+-", 4, &hours)) {
+        minutes = hours % 100;
+        hours /= 100;
+    } else if (read_field(&text, "+-", 2, &hours)) {
+        (void)read_field(&text, ":", 2, &minutes);
+    } else {
+        text += *text == 'Z';
+    }
     *offset = sign * (hours * HOUR + minutes * MINUTE);
-    return ok && hours < 24 && minutes < 60;
+    return !*text && hours < 24 && minutes < 60;
 }
 
 /* Not by strptime, which takes 2026-2-31 and stray spaces. */

@@ -39,8 +39,8 @@ bool clock_is_same(struct timespec first, struct timespec second);
 /* Formats a time as 2026-10-08T14:02:11.123Z. */
 struct short_text clock_format(nanos wall);
 /*
- * Reads 2026-10-01 or 2026-10-01T14:00[:00[.123]], with an optional Z or +02:00. A space may stand
- * for the T, and a time without a zone is UTC. Returns false for anything else.
+ * Reads 2026-10-01 or 2026-10-01T14:00[:00[.123]], with an optional Z, +02:00, +0200 or +02. A
+ * space may stand for the T, and a time without a zone is UTC. Returns false for anything else.
  */
 bool clock_parse(const char *text, nanos *wall);
 

@@ -28,17 +28,6 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
-static bool is_valid_character(const char *text, size_t length)
-{
-    ASN1_STRING *string = memory_check(ASN1_STRING_type_new(V_ASN1_UTF8STRING));
-    memory_check(ASN1_STRING_set(string, text, (int)length) ? string : NULL);
-    unsigned char *copy = NULL;
-    bool is_valid = ASN1_STRING_to_UTF8(&copy, string) == (int)length;
-    OPENSSL_free(copy);
-    ASN1_STRING_free(string);
-    return is_valid;
-}
-
 /* The length of the first character, or 0 if it is not one that we may pass on. */
 static size_t character_length(const char *text, bool allow_control)
 {
@@ -48,11 +37,10 @@ static size_t character_length(const char *text, bool allow_control)
         return 0;
     if (bytes[0] < 0x80)
         return 1;
+    unsigned long code;
+    int length = UTF8_getc(bytes, (int)strnlen(text, 4), &code);
     /* OpenSSL 1.1.1 lets surrogates through, and what lies beyond Unicode. */
-    if ((bytes[0] == 0xed && bytes[1] >= 0xa0) || (bytes[0] << 8 | bytes[1]) >= 0xf490)
-        return 0;
-    size_t length = 2 + (size_t)(bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    return strnlen(text, length) == length && is_valid_character(text, length) ? length : 0;
+    return length > 0 && (code < 0xd800 || code > 0xdfff) && code <= 0x10ffff ? (size_t)length : 0;
 }
 
 static bool is_utf8(const char *text, bool allow_control)
@@ -98,6 +86,18 @@ char *text_escaped(const char *text)
     char *escaped = memory_alloc(size);
     text_escape(escaped, size, text);
     return escaped;
+}
+
+char *text_unescaped(const char *text)
+{
+    char *plain = memory_string(text);
+    for (char *at = plain; (at = strstr(at, "\\x")); at++) {
+        if (strspn(at + 2, "0123456789abcdef") < 2)
+            continue;
+        *at = (char)strtol((char[]){at[2], at[3], '\0'}, NULL, 16);
+        memmove(at + 1, at + 4, strlen(at + 4) + 1);
+    }
+    return plain;
 }
 
 char *text_escape_lines(const char *bytes, size_t length)

@@ -31,7 +31,10 @@ void text_escape(char *out, size_t size, const char *text);
 /* The same into a new string, which the caller frees. */
 char *text_escaped(const char *text);
 
-/* The same for any bytes, except that newlines and tabs stay. The caller frees the result. */
+/* Turns each \xNN back into its byte. The caller frees the result. */
+char *text_unescaped(const char *text);
+
+/* Escapes any bytes, except that newlines and tabs stay. The caller frees the result. */
 char *text_escape_lines(const char *bytes, size_t length);
 
 /* Quotes the text as one printable shell word. The caller frees the result. */

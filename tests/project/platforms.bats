@@ -16,7 +16,7 @@ cross_compile() {
     cp /usr/include/cjson/cJSON.h include
     cp /usr/include/openssl/* "/usr/include/$(cc -print-multiarch)"/openssl/* include/openssl
     nm -Du "$HM_BUILD/hm-consume" |
-        sed -nE 's/.* ((cJSON|EVP|ERR|ASN1|CRYPTO|OPENSSL)_[A-Za-z0-9_]*).*/void \1(void) {}/p' >names.c
+        sed -nE 's/.* ((cJSON|EVP|ERR|UTF8|CRYPTO|OPENSSL)_[A-Za-z0-9_]*).*/void \1(void) {}/p' >names.c
     zig cc -target "$1" -c names.c -o names.o
     build --host="$2" CC="zig cc -target $1" CFLAGS=-O0 {CJSON,CRYPTO}_CFLAGS="-isystem $T/include" \
         CJSON_LIBS="$T/names.o" CRYPTO_LIBS=-lc

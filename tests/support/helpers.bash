@@ -129,7 +129,10 @@ put_folder() {
     local id
     for id; do
         printf '%s\n' "$id" >source.json
-        hm-feed --folder --id "$id" in source.json >/dev/null
+        hm-feed --folder --id "$id" in/.hypermass/stock source.json >/dev/null
+        # A replay has the same time of publication.
+        sed -i 's/"2[0-9-]*T[0-9:.]*Z"/"2026-10-08T14:02:11.123Z"/' "in/.hypermass/stock/$id/metadata.json"
+        mv "in/.hypermass/stock/$id" in/
     done
 }
 
