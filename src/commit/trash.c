@@ -14,9 +14,6 @@
 /* A generation is freed whole, so none may take more than this part of the limit. */
 #define GENERATIONS_IN_LIMIT 8
 
-/* About what a name takes in a directory. */
-#define NOTE_BYTES 64
-
 void trash_init(struct trash *trash, const struct spool *spool, struct trash_setup setup)
 {
     *trash = (struct trash){.spool = spool,
@@ -127,25 +124,13 @@ static void start_round(struct trash *trash)
     thread_pool_post(&trash->keeper, run_posted_round, trash);
 }
 
-static void adopt(struct trash *trash, const struct generation *generation)
-{
-    struct dir dir;
-    trash->owes_flush |= generation->state == GENERATION_UNFLUSHED;
-    if (generation->start > trash->latest)
-        trash->latest = generation->start;
-    if (generation->state != GENERATION_FREED &&
-        generation_open(&dir, &trash->spool->hidden, generation, OUTCOME_IGNORED)) {
-        tree_add_usage(&trash->unfiled, tree_measure(&dir));
-        dir_close(&dir);
-    }
-}
-
 /* A trash that cannot be read counts as empty here. The first round warns of it. */
 bool trash_open(struct trash *trash, struct outcome *outcome)
 {
     const struct spool *spool = trash->spool;
     const char *archive = trash->setup.archive;
     struct generation total;
+    struct generation unfiled = {0};
     struct generations recent = {0};
     trash->is_open = flush_open(&trash->flush, &spool->dir, archive, outcome) &&
                      generations_list_recent(&spool->hidden, NEVER, &recent, outcome) &&
@@ -154,8 +139,13 @@ bool trash_open(struct trash *trash, struct outcome *outcome)
     (void)generations_total(&spool->hidden, false, &total, OUTCOME_IGNORED);
     trash->filed = total.size;
     trash->latest = total.end;
-    for (size_t i = 0; i < recent.count; i++)
-        adopt(trash, &recent.items[i]);
+    for (size_t i = 0; i < recent.count; i++) {
+        trash->owes_flush |= recent.items[i].state == GENERATION_UNFLUSHED;
+        if (recent.items[i].start > trash->latest)
+            trash->latest = recent.items[i].start;
+    }
+    generations_add_recent(&spool->hidden, &unfiled);
+    trash->unfiled = unfiled.size;
     free(recent.items);
     trash->tidy.began = trash->latest + MILLISECOND;
     trash->round_at = clock_now() + ROUND_INTERVAL;
@@ -186,7 +176,7 @@ bool trash_note(struct trash *trash, const char *name, const struct stat *archiv
     pthread_mutex_lock(&trash->mutex);
     bool ok = note(trash, generation_record(RECORD_NOTE, name, archived).text, outcome);
     if (ok)
-        count(trash, (struct usage){NOTE_BYTES, 1});
+        count(trash, NOTE_USAGE);
     else
         trash->is_newest_open = false;
     pthread_mutex_unlock(&trash->mutex);

@@ -306,11 +306,9 @@ static bool measure_child(void *context, const char *name, struct outcome *outco
     return true;
 }
 
-struct usage tree_measure(const struct dir *dir)
+struct usage tree_measure(const struct dir *parent, const char *name)
 {
     struct usage usage = {0};
-    struct walk walk = {.here = dir, .usage = &usage};
-    (void)measure_child(&walk, NULL, OUTCOME_IGNORED);
-    (void)dir_each(dir, measure_child, &walk, OUTCOME_IGNORED);
+    (void)measure_child(&(struct walk){.here = parent, .usage = &usage}, name, OUTCOME_IGNORED);
     return usage;
 }

@@ -51,7 +51,7 @@ bool tree_exceeds(struct usage usage, struct usage limit);
 /* What one name takes. The links to a file share its blocks. */
 struct usage tree_usage_of(const struct stat *status);
 
-/* What a directory takes, with all that it holds. What cannot be read is left out. */
-struct usage tree_measure(const struct dir *dir);
+/* The same with all that it holds. What cannot be read is left out. */
+struct usage tree_measure(const struct dir *parent, const char *name);
 
 #endif

@@ -213,7 +213,16 @@ bool admit_advance(struct run *run, struct batch *batch)
 
 void admit_look_ahead(struct run *run)
 {
-    const char *name = admit_next_name(run);
-    if (name)
-        prefetch_ahead(&run->prefetch, name, &run->waitset);
+    nanos end = clock_now() + SLICE;
+    const char *next = admit_next_name(run);
+    while (next && run->prefetch.count < run->ahead_size) {
+        const char *name =
+            queue_after(&run->arrivals.waiting, prefetch_last_ready(&run->prefetch, next));
+        if (!name || !prefetch_ahead(&run->prefetch, name, &run->waitset))
+            return;
+        if (clock_now() >= end) {
+            waitset_hurry(&run->waitset);
+            return;
+        }
+    }
 }

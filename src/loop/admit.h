@@ -16,7 +16,7 @@ const char *admit_next_name(struct run *run);
  */
 bool admit_advance(struct run *run, struct batch *batch);
 
-/* Does one slice of work on the entry that the next batch would start with. */
+/* Does one slice of work on the entries that the next batch would take. */
 void admit_look_ahead(struct run *run);
 
 #endif

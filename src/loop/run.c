@@ -25,17 +25,22 @@
 /* Besides the handlers', the wait has the signals and the filesystem events. */
 #define FIXED_WATCHES 2
 
-/* Returns the largest batch that the limit on descriptors leaves room for, after raising it. */
-static size_t fit_batch_size(size_t size, size_t jobs, size_t window_size)
+/* Raises the limit on descriptors, and keeps the batches within what is granted. */
+static void fit_batches(struct run *run)
 {
-    size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * jobs + window_size;
-    size_t per_entry = DESCRIPTORS_PER_PAYLOAD * window_size;
-    size_t granted = inherit_raise_limit(fixed + per_entry * size + TREE_DESCRIPTORS);
+    size_t size = run->settings->batch ? (size_t)run->settings->batch : 1;
+    size_t fixed = DESCRIPTORS_FIXED + DESCRIPTORS_PER_HANDLER * (size_t)run->settings->jobs +
+                   run->window_size;
+    size_t wanted = fixed + DESCRIPTORS_PER_PAYLOAD * size * (run->window_size + 1);
+    size_t granted = inherit_raise_limit(wanted + TREE_DESCRIPTORS);
+    inherit_reserve_descriptors(granted < wanted ? granted : wanted);
     size_t spare = granted > fixed ? granted - fixed : 0;
     spare -= spare / 4 < TREE_DESCRIPTORS ? spare / 4 : TREE_DESCRIPTORS;
-    size = spare / per_entry < size ? spare / per_entry : size;
-    inherit_reserve_descriptors(fixed + per_entry * size);
-    return size > 0 ? size : 1;
+    size_t entries = spare / DESCRIPTORS_PER_PAYLOAD;
+    size = entries / run->window_size < size ? entries / run->window_size : size;
+    entries -= size * run->window_size;
+    run->batch_size = size > 0 ? size : 1;
+    run->ahead_size = entries < size ? entries : size;
 }
 
 void run_init(struct run *run, const struct settings *settings, struct spool *spool,
@@ -66,8 +71,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
                                          .scratch = &spool->hidden,
                                          .path = settings->dead_letter_path},
                         .give_up_at = NEVER};
-    run->batch_size =
-        fit_batch_size(settings->batch ? (size_t)settings->batch : 1, jobs, run->window_size);
+    fit_batches(run);
     state_init(&run->state, spool);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command, !settings->poll);

@@ -21,6 +21,7 @@ struct run {
     const struct settings *settings;
     bool is_ordered;    /* entries are judged only at the head of the window */
     size_t batch_size;  /* the most entries in one */
+    size_t ahead_size;  /* the most entries that are opened ahead of their turn */
     size_t window_size; /* the most batches that are admitted at once */
     nanos began;        /* by the wall clock */
 

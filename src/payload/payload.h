@@ -19,6 +19,7 @@ struct strays {
 };
 
 struct payload {
+    struct payload *next;   /* for a list of its owner */
     const struct dir *home; /* the directory that holds the entry; not owned */
     char *name;             /* of the entry */
     char *stored;           /* what `home` calls it, which differs only on its way back to DIR */

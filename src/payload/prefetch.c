@@ -15,10 +15,27 @@
 
 #define WRITER_PATIENCE MINUTE
 
+static struct payload *pop(struct prefetch *prefetch)
+{
+    struct payload *payload = prefetch->first;
+    prefetch->first = payload->next;
+    prefetch->count--;
+    return payload;
+}
+
 void prefetch_free(struct prefetch *prefetch)
 {
+    while (prefetch->first)
+        payload_close(pop(prefetch));
     payload_close(prefetch->payload);
     verify_free(&prefetch->verify);
+}
+
+const char *prefetch_last_ready(struct prefetch *prefetch, const char *next_name)
+{
+    while (prefetch->first && strcmp(prefetch->first->name, next_name) < 0)
+        payload_close(pop(prefetch));
+    return prefetch->first ? prefetch->last->name : "";
 }
 
 static bool is_current(const struct prefetch *prefetch, const char *name)
@@ -55,19 +72,25 @@ static void begin(struct prefetch *prefetch, const char *name)
         verify_start(&prefetch->verify, payload, &prefetch->outcome);
 }
 
-void prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
+bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)
 {
     /* A hash of an entry that is too new could not be trusted, so that waits for a tick. */
-    nanos stable_at = prefetch->opened_at + TIMESTAMP_TICK;
-    if (!is_current(prefetch, name) ||
-        (prefetch->verify.pending && !prefetch->payload->is_stable && clock_now() >= stable_at))
+    if (!is_current(prefetch, name) || (prefetch->verify.pending && !prefetch->payload->is_stable &&
+                                        clock_now() >= prefetch->opened_at + TIMESTAMP_TICK))
         begin(prefetch, name);
+    struct payload *payload = prefetch->payload;
     prefetch->is_early = true;
-    if (prefetch->payload->is_stable)
-        verify_step(&prefetch->verify, prefetch->payload, &prefetch->outcome);
+    if (payload->is_stable)
+        verify_step(&prefetch->verify, payload, &prefetch->outcome);
     if (prefetch->verify.pending)
-        waitset_until(waitset,
-                      prefetch->payload->is_stable ? 0 : prefetch->opened_at + TIMESTAMP_TICK);
+        waitset_until(waitset, payload->is_stable ? 0 : prefetch->opened_at + TIMESTAMP_TICK);
+    if (prefetch->verify.pending || !payload->is_stable || prefetch->outcome.kind != OUTCOME_OK)
+        return false;
+    *(prefetch->first ? &prefetch->last->next : &prefetch->first) = payload;
+    prefetch->last = payload;
+    prefetch->count++;
+    prefetch->payload = NULL;
+    return true;
 }
 
 static bool is_being_written(const struct prefetch *prefetch)
@@ -90,6 +113,14 @@ static bool is_being_written(const struct prefetch *prefetch)
 struct payload *prefetch_at_turn(struct prefetch *prefetch, const char *name,
                                  struct waitset *waitset, struct outcome *outcome)
 {
+    prefetch->awaits_writer = false;
+    if (*prefetch_last_ready(prefetch, name) && strcmp(prefetch->first->name, name) == 0) {
+        struct payload *ready = pop(prefetch);
+        if (volume_writers(ready->fd, prefetch->volume) != WRITERS_SOME &&
+            payload_is_untouched(ready))
+            return ready;
+        payload_close(ready);
+    }
     bool is_fresh = !is_current(prefetch, name) || prefetch->is_stale ||
                     (prefetch->is_early &&
                      (prefetch->outcome.kind != OUTCOME_OK || !prefetch->payload->is_stable));

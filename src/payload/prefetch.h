@@ -1,5 +1,5 @@
 /*
- * Opens and verifies one payload at a time, ahead of its turn when there is time.
+ * Opens and verifies payloads, ahead of their turn when there is time.
  *
  * Working ahead changes no result. A failure found ahead is found again at the entry's turn, and a
  * success counts only if a look at that turn shows no change.
@@ -16,6 +16,9 @@ struct prefetch {
     enum volume volume;
     bool should_verify;
 
+    struct payload *first, *last; /* those that are verified and ready, in name order */
+    size_t count;
+
     struct payload *payload; /* that is being worked on; a call with another name drops it */
     struct outcome outcome;
     struct verify verify;
@@ -28,8 +31,11 @@ struct prefetch {
 
 void prefetch_free(struct prefetch *prefetch);
 
-/* Does one slice of work on the entry that comes next. */
-void prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset);
+/* Drops the ready payloads below `next_name`. Returns the highest name that remains, or "". */
+const char *prefetch_last_ready(struct prefetch *prefetch, const char *next_name);
+
+/* Does one slice of work on the entry after that one. Returns true once it is ready too. */
+bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset);
 
 /*
  * Does one slice of work on the entry whose turn it is. Returns NULL while more remains, or while

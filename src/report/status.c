@@ -99,9 +99,10 @@ static void print_entries(const struct survey *survey)
     if (*survey->activity.success_id)
         print_line("Last success:", "%s, %s ago", survey->activity.success_id,
                    age(survey, survey->activity.success_time).text);
-    if (survey->redoable_since != NEVER)
-        print_line("Trash:", "%s; --redo reaches back %s", units_size(survey->trash_bytes).text,
-                   age(survey, survey->redoable_since).text);
+    if (survey->trash.end > 0)
+        print_line("Trash:", "%s; --redo reaches back %s",
+                   units_size(survey->trash.size.bytes).text,
+                   age(survey, survey->trash.start).text);
 }
 
 static void print_failure(const struct survey *survey)

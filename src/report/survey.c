@@ -11,7 +11,6 @@
 #include "handler/stderr_tail.h"
 #include "payload/name.h"
 #include "report/advice.h"
-#include "spool/generation.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -116,35 +115,14 @@ static void count_dead_letters(struct survey *survey, const struct spool *spool)
     dir_close(&dir);
 }
 
-static void add_recent(struct survey *survey, const struct dir *hidden,
-                       const struct generation *generation)
-{
-    struct dir dir;
-    if (generation->state == GENERATION_FREED ||
-        !generation_open(&dir, hidden, generation, OUTCOME_IGNORED))
-        return;
-    survey->trash_bytes += tree_measure(&dir).bytes;
-    if (generation->start < survey->redoable_since)
-        survey->redoable_since = generation->start;
-    dir_close(&dir);
-}
-
 /* What cannot be read there is left out. It stops no delivery, so it needs no person. */
 static void measure_trash(struct survey *survey, const struct spool *spool)
 {
     struct dir hidden;
-    struct generation total;
-    struct generations recent = {0};
     if (!dir_open(&hidden, &spool->dir, HIDDEN_DIRECTORY, OUTCOME_IGNORED))
         return;
-    (void)generations_list_recent(&hidden, NEVER, &recent, OUTCOME_IGNORED);
-    for (size_t i = 0; i < recent.count; i++)
-        add_recent(survey, &hidden, &recent.items[i]);
-    (void)generations_total(&hidden, false, &total, OUTCOME_IGNORED);
-    survey->trash_bytes += total.size.bytes;
-    if (total.end > 0 && total.start < survey->redoable_since)
-        survey->redoable_since = total.start;
-    free(recent.items);
+    (void)generations_total(&hidden, false, &survey->trash, OUTCOME_IGNORED);
+    generations_add_recent(&hidden, &survey->trash);
     dir_close(&hidden);
 }
 
@@ -212,7 +190,7 @@ bool survey_gather(struct survey *survey, const char *path, nanos stuck_after,
                    struct outcome *outcome)
 {
     struct spool spool;
-    *survey = (struct survey){.first_arrival = NEVER, .redoable_since = NEVER, .looks_wrong = true};
+    *survey = (struct survey){.first_arrival = NEVER, .looks_wrong = true};
     bool ok = spool_open(&spool, path, outcome) && survey_spool(survey, &spool, outcome);
     survey->directory = absolute(spool.dir.path ? spool.dir.path : path);
     survey->error = ok ? NULL : memory_string(outcome->reason);

@@ -3,6 +3,7 @@
 #define HM_REPORT_SURVEY_H
 
 #include "commit/letters.h"
+#include "spool/generation.h"
 #include "spool/state.h"
 
 #define SURVEY_LETTERS 3
@@ -29,8 +30,7 @@ struct survey {
     char *stderr_text;      /* that failure's, escaped, or NULL */
     char *aside_command;    /* if it is a halt whose entry is suspect, else NULL */
 
-    int64_t trash_bytes;
-    nanos redoable_since; /* or NEVER */
+    struct generation trash; /* all of it as one, whose `end` is 0 if it is empty */
 
     int64_t dead_letters;
     char *dead_letter_path; /* or NULL */

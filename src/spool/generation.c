@@ -328,26 +328,59 @@ bool generation_remove(const struct dir *hidden, const struct generation *genera
     return ok;
 }
 
-static bool stop_at_record(void *has_record, const char *name, struct outcome *outcome)
+struct measurement {
+    struct dir dir;
+    struct usage size;
+    bool has_record;
+};
+
+static bool measure_name(void *context, const char *name, struct outcome *outcome)
 {
+    struct measurement *found = context;
+    bool is_record = generation_record_key(name) != NULL;
     (void)outcome;
-    *(bool *)has_record = generation_record_key(name) != NULL;
-    return !*(bool *)has_record;
+    found->has_record |= is_record;
+    tree_add_usage(&found->size, is_record && *name == RECORD_NOTE
+                                     ? NOTE_USAGE
+                                     : tree_measure(&found->dir, name));
+    return true;
+}
+
+/* The size of one that holds no record is zero. */
+static bool measure(const struct dir *hidden, struct generation *generation,
+                    struct outcome *outcome)
+{
+    struct measurement found = {0};
+    bool ok = generation_open(&found.dir, hidden, generation, outcome) &&
+              dir_each(&found.dir, measure_name, &found, outcome);
+    if (ok && found.has_record)
+        tree_add_usage(&found.size, tree_measure(&found.dir, NULL));
+    generation->size = found.has_record ? found.size : (struct usage){0};
+    dir_close(&found.dir);
+    return ok;
 }
 
 bool generation_file(const struct dir *hidden, struct generation *generation,
                      struct outcome *outcome)
 {
-    struct dir dir;
     struct generation filed = *generation;
-    bool has_record = false;
-    bool ok = generation_open(&dir, hidden, generation, outcome) &&
-              (dir_each(&dir, stop_at_record, &has_record, outcome) || has_record);
+    if (!measure(hidden, &filed, outcome))
+        return false;
     filed.state = GENERATION_FILED;
-    filed.size = ok ? tree_measure(&dir) : filed.size;
-    dir_close(&dir);
-    return ok && (has_record ? generation_rename(hidden, generation, filed, outcome)
-                             : generation_remove(hidden, generation, outcome));
+    return filed.size.inodes > 0 ? generation_rename(hidden, generation, filed, outcome)
+                                 : generation_remove(hidden, generation, outcome);
+}
+
+void generations_add_recent(const struct dir *hidden, struct generation *total)
+{
+    struct generations recent = {0};
+    (void)generations_list_recent(hidden, 0, &recent, OUTCOME_IGNORED);
+    for (size_t i = 0; i < recent.count; i++) {
+        if (recent.items[i].state != GENERATION_FREED &&
+            measure(hidden, &recent.items[i], OUTCOME_IGNORED) && recent.items[i].size.inodes > 0)
+            add_to_total(total, &recent.items[i]);
+    }
+    free(recent.items);
 }
 
 struct record_name generation_record(enum record_kind kind, const char *entry,

@@ -31,6 +31,9 @@
 /* The same for the latest archive, in DIR/.hm-consume. Only this one is sure to survive a cut. */
 #define LAST_ARCHIVE_FILE "last-archive"
 
+/* About what a name takes in a directory. On tmpfs, each link also takes an inode. */
+#define NOTE_USAGE ((struct usage){64, 1})
+
 enum record_kind {
     RECORD_TRASHED = 't',
     RECORD_DOOMED = 'n', /* under --no-trash */
@@ -83,6 +86,10 @@ bool generations_list_filed(const struct dir *hidden, nanos from, nanos to,
  */
 bool generations_total(const struct dir *hidden, bool tidies, struct generation *total,
                        struct outcome *outcome);
+
+/* Adds those outside trash/ to such a sum, as far as they can be read. This looks at each record.
+ */
+void generations_add_recent(const struct dir *hidden, struct generation *total);
 
 bool generation_create(struct dir *dir, const struct spool *spool,
                        const struct generation *generation, struct outcome *outcome);
