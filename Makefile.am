@@ -130,7 +130,7 @@ uninstall-local:
 EXTRA_DIST = \
 	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in contrib/$(DROP_IN).in \
 	contrib/bench/README contrib/bench/bench.py contrib/bench/poller.py \
-	contrib/bench/catching_up.py contrib/bench/reader.py contrib/bench/rig.py \
+	contrib/bench/catching_up.py contrib/bench/reader.py contrib/bench/rig.py contrib/bench/undoing.py \
 	tests/run tests/project tests/recipes tests/slow tests/system
 
 # By pattern, since a build in the source tree leaves objects among these.

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import catching_up
+import undoing
 from rig import ENVIRONMENT, GIB, HERE, KIB, MIB, OURS, PYTHON, TRUE
 from rig import Rig, entries, fill, payload_id, show, timed
 
@@ -39,11 +40,9 @@ def spawn_rate(rig: Rig, count: int, folders: bool = False) -> float:
 
 
 def processes(rig: Rig) -> None:
-    """1 KiB files, handler /bin/true, against the limits (payloads/s)"""
     for kind in "tmpfs", "disk":
-        print(f"  on {kind}")
         rig.use(kind)
-        rig.compare({
+        rig.compare(f"processes: /bin/true, on {kind} (payloads/s)", {
             OURS: partial(rig.drain, rig.ours(TRUE), 1500),
             "starting only": partial(spawn_rate, rig, 1500),
             "starting and deleting": partial(rig.drain, [str(rig.limit), str(rig.dir), TRUE], 1500),
@@ -51,8 +50,7 @@ def processes(rig: Rig) -> None:
 
 
 def files(rig: Rig) -> None:
-    """1 KiB files, handler /bin/true, against what people write (payloads/s)"""
-    rig.compare({
+    rig.compare("files: /bin/true, against what people write (payloads/s)", {
         OURS: partial(rig.drain, rig.ours(TRUE), 1500),
         "Python poller": partial(rig.drain, poller(rig, TRUE), 1500),
         "dash loop": partial(rig.drain, rig.shell(DASH_LOOP), 400),
@@ -62,8 +60,7 @@ def files(rig: Rig) -> None:
 
 
 def folders(rig: Rig) -> None:
-    """1 KiB folders, verified, handler /bin/true (payloads/s)"""
-    rig.compare({
+    rig.compare("folders: verified, /bin/true (payloads/s)", {
         OURS: partial(rig.drain, rig.ours(TRUE), 1500, folders=True),
         "starting only": partial(spawn_rate, rig, 1500, folders=True),
         "Python poller": partial(rig.drain, poller(rig, TRUE), 1500, folders=True),
@@ -71,34 +68,37 @@ def folders(rig: Rig) -> None:
 
 
 def worker(rig: Rig) -> None:
-    """1 KiB files, a Python handler that reads each (payloads/s)"""
-    rig.compare({"--worker": partial(rig.drain, rig.ours("--worker", *READER), 10000),
-                 "Python poller": partial(rig.drain, poller(rig, *READER), 100)})
+    rig.compare("worker: a Python handler that reads each (payloads/s)", {
+        "--worker": partial(rig.drain, rig.ours("--worker", *READER), 10000),
+        "Python poller": partial(rig.drain, poller(rig, *READER), 100),
+    })
 
 
 def overlap(rig: Rig) -> None:
-    """32 MiB folders, handler sleeps 60 ms (payloads/s)"""
     drain = partial(rig.drain, count=16, size=32 * MIB, folders=True)
-    rig.compare({"verified": partial(drain, rig.ours("sleep", "0.06")),
-                 "--no-verify": partial(drain, rig.ours("--no-verify", "sleep", "0.06"))})
+    rig.compare("overlap: 32 MiB folders, a handler that sleeps 60 ms (payloads/s)", {
+        "verified": partial(drain, rig.ours("sleep", "0.06")),
+        "--no-verify": partial(drain, rig.ours("--no-verify", "sleep", "0.06")),
+    }, has_baseline=False)
 
 
 def large(rig: Rig) -> None:
-    """one 1 GiB folder, in the page cache (MiB/s)"""
     def rate(command: list[str]) -> float:
         return 1024 / timed(command, rig.home).seconds
 
     fill(rig.dir, 1, GIB, folders=True)
     ours = rig.ours("--keep", TRUE)
     openssl = ["openssl", "dgst", "-sha256", str(rig.dir / payload_id(0) / "payload.json")]
-    rig.compare({OURS: partial(rate, ours), "openssl dgst": partial(rate, openssl)})
+    rig.compare("large: one 1 GiB folder, in the page cache (MiB/s)",
+                {OURS: partial(rate, ours), "openssl dgst": partial(rate, openssl)}, False)
     show("peak MiB", timed(ours, rig.home).peak_mib)
 
 
 def jobs(rig: Rig) -> None:
-    """1 KiB files, handler sleeps 50 ms (payloads/s)"""
-    rig.compare({"--jobs 32": partial(rig.drain, rig.ours("--jobs", "32", "sleep", "0.05"), 1920),
-                 "one job": partial(rig.drain, rig.ours("sleep", "0.05"), 40)})
+    rig.compare("jobs: a handler that sleeps 50 ms (payloads/s)", {
+        "--jobs 32": partial(rig.drain, rig.ours("--jobs", "32", "sleep", "0.05"), 1920),
+        "one job": partial(rig.drain, rig.ours("sleep", "0.05"), 40),
+    }, has_baseline=False)
 
 
 def arrive(directory: Path, number: int, read_start: Callable[[], str]) -> float:
@@ -138,41 +138,42 @@ def link_names(directory: Path, count: int) -> None:
 
 
 def latency(rig: Rig) -> None:
-    """arrival to handler start (microseconds)"""
     ours = [str(rig.binary), str(rig.dir), "/bin/date", "+%s%N"]
     for once_held in 0, 200000:
         link_names(rig.dir, once_held)
         for path in rig.dir.glob("p_*"):
             path.unlink()
         os.sync()
-        print(f"  in a directory that once held {once_held} entries")
-        rig.compare({OURS: partial(reaction, ours, rig.dir),
-                     "inotifywait": partial(reaction, rig.shell(INOTIFYWAIT), rig.dir)})
+        rig.compare(f"latency: in a directory that once held {once_held:,} (microseconds)", {
+            OURS: partial(reaction, ours, rig.dir),
+            "inotifywait": partial(reaction, rig.shell(INOTIFYWAIT), rig.dir),
+        })
 
 
 def backlog(rig: Rig) -> None:
-    """a million entries on tmpfs, of which /bin/true handles the first"""
+    print("backlog: a million entries on tmpfs, /bin/true")
     rig.use("tmpfs")
     link_names(rig.dir, 10**6)
     first = timed(rig.ours("--count", "1", TRUE), rig.home)
     more = timed(rig.ours("--count", "10000", TRUE), rig.home)
-    show("seconds to list them and handle one", first.seconds)
-    show("microseconds for each further one", 1e6 * (more.seconds - first.seconds) / 10000)
+    show("seconds to the first payload", first.seconds)
+    show("microseconds for each further", 1e6 * (more.seconds - first.seconds) / 10000)
     show("the same in a backlog of 10,000", 1e6 / rig.drain(rig.ours(TRUE), 10000))
     show("peak MiB", more.peak_mib)
 
 
 def status(rig: Rig) -> None:
-    """--status on 100,000 files (milliseconds)"""
     def cost(command: list[str]) -> float:
         return 1000 * timed(command, rig.home).seconds
 
     fill(rig.dir, 10**5, KIB)
-    rig.compare({OURS: partial(cost, [str(rig.binary), "--status", str(rig.dir)])})
+    rig.compare("status: --status on 100,000 files (milliseconds)",
+                {OURS: partial(cost, [str(rig.binary), "--status", str(rig.dir)])})
 
 
 CASES = {case.__name__: case for case in [processes, files, folders, worker, overlap, large, jobs,
-                                          latency, backlog, status, *catching_up.CASES]}
+                                          latency, backlog, status, *catching_up.CASES,
+                                          *undoing.CASES]}
 
 
 def check_machine(place: Path) -> None:
@@ -198,10 +199,10 @@ def main() -> None:
     check_machine(arguments.place)
 
     build = arguments.build.resolve()
+    print(f"{'median':>42}   {'range':<20}ratio")
     for name in arguments.cases or CASES:
         with (tempfile.TemporaryDirectory(prefix="hm-bench.", dir=arguments.place) as disk,
               tempfile.TemporaryDirectory(prefix="hm-bench.", dir="/dev/shm") as memory):
-            print(f"{name}: {CASES[name].__doc__}", flush=True)
             CASES[name](Rig(build / "hm-consume", build / "contrib/bench/limit",
                             Path(disk).resolve(), Path(memory).resolve(), arguments.rounds,
                             arguments.baseline))

@@ -8,7 +8,7 @@ import sys
 import time
 from functools import partial
 
-from rig import HERE, KIB, OURS, PYTHON, TRUE, Rig, entries, fill, medians, show, timed
+from rig import HERE, KIB, OURS, PYTHON, TRUE, Rig, entries, fill, measure, show, timed
 
 XARGS = """cd "$1" && ls | xargs -n1000 sh -c 'cat "$@" && rm "$@"' sh"""
 HANDLERS = HERE.parent / "handlers"
@@ -19,29 +19,29 @@ def batched(rig: Rig, *words: str, size: int = 1000) -> list[str]:
 
 
 def batch(rig: Rig) -> None:
-    """1 KiB files, cat in batches of 1000 (payloads/s)"""
     for kind, count in ("disk", 10000), ("tmpfs", 20000):
-        print(f"  on {kind}")
         rig.use(kind)
-        rig.compare({"--batch": partial(rig.drain, batched(rig, "cat"), count),
-                     "xargs": partial(rig.drain, rig.shell(XARGS), count)})
+        rig.compare(f"batch: cat, 1000 at a time, on {kind} (payloads/s)", {
+            "--batch": partial(rig.drain, batched(rig, "cat"), count),
+            "xargs -n1000": partial(rig.drain, rig.shell(XARGS), count),
+        })
 
 
 def jq(rig: Rig) -> None:
-    """1 KiB files, jq -c . (payloads/s)"""
-    rig.compare({"--batch": partial(rig.drain, batched(rig, "jq", "-c", "."), 10000),
-                 "a process each": partial(rig.drain, rig.ours("jq", "-c", "."), 60)})
+    rig.compare("jq: jq -c . in batches of 1000 (payloads/s)", {
+        "--batch": partial(rig.drain, batched(rig, "jq", "-c", "."), 10000),
+        "a process each": partial(rig.drain, rig.ours("jq", "-c", "."), 60),
+    }, has_baseline=False)
 
 
 def batch_folders(rig: Rig) -> None:
-    """1 KiB payloads on tmpfs, cat in batches of 1000 (payloads/s)"""
-    rig.use("tmpfs")
-    drain = partial(rig.drain, batched(rig, "cat"), 20000)
-    rig.compare({"verified folders": partial(drain, folders=True), "files": drain})
+    for kind, count in ("disk", 4000), ("tmpfs", 20000):
+        rig.use(kind)
+        rig.compare(f"batch_folders: verified, cat, 1000 at a time, on {kind} (payloads/s)",
+                    {"--batch": partial(rig.drain, batched(rig, "cat"), count, folders=True)})
 
 
 def big_batches(rig: Rig) -> None:
-    """1 KiB files on tmpfs, cat in batches of 10,000 (microseconds per entry)"""
     rig.use("tmpfs")
     command = batched(rig, "cat", size=10000)
     peaks: dict[int, float] = {}
@@ -51,17 +51,16 @@ def big_batches(rig: Rig) -> None:
         peaks[count] = max(rig.peak_mib, peaks.get(count, 0))
         return 1e6 / rate
 
-    costs = medians(3, {f"{count} entries": partial(cost, count) for count in (20000, 200000)})
-    show("200,000 / 20,000", costs["200000 entries"] / costs["20000 entries"])
+    measure("big_batches: cat, 10,000 at a time, on tmpfs (microseconds each)", 3,
+            {f"{count:,} entries": partial(cost, count) for count in (200000, 20000)})
     show("peak MiB at 200,000", peaks[200000])
     rig.drain(command, 30000, folders=True)
-    show("peak MiB for 30,000 folders", rig.peak_mib)
+    show("peak MiB, 30,000 folders", rig.peak_mib)
     drain_into(rig, batched(rig, "--archive", str(rig.archive), "cat", size=10000), 30000, False)
-    show("peak MiB for 30,000 files, archived to disk", rig.peak_mib)
+    show("peak MiB, 30,000 archived", rig.peak_mib)
 
 
 def postgres(rig: Rig) -> None:
-    """1 KiB files, the PostgreSQL recipe and a local server (payloads/s)"""
     programs = max(glob.glob("/usr/lib/postgresql/*/bin"), default=None)
     if not programs:
         sys.exit("bench: install postgresql first")
@@ -88,28 +87,31 @@ def postgres(rig: Rig) -> None:
     with subprocess.Popen([f"{programs}/postgres", "-D", home, "-k", home, "-h", ""], user=user,
                           cwd=home, stderr=subprocess.DEVNULL) as server:
         try:
-            rig.compare({"--batch": partial(load, batched(rig, *handler), 10000),
-                         "a process each": partial(load, rig.ours(*handler), 40)})
+            rig.compare("postgres: the example handler, in batches of 1000 (payloads/s)", {
+                "--batch": partial(load, batched(rig, *handler), 10000),
+                "a process each": partial(load, rig.ours(*handler), 40),
+            }, has_baseline=False)
         finally:
             server.terminate()
 
 
 def preload(rig: Rig) -> None:
-    """1 KiB files, a Python script whose time goes into its imports (payloads/s)"""
     script = rig.home / "script.py"
     for modules, count in ("argparse, json, logging, sqlite3", 60), ("json, pandas", 8):
-        print(f"  import {modules}")
         script.write_text(f"import sys, {modules}\nassert json.load(sys.stdin)\n")
         preloaded = rig.ours("--worker", PYTHON, str(HANDLERS / "preload.py"), str(script))
-        rig.compare({"preload.py": partial(rig.drain, preloaded, 12 * count),
-                     "a process each": partial(rig.drain, rig.ours(PYTHON, str(script)), count)})
+        rig.compare(f"preload: import {modules} (payloads/s)", {
+            "preload.py": partial(rig.drain, preloaded, 12 * count),
+            "a process each": partial(rig.drain, rig.ours(PYTHON, str(script)), count),
+        }, has_baseline=False)
 
 
 def ordered(rig: Rig) -> None:
-    """1 KiB files, 16 jobs whose handler sleeps 50 ms and prints its payload (payloads/s)"""
     handler = ["--jobs", "16", "dash", "-c", "sleep 0.05; exec cat"]
-    rig.compare({"--ordered": partial(rig.drain, rig.ours("--ordered", *handler), 800),
-                 OURS: partial(rig.drain, rig.ours(*handler), 800)})
+    rig.compare("ordered: 16 jobs that sleep 50 ms and print (payloads/s)", {
+        "--ordered": partial(rig.drain, rig.ours("--ordered", *handler), 800),
+        "in any order": partial(rig.drain, rig.ours(*handler), 800),
+    }, has_baseline=False)
 
 
 def drain_into(rig: Rig, command: list[str], count: int, folders: bool) -> float:
@@ -123,37 +125,38 @@ def drain_into(rig: Rig, command: list[str], count: int, folders: bool) -> float
 
 
 def archive(rig: Rig) -> None:
-    """1 KiB payloads, cat in batches of 1000, into an archive on disk (payloads/s)"""
     drain = partial(drain_into, rig)
     for kind, options, peer in [
-        ("disk", "", 'mv -t "$0" "$@"'),
+        ("disk", "", 'mv -t "$0" "$@" && sync -f .'),
         ("disk", "--sync", 'sync -f . && mv -t "$0" "$@" && sync "$0" .'),
         ("tmpfs", "", 'cp -rpt "$0" "$@" && sync -f "$0" && rm -r "$@"'),
     ]:
         rig.use(kind)
         ours = batched(rig, *options.split(), "--archive", str(rig.archive), "cat")
         for folders, count in (False, 10000), (True, 4000):
-            print(f"  {'folders' if folders else 'files'} on {kind} {options}")
             paths = '$(printf "%s/payload.json " "$@")' if folders else '"$@"'
             script = f'cd "$1" && ls | xargs -n1000 sh -c \'cat {paths} && {peer}\' "$2"'
             xargs = [*rig.shell(script), str(rig.archive)]
-            rig.compare({"--archive": partial(drain, ours, count, folders),
-                         "xargs": partial(drain, xargs, count, folders)})
+            layout = "folders" if folders else "files"
+            rig.compare(f"archive: cat, 1000 {layout} at a time, from {kind} (payloads/s)", {
+                f"--archive {options}": partial(drain, ours, count, folders),
+                "xargs -n1000": partial(drain, xargs, count, folders),
+            }, has_baseline=False)
 
 
 def recommended(rig: Rig) -> None:
-    """1 KiB files, /bin/true for each, with the options that the manual recommends (payloads/s)"""
     safe = ["--archive", str(rig.archive), "--dead-letter", str(rig.home / "dead"),
             "--timeout", "10m", "--retries", "3", "--tempfail-retries", "forever",
             "--capture-stderr"]
     drain = partial(drain_into, rig)
-    rig.compare({"recommended": partial(drain, rig.ours(*safe, "--sync", TRUE), 600, False),
-                 "without --sync": partial(drain, rig.ours(*safe, TRUE), 1500, False),
-                 "no options": partial(rig.drain, rig.ours(TRUE), 1500)})
+    rig.compare("recommended: /bin/true, with the manual's options (payloads/s)", {
+        "recommended": partial(drain, rig.ours(*safe, TRUE), 3000, False),
+        "no options": partial(rig.drain, rig.ours(TRUE), 3000),
+        "recommended and --sync": partial(drain, rig.ours(*safe, "--sync", TRUE), 600, False),
+    }, has_baseline=False)
 
 
 def replay(rig: Rig) -> None:
-    """--skip-archived --batch 10000; a tenth of the names have other bytes (microseconds each)"""
     def cost(count: int) -> float:
         fill(rig.dir, count, KIB)
         shutil.rmtree(rig.archive, ignore_errors=True)
@@ -164,12 +167,11 @@ def replay(rig: Rig) -> None:
         words = "--quiet", "--archive", str(rig.archive), "--skip-archived", "cat"
         return 1e6 * timed(batched(rig, *words, size=10000), rig.home).seconds / count
 
-    costs = medians(3, {f"{count} entries": partial(cost, count) for count in (1000, 4000)})
-    show("4,000 / 1,000", costs["4000 entries"] / costs["1000 entries"])
+    measure("replay: --skip-archived; a tenth have other bytes (microseconds each)", 3,
+            {f"{count:,} entries": partial(cost, count) for count in (4000, 1000)})
 
 
 def choosing(rig: Rig) -> None:
-    """cat on 50 of 100,000 files, chosen by time (milliseconds)"""
     def cost(command: list[str]) -> float:
         return 1000 * timed(command, rig.home).seconds
 
@@ -180,7 +182,8 @@ def choosing(rig: Rig) -> None:
     peer = 'find "$1" -newermt 2020-09-01 ! -newermt 2020-10-01 | sort | xargs -n1 cat'
     found = [subprocess.check_output(command) for command in (ours, rig.shell(peer))]
     assert found[0] == found[1] and len(found[0]) == 50 * KIB
-    rig.compare({OURS: partial(cost, ours), "find": partial(cost, rig.shell(peer))})
+    rig.compare("choosing: cat on 50 of 100,000 files, by time (milliseconds)",
+                {OURS: partial(cost, ours), "find": partial(cost, rig.shell(peer))}, False)
 
 
 CASES = [batch, archive, recommended, replay, choosing, jq, batch_folders, big_batches, postgres,

@@ -115,33 +115,40 @@ class Rig:
         self.peak_mib = run.peak_mib
         return count / run.seconds
 
-    def compare(self, contenders: Mapping[str, "partial[float]"]) -> None:
-        """Prints the first one's ratio to each of the others, and to the baseline's."""
-        name, first = next(iter(contenders.items()))
-        if self.baseline:
+    def compare(self, title: str, contenders: Mapping[str, "partial[float]"],
+                has_baseline: bool = True) -> None:
+        """The baseline does what the first contender does."""
+        first = next(iter(contenders.values()))
+        if self.baseline and has_baseline:
             # The command is the one argument that is a list.
             args = [[str(self.baseline), *arg[1:]] if isinstance(arg, list) else arg
                     for arg in first.args]
-            contenders = {**contenders, "baseline": partial(first.func, *args, **first.keywords)}
-        figures = medians(self.rounds, contenders)
-        for other in list(figures)[1:]:
-            show(f"{name} / {other}", figures[name] / figures[other])
+            version = subprocess.check_output([self.baseline, "--version"], text=True).strip()
+            contenders = {**contenders, version: partial(first.func, *args, **first.keywords)}
+        measure(title, self.rounds, contenders)
 
 
-def medians(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-    """Interleaves the contenders, so that a drift in the machine hits all alike."""
+def digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def measure(title: str, rounds: int, contenders: Mapping[str, Callable[[], float]]) -> None:
+    """Prints a block of the table. Contenders take turns, so that a drift hits all alike."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     names = list(contenders)
     for turn in range(rounds):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
             samples[name].append(contenders[name]())
+    print(title)
     for name, values in samples.items():
         middle = statistics.median(values)
-        print(f"  {name:<34}{middle:>10.1f}   ({min(values):.1f} to {max(values):.1f})")
-    sys.stdout.flush()
-    return {name: statistics.median(values) for name, values in samples.items()}
+        ratio = statistics.median(samples[names[0]]) / middle
+        spread = f"{digits(min(values))} to {digits(max(values))}"
+        row = f"  {name:<32}{digits(middle):>8}   {spread:<20}{ratio:.2f}"
+        print(row if name != names[0] else row[:-4].rstrip(), flush=True)
 
 
 def show(what: str, value: float) -> None:
-    print(f"  => {what}: {value:.2f}", flush=True)
+    """Adds a row for a figure that is measured once."""
+    print(f"  {what:<32}{digits(value):>8}", flush=True)
