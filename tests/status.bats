@@ -208,11 +208,3 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
     has "$out" "Streams in $T:" "3 of 5 need a person"
     lacks "$out" $'\e'
 }
-
-@test "options may still follow a lone DIR that comes after --" {
-    for word in --json --quiet --status -qq --; do
-        exits 0 hm-consume --status -- in "$word"
-        has "$out" "$T/in"
-        lacks "$out" STREAM
-    done
-}

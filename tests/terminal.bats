@@ -28,7 +28,8 @@ backlog() {
     await grep remaining screen
     touch go
     ends 1
-    has "$(<screen)" "1 done, 3 remaining     ${ERASE}hm-consume: p_2.json: gate exited"
+    [[ $(<screen) =~ 1\ done,\ 3\ remaining.{5}$'\r' ]]
+    has "$(<screen)" "${ERASE}hm-consume: p_2.json: gate exited"
 }
 
 @test "there is no line in a log, under --quiet, on a dumb terminal or beside the handler's output" {

@@ -180,24 +180,6 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
-/*
- * Older releases took one DIR, so `--status -- DIR` can be followed by options. This returns true
- * for a word that is one of those.
- */
-static bool is_option_of_status(const char *word)
-{
-    return text_starts_with(word, "--") || (word[0] == '-' && word[1] && strchr("qhV", word[1]));
-}
-
-/* After --, every word is a DIR. A lone one may still be followed by options. */
-static void read_status_dirs(struct settings *settings, int argc, char **argv, bool is_fenced)
-{
-    bool takes_rest = is_fenced && optind + 1 < argc && !is_option_of_status(argv[optind + 1]);
-    do
-        settings->dirs[settings->dir_count++] = argv[optind++];
-    while (takes_rest && optind < argc);
-}
-
 static bool read_words(struct parser *parser, int argc, char **argv, struct outcome *outcome)
 {
     struct settings *settings = parser->settings;
@@ -212,7 +194,9 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         if (is_fence && ++optind == argc)
             break;
         if (settings->status || settings->check || settings->requeue) {
-            read_status_dirs(settings, argc, argv, is_fence);
+            do
+                settings->dirs[settings->dir_count++] = argv[optind++];
+            while (is_fence && optind < argc);
         } else if (settings->dir_count > 0) {
             settings->command = argv + optind;
             settings->follows_double_dash = is_fence;

@@ -15,9 +15,6 @@
 #include "handler/stderr_tail.h"
 #include "handler/worker.h"
 
-/* The most descriptors that one handler adds to the wait. */
-#define HANDLER_WATCHES 3
-
 /* While a suspension would put a timeout off, the loop wakes this often, to see how long one was.
  */
 #define HANDLER_TICK (100 * MILLISECOND)

@@ -22,9 +22,6 @@
 
 #define ORDERED_BATCHES_PER_JOB 4
 
-/* Besides the handlers', the wait has the signals and the filesystem events. */
-#define FIXED_WATCHES 2
-
 /* Raises the limit on descriptors, and keeps the batches within what is granted. */
 static void fit_batches(struct run *run)
 {
@@ -80,7 +77,6 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
                                     .is_flushed = settings->sync || settings->no_sync});
     thread_pool_init(&run->mover, 1);
     thread_pool_init(&run->writer, 1);
-    waitset_init(&run->waitset, FIXED_WATCHES + HANDLER_WATCHES * jobs);
 }
 
 void run_create_handlers(struct run *run)

@@ -20,30 +20,17 @@ static bool crypto_failed(const struct payload *payload, struct outcome *outcome
                         cause ? cause : "no cause given");
 }
 
-/* Setting a digest up costs more than hashing a small payload, so we keep the last one. */
-static void choose_algorithm(struct verify *verify, const char *name)
+/* Returns false if libcrypto cannot do that algorithm. */
+static bool start_hash(struct verify *verify, const char *name)
 {
-    if (verify->algorithm_name && strcmp(verify->algorithm_name, name) == 0)
-        return;
-    verify_free(verify);
+    if (!verify->context)
+        *verify = (struct verify){.context = memory_check(EVP_MD_CTX_new()),
+                                  .buffer = memory_aligned(FD_CHUNK)};
     ERR_clear_error();
-    *verify = (struct verify){.algorithm_name = memory_string(name),
-                              .fresh = memory_check(EVP_MD_CTX_new()),
-                              .context = memory_check(EVP_MD_CTX_new()),
-                              .buffer = memory_aligned(FD_CHUNK)};
     const EVP_MD *algorithm = EVP_get_digestbyname(name);
-    if (!algorithm || !EVP_DigestInit_ex(verify->fresh, algorithm, NULL)) {
-        EVP_MD_CTX_free(verify->fresh);
-        verify->fresh = NULL;
-    }
-}
-
-static bool start_hash(struct verify *verify, const struct payload *payload,
-                       struct outcome *outcome)
-{
     verify->offset = 0;
-    verify->pending = verify->fresh && EVP_MD_CTX_copy_ex(verify->context, verify->fresh);
-    return verify->pending || crypto_failed(payload, outcome);
+    verify->pending = algorithm && EVP_DigestInit_ex(verify->context, algorithm, NULL);
+    return verify->pending;
 }
 
 void verify_start(struct verify *verify, struct payload *payload, struct outcome *outcome)
@@ -61,10 +48,11 @@ void verify_start(struct verify *verify, struct payload *payload, struct outcome
             "the payload is empty: Hypermass publishes none, but a power cut can make one");
     } else if (metadata->hash) {
         const char *name = metadata->hash_algorithm ? metadata->hash_algorithm : "";
-        choose_algorithm(verify, name);
+        if (start_hash(verify, name))
+            return;
         /* Every libcrypto has SHA-256. A broken set-up must not turn the check off. */
-        if (verify->fresh || strcasecmp(name, "sha256") == 0)
-            start_hash(verify, payload, outcome);
+        if (strcasecmp(name, "sha256") == 0)
+            crypto_failed(payload, outcome);
         else
             payload->hash_check = HASH_ALGORITHM_UNKNOWN;
     }
@@ -102,7 +90,8 @@ void verify_step(struct verify *verify, struct payload *payload, struct outcome 
     else if (*found)
         outcome_fail(outcome, OUTCOME_MISMATCH,
                      "hash mismatch: the %s of %s is %s, but " METADATA_FILE " says %.200s",
-                     verify->algorithm_name, payload->file, found, payload->metadata.hash);
+                     payload->metadata.hash_algorithm, payload->file, found,
+                     payload->metadata.hash);
 }
 
 bool verify_whole(struct payload *payload, struct outcome *outcome)
@@ -120,8 +109,7 @@ bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE
                    struct outcome *outcome)
 {
     struct verify verify = {0};
-    choose_algorithm(&verify, "sha256");
-    bool ok = start_hash(&verify, payload, outcome);
+    bool ok = start_hash(&verify, "sha256") || crypto_failed(payload, outcome);
     while (verify.pending)
         ok = hash_chunk(&verify, payload, digest, outcome);
     verify_free(&verify);
@@ -131,7 +119,5 @@ bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE
 void verify_free(struct verify *verify)
 {
     EVP_MD_CTX_free(verify->context);
-    EVP_MD_CTX_free(verify->fresh);
-    free(verify->algorithm_name);
     free(verify->buffer);
 }

@@ -17,8 +17,6 @@
 struct verify {
     bool pending;
     off_t offset;
-    char *algorithm_name;
-    EVP_MD_CTX *fresh; /* set up for that algorithm, or NULL if libcrypto lacks it */
     EVP_MD_CTX *context;
     unsigned char *buffer;
 };

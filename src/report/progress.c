@@ -60,10 +60,7 @@ static void draw(int64_t done, int64_t remaining, nanos elapsed)
 {
     char line[LINE_SIZE];
     describe(line, done, remaining, elapsed);
-    /* On a narrow terminal, whole fields go first. */
     size_t room = terminal_width();
-    for (char *comma; strlen(line) > room && (comma = strrchr(line, ','));)
-        *comma = '\0';
     /* With the cursor past the last column, whatever a handler writes starts on the next row. */
     char *row = memory_format("%-*.*s", (int)room, (int)room, line);
     message_transient(row);

@@ -90,42 +90,20 @@ static void emit_line(const char *prefix, const char *text)
     free(line);
 }
 
-PRINTF_LIKE(2, 0) static void say(const char *prefix, const char *format, va_list values)
-{
-    char text[LINE_SIZE];
-    vsnprintf(text, sizeof text, format, values);
-    emit_line(prefix, text);
-}
-
 void message_set_quiet(bool quiet)
 {
     is_quiet = quiet;
 }
 
-void message_error(const char *format, ...)
+void message_say(bool is_error, const char *label, const char *format, ...)
 {
+    char text[LINE_SIZE];
     va_list values;
     va_start(values, format);
-    say(PACKAGE ": ", format, values);
+    vsnprintf(text, sizeof text, format, values);
     va_end(values);
-}
-
-void message_warn(const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    if (!is_quiet)
-        say(PACKAGE ": warning: ", format, values);
-    va_end(values);
-}
-
-void message_note(const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    if (!is_quiet)
-        say(PACKAGE ": ", format, values);
-    va_end(values);
+    if (is_error || !is_quiet)
+        emit_line(label, text);
 }
 
 void message_command(const char *command)

@@ -17,9 +17,10 @@
 /* When quiet, only errors and commands print. */
 void message_set_quiet(bool quiet);
 
-void message_error(const char *format, ...) PRINTF_LIKE(1, 2);
-void message_warn(const char *format, ...) PRINTF_LIKE(1, 2);
-void message_note(const char *format, ...) PRINTF_LIKE(1, 2);
+void message_say(bool is_error, const char *label, const char *format, ...) PRINTF_LIKE(3, 4);
+#define message_error(...) message_say(true, PACKAGE ": ", __VA_ARGS__)
+#define message_warn(...) message_say(false, PACKAGE ": warning: ", __VA_ARGS__)
+#define message_note(...) message_say(false, PACKAGE ": ", __VA_ARGS__)
 
 /* Prints a shell command, indented on a line of its own, so that it can be pasted. */
 void message_command(const char *command);

@@ -6,16 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "util/bug.h"
 #include "util/memory.h"
-
-void waitset_init(struct waitset *set, size_t capacity)
-{
-    *set = (struct waitset){.fds = memory_zeroed(capacity, sizeof *set->fds),
-                            .flags = memory_zeroed(capacity, sizeof *set->flags),
-                            .capacity = capacity,
-                            .deadline = NEVER};
-}
 
 void waitset_free(struct waitset *set)
 {
@@ -27,7 +18,8 @@ void waitset_add(struct waitset *set, int fd, short events, bool *ready)
 {
     if (fd < 0)
         return;
-    ASSERT(set->count < set->capacity);
+    set->fds = memory_grow(set->fds, set->count, sizeof *set->fds);
+    set->flags = memory_grow(set->flags, set->count, sizeof *set->flags);
     set->flags[set->count] = ready;
     set->fds[set->count++] = (struct pollfd){.fd = fd, .events = events};
 }

@@ -11,15 +11,14 @@
 #include "util/clock.h"
 #include "util/outcome.h"
 
+/* Starts as all zeroes, so the first wait returns at once. */
 struct waitset {
     struct pollfd *fds;
     bool **flags;
-    size_t count, capacity;
+    size_t count;
     nanos deadline;
 };
 
-/* A pass may add at most `capacity` descriptors. */
-void waitset_init(struct waitset *set, size_t capacity);
 void waitset_free(struct waitset *set);
 
 /* The wait sets *ready, unless ready is NULL, when fd needs attention. An fd of -1 is ignored. */
