@@ -20,13 +20,11 @@ hm_consume_SOURCES = \
 	src/loop/window.c src/loop/window.h \
 	src/report/advice.c src/report/advice.h \
 	src/report/json.c src/report/json.h \
-	src/report/preview.c src/report/preview.h \
 	src/report/progress.c src/report/progress.h \
 	src/report/status.c src/report/status.h \
 	src/report/survey.c src/report/survey.h \
 	src/commit/collision.c src/commit/collision.h \
 	src/commit/commit.c src/commit/commit.h \
-	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
 	src/commit/flush.c src/commit/flush.h \
 	src/commit/letters.c src/commit/letters.h \
@@ -41,22 +39,18 @@ hm_consume_SOURCES = \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
-	src/spool/history.c src/spool/history.h \
 	src/spool/queue.c src/spool/queue.h \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
-	src/handler/answer.c src/handler/answer.h \
+	src/handler/capture.c src/handler/capture.h \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
 	src/handler/delivery.c src/handler/delivery.h \
 	src/handler/deploy.c src/handler/deploy.h \
 	src/handler/handler.c src/handler/handler.h \
-	src/handler/handler_record.c src/handler/handler_record.h \
-	src/handler/held_output.c src/handler/held_output.h \
 	src/handler/open_watch.c src/handler/open_watch.h \
 	src/handler/program.c src/handler/program.h \
 	src/handler/session.c src/handler/session.h \
-	src/handler/stderr_tail.c src/handler/stderr_tail.h \
 	src/handler/worker.c src/handler/worker.h \
 	src/payload/link.c src/payload/link.h \
 	src/payload/metadata.c src/payload/metadata.h \
@@ -72,7 +66,6 @@ hm_consume_SOURCES = \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \
 	src/fs/volume.c src/fs/volume.h \
-	src/util/bug.h \
 	src/util/clock.c src/util/clock.h \
 	src/util/fd.c src/util/fd.h \
 	src/util/inherit.c src/util/inherit.h \

@@ -11,14 +11,36 @@
 #include "commit/requeue.h"
 #include "handler/session.h"
 #include "loop/consume.h"
+#include "payload/selection.h"
 #include "report/advice.h"
-#include "report/preview.h"
 #include "report/status.h"
+#include "spool/arrivals.h"
+#include "spool/spool.h"
 #include "util/inherit.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/signals.h"
+#include "util/text.h"
 #include "util/units.h"
+
+/* --dry-run: prints the names that a run would take, in order. The caller flushes stdout. */
+static bool print_names(const struct spool *spool, const struct selection *selection, int64_t count,
+                        struct outcome *outcome)
+{
+    struct arrivals arrivals;
+    arrivals_start(&arrivals, spool, (struct arrivals_setup){.selection = *selection});
+    bool ok = true;
+    while (ok && arrivals.state != ARRIVALS_KNOWN)
+        ok = arrivals_update(&arrivals, false, outcome);
+    for (const char *name; ok && count > 0 && (name = arrivals_next(&arrivals)); count--) {
+        char shown[NAME_SIZE * TEXT_ESCAPE_GROWTH + 1];
+        text_escape(shown, sizeof shown, name);
+        puts(shown);
+        arrivals_pop(&arrivals);
+    }
+    arrivals_free(&arrivals);
+    return ok;
+}
 
 /* For a failure before the loop, or in a job that only reads. */
 static enum exit_status report(const struct outcome *outcome)
@@ -95,7 +117,7 @@ static enum exit_status work_on(struct settings *settings, struct spool *spool)
         return bring_back(settings, spool);
     if (!settings->dry_run)
         return deliver(settings, spool);
-    return preview_print(spool, &settings->selection, settings->count, &outcome)
+    return print_names(spool, &settings->selection, settings->count, &outcome)
                ? finish_printing(STATUS_DONE)
                : report(&outcome);
 }

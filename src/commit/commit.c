@@ -6,7 +6,13 @@
 #include <stdlib.h>
 
 #include "fs/tree.h"
+#include "payload/link.h"
+#include "util/fd.h"
 #include "util/memory.h"
+
+/* How long we wait for another program to close the payload, or for its name to go. */
+#define PATIENCE (3 * SECOND)
+#define PAUSE (20 * MILLISECOND)
 
 /* Other programs add and remove names in DEST while we look, and then we look again. */
 #define MOST_TRIES 8
@@ -17,6 +23,137 @@
 
 /* Fewer files are synced one by one, which does not wait for what other programs have written. */
 #define FEWEST_TO_FLUSH 8
+
+/* Sets *seen to what the entry's name leads to. */
+static bool look(struct departure *departure, const struct spool *spool, struct stat *seen,
+                 struct outcome *outcome)
+{
+    struct payload *payload = departure->payload;
+    /* Not on SMB, where a file's time can still move a second after its writer has closed it. */
+    if (spool->volume == VOLUME_OTHER)
+        payload_refresh(payload);
+    enum presence presence =
+        link_remove(payload, outcome) && dir_stat(payload->home, payload->stored, seen, outcome)
+            ? payload_presence_as(payload, seen, outcome)
+            : PRESENCE_UNCLEAR;
+    /* What its handler has left in a folder is archived as if it were the payload. */
+    if (presence == PRESENCE_RENAMED)
+        presence = PRESENCE_INTACT;
+    /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
+    if (presence_is_removed(departure->presence) && presence == PRESENCE_INTACT)
+        presence = PRESENCE_REWRITTEN;
+    departure->presence = presence;
+    if (presence == PRESENCE_REWRITTEN)
+        outcome_fail(outcome, OUTCOME_CHANGED, "the payload changed while its handler ran");
+    return presence != PRESENCE_UNCLEAR && presence != PRESENCE_REWRITTEN;
+}
+
+/* Takes our link away, and returns true if the entry may leave. */
+static bool may_leave(struct departure *departure, const struct spool *spool,
+                      struct outcome *outcome)
+{
+    struct stat seen;
+    return look(departure, spool, &seen, outcome);
+}
+
+/*
+ * A new arrival under the same name has another ctime. Its inode proves less: a requeued entry
+ * keeps that, and on some mounts the old entry gets a new number once we have closed it.
+ */
+static bool has_gone(const struct payload *payload, const struct stat *seen)
+{
+    struct stat now;
+    return dir_stat(payload->home, payload->stored, &now, OUTCOME_IGNORED) &&
+           (now.st_mode == 0 || !clock_is_same(now.st_ctim, seen->st_ctim) ||
+            (payload->fd >= 0 && !dir_same_inode(&now, seen)));
+}
+
+static bool await_absence(const struct payload *payload, const struct stat *seen,
+                          struct outcome *outcome)
+{
+    for (nanos deadline = clock_now() + PATIENCE;;) {
+        bool is_last_try = clock_now() >= deadline;
+        if (has_gone(payload, seen))
+            return true;
+        if (is_last_try)
+            return outcome_fail(outcome, OUTCOME_SYSTEM,
+                                "%s/%s is still there 3s after its removal; either some program "
+                                "holds it open, or the filesystem has not really removed it",
+                                payload->home->path, payload->name);
+        clock_sleep(PAUSE);
+    }
+}
+
+static bool note_refusal(struct route *route, const struct outcome *outcome)
+{
+    /* On a union of disks, the trash can be on another one than the entry. */
+    route->was_refused =
+        outcome_lacks_space(outcome) || outcome->error == EXDEV || outcome->error == EMLINK;
+    return false;
+}
+
+/* Makes that note, if the route asks for one. */
+static bool make_note(struct route *route, const char *name, const struct stat *archived,
+                      struct outcome *outcome)
+{
+    return !route->trash || !route->is_noted || trash_note(route->trash, name, archived, outcome) ||
+           note_refusal(route, outcome);
+}
+
+static bool discard(const struct departure *departure, struct route *route, struct outcome *outcome)
+{
+    const struct payload *payload = departure->payload;
+    enum record_kind kind = presence_is_removed(departure->presence) ? RECORD_WASTE : route->kind;
+    if (route->trash)
+        return trash_put(route->trash, payload, kind, outcome) || note_refusal(route, outcome);
+    return tree_remove(payload->home, SPOOL_LEAVING, outcome) &&
+           tree_discard(payload->home, payload->stored, SPOOL_LEAVING, outcome);
+}
+
+static bool leave_once(struct departure *departure, struct route *route, const struct dir *to,
+                       const char *new_name, struct outcome *outcome)
+{
+    struct payload *payload = departure->payload;
+    struct stat seen;
+    if (!look(departure, route->source, &seen, outcome))
+        return false;
+    if (departure->presence == PRESENCE_GONE)
+        return true;
+    /* A share may not let an open file go. */
+    if (route->source->volume != VOLUME_LOCAL)
+        fd_close(&payload->fd);
+    return (to && !presence_is_removed(departure->presence)
+                ? make_note(route, payload->name, &seen, outcome) &&
+                      dir_move(payload->home, payload->stored, to, new_name, outcome)
+                : discard(departure, route, outcome)) &&
+           await_absence(payload, &seen, outcome);
+}
+
+/*
+ * Looks, and then renames the entry, or discards it if `to` is NULL. What is left of a folder whose
+ * payload was removed is always discarded. On a share this can wait for a few seconds.
+ */
+static bool leave_patiently(struct departure *departure, struct route *route, const struct dir *to,
+                            const char *new_name, struct outcome *outcome)
+{
+    for (nanos deadline = clock_now() + PATIENCE;;) {
+        bool is_last_try = clock_now() >= deadline;
+        outcome_clear(outcome);
+        if (leave_once(departure, route, to, new_name, outcome))
+            return true;
+        /* Windows refuses to move a folder while any program has a file in it open. */
+        bool may_be_held = route->source->volume != VOLUME_LOCAL &&
+                           (outcome->error == EACCES || outcome->error == EBUSY);
+        if (may_be_held && !is_last_try) {
+            clock_sleep(PAUSE);
+            continue;
+        }
+        if (may_be_held)
+            outcome_append(outcome, "; does some program hold the payload open?");
+        payload_reopen_file(departure->payload);
+        return false;
+    }
+}
 
 struct move {
     struct commit *commit;
@@ -37,9 +174,9 @@ static bool leave_next(struct commit *commit, const struct dir *to, const char *
 {
     struct departure *item = &commit->items[commit->done];
     /* Nothing is removed under `keep`, so a rewrite can lose nothing. */
-    bool ok = commit->keep ? departure_look(item, commit->route.source, outcome) ||
+    bool ok = commit->keep ? may_leave(item, commit->route.source, outcome) ||
                                  outcome->kind == OUTCOME_CHANGED
-                           : departure_leave(item, &commit->route, to, new_name, outcome);
+                           : leave_patiently(item, &commit->route, to, new_name, outcome);
     if (ok)
         outcome_clear(outcome);
     commit->done += ok;
@@ -72,7 +209,7 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
         commit->letter || (commit->sync && commit->route.source->volume != VOLUME_LOCAL);
     if (!move->must_copy && !move->expects_clash && !must_sync_source)
         return true;
-    if (!departure_look(item, commit->route.source, outcome) ||
+    if (!may_leave(item, commit->route.source, outcome) ||
         (!presence_is_removed(item->presence) &&
          !transfer_make_room(&move->transfer, payload, commit->letter, placement, outcome)))
         return false;
@@ -95,7 +232,7 @@ static bool note(struct move *move, struct departure *item, struct placement *pl
            (dir_stat(is_staged ? &move->transfer.staging.dir : &move->transfer.dir,
                      is_staged ? placement->staged.text : item->payload->name, &archived,
                      outcome) &&
-            departure_note(&move->commit->route, item->payload->name, &archived, outcome));
+            make_note(&move->commit->route, item->payload->name, &archived, outcome));
 }
 
 static bool publish(struct move *move, struct departure *item, struct placement *placement,
@@ -103,7 +240,7 @@ static bool publish(struct move *move, struct departure *item, struct placement 
 {
     /* The copy was made by name, so that name must still mean our payload before the copy shows. */
     return !*placement->staged.text ||
-           (departure_look(item, move->commit->route.source, outcome) &&
+           (may_leave(item, move->commit->route.source, outcome) &&
             (presence_is_removed(item->presence) ||
              transfer_publish(&move->transfer, item->payload, placement, outcome)));
 }

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "fs/tree.h"
-#include "handler/stderr_tail.h"
+#include "handler/capture.h"
 #include "payload/name.h"
 #include "spool/state.h"
 #include "util/fd.h"

@@ -40,8 +40,7 @@ static const char *key_of(const struct item *item)
     return generation_record_key(item->record);
 }
 
-/* A running consumer renames generations, so one that is not in its place is sought by its start.
- */
+/* A consumer renames generations, so one that is not in its place is sought by its start. */
 static bool open_generation(struct redo *redo, struct generation *generation, struct dir *dir,
                             struct outcome *outcome)
 {

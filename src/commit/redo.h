@@ -1,5 +1,4 @@
-/* Takes what the trash has recorded back into DIR, in name order: on request, or after a power cut.
- */
+/* Takes what the trash has recorded back into DIR, in name order: on request, or after a cut. */
 #ifndef HM_COMMIT_REDO_H
 #define HM_COMMIT_REDO_H
 

@@ -10,9 +10,9 @@
 
 #include "commit/collision.h"
 #include "fs/tree.h"
-#include "util/bug.h"
 #include "util/fd.h"
 #include "util/message.h"
+#include "util/outcome.h"
 #include "util/text.h"
 
 bool transfer_begin(struct transfer *transfer, const struct dest *dest, struct lock_wait *wait,

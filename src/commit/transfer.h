@@ -55,8 +55,7 @@ bool transfer_publish(struct transfer *transfer, const struct payload *payload,
  */
 void transfer_drop(struct transfer *transfer, struct placement *placement);
 
-/* For a DEST that is a stream. Fails as a move would for a name that is taken, and changes nothing.
- */
+/* For a DEST that is a stream. Changes nothing, but fails as a move onto a taken name would. */
 bool transfer_foresee(const struct dest *dest, struct payload *payload, struct outcome *outcome);
 
 /* Sets *found to whether DEST holds a sound entry of this name with the same payload bytes. */

@@ -68,8 +68,7 @@ bool trash_bypass(struct trash *trash, struct outcome *outcome);
 /* For the loop. Has a round do that while handlers wait, or returns false if there is nothing. */
 bool trash_ask_for_room(struct trash *trash);
 
-/* Call on every pass. It starts a round when one is due, and sets is_full while handlers must wait.
- */
+/* Call on every pass. Starts a round when one is due, and sets is_full if handlers must wait. */
 void trash_advance(struct trash *trash, struct waitset *waitset);
 
 /* Starts the last round, which has ended once `keeper` is idle. */

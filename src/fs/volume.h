@@ -18,8 +18,7 @@ enum writers {
     WRITERS_SOME,
 };
 
-/* Finds whether anyone has the file open for writing. Only Linux tells, on a local disk, to its
- * owner. */
+/* Does anyone have the file open for writing? Only Linux tells: on a local disk, to its owner. */
 enum writers volume_writers(int fd, enum volume volume);
 
 /* Returns true if volume_flush reaches this filesystem's disk, and reports its errors. */

@@ -9,7 +9,7 @@
 #define HM_HANDLER_CHILD_H
 
 #include "handler/command.h"
-#include "handler/handler_record.h"
+#include "handler/session.h"
 #include "util/waitset.h"
 
 /* The descriptors that become its 0 to 3. With -1 it inherits ours. The caller still owns them. */

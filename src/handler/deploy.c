@@ -52,8 +52,7 @@ static void note_event(void *context, struct event event)
     }
 }
 
-/* Without a watch we only see less. A binary needs none, as the system lets nobody write it while
- * it runs. */
+/* Without a watch we only see less. A binary needs none: nobody can write it while it runs. */
 static void follow(struct deploy *deploy, struct handler_file *file)
 {
     fd_close(&file->fd);

@@ -45,8 +45,7 @@ void deploy_end(struct deploy *deploy);
  */
 bool deploy_check(struct deploy *deploy, struct waitset *waitset, struct outcome *outcome);
 
-/* Call after each end. Returns true if the exec found the program busy, and is worth another try.
- */
+/* Call after each end. Returns true if the exec found the program busy, and may be repeated. */
 bool deploy_awaits_writer(struct deploy *deploy, const struct outcome *ending);
 
 /*

@@ -9,14 +9,12 @@
 #ifndef HM_HANDLER_HANDLER_H
 #define HM_HANDLER_HANDLER_H
 
+#include "handler/capture.h"
 #include "handler/child.h"
-#include "handler/held_output.h"
 #include "handler/open_watch.h"
-#include "handler/stderr_tail.h"
 #include "handler/worker.h"
 
-/* While a suspension would put a timeout off, the loop wakes this often, to see how long one was.
- */
+/* The loop wakes this often while a suspension would put a timeout off, to measure one. */
 #define HANDLER_TICK (100 * MILLISECOND)
 
 /* Shared by all handlers of a run. */

@@ -10,8 +10,7 @@ struct verdict {
     bool is_blameless;      /* it failed, but not because of the payload */
 };
 
-/* Call as soon as the handler has ended. Sets the batch's trouble if a deploy may have spoiled it.
- */
+/* Call once the handler has ended. Sets the batch's trouble if a deploy may have spoiled it. */
 void judge_handler_files(struct run *run, struct batch *batch);
 
 /*

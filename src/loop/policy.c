@@ -2,7 +2,7 @@
 
 #include "loop/policy.h"
 
-#include "util/bug.h"
+#include "util/outcome.h"
 
 #define LONGEST_BACKOFF (5 * MINUTE)
 

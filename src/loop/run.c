@@ -7,15 +7,14 @@
 
 #include "fs/tree.h"
 #include "payload/name.h"
-#include "util/bug.h"
 #include "util/inherit.h"
 #include "util/memory.h"
 #include "util/message.h"
+#include "util/outcome.h"
 #include "util/signals.h"
 #include "util/text.h"
 
-/* How many descriptors we need: for ourselves and those that we inherit, for pipes, and for an
- * entry. */
+/* The descriptors that we need: our own and inherited ones, a handler's pipes, and an entry's. */
 #define DESCRIPTORS_FIXED 48
 #define DESCRIPTORS_PER_HANDLER 4
 #define DESCRIPTORS_PER_PAYLOAD 2

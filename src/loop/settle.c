@@ -8,9 +8,9 @@
 
 #include "loop/judge.h"
 #include "loop/policy.h"
-#include "util/bug.h"
 #include "util/memory.h"
 #include "util/message.h"
+#include "util/outcome.h"
 #include "util/units.h"
 
 static void log_entry(const struct run *run, const struct batch *batch, size_t index,

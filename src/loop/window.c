@@ -9,10 +9,10 @@
 
 #include "payload/link.h"
 #include "payload/name.h"
-#include "util/bug.h"
 #include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
+#include "util/outcome.h"
 #include "util/text.h"
 
 static struct batch *insert_after(struct window *window, struct batch *previous,

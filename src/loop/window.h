@@ -95,8 +95,7 @@ void window_split(struct window *window, struct batch *batch, size_t index);
 /* Forgets the first `count` entries, which have no payload, and the batch too if none remains. */
 void window_remove(struct window *window, struct batch *batch, size_t count);
 
-/* Returns true if the name starts with the id of an entry under way, and no letter or digit
- * follows. */
+/* Returns true if the name is the id of an entry under way, alone or before a dot or the like. */
 bool window_has_id(const struct window *window, const char *name);
 bool window_has_state(const struct window *window, enum batch_state state);
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "handler/stderr_tail.h"
+#include "handler/capture.h"
 #include "payload/name.h"
 #include "report/advice.h"
 #include "util/memory.h"

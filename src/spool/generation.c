@@ -112,8 +112,7 @@ static bool list_one(void *context, const char *name, struct outcome *outcome)
     struct generation found;
     struct stat status;
     (void)outcome;
-    /* One that cannot be examined, or has just been renamed, is for its reader to find out about.
-     */
+    /* One that cannot be examined, or has just been renamed, is listed all the same. */
     if (parse(name, &found) &&
         (found.state == GENERATION_FILED ? found.start / HOUR : -1) == listing->hour &&
         (!dir_stat(listing->dir, name, &status, OUTCOME_IGNORED) || status.st_mode == 0 ||

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/bug.h"
+#include "util/outcome.h"
 
 #define DIGITS "0123456789"
 #define FARTHEST_SECOND (INT64_MAX / SECOND / 2 - 1)

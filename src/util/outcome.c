@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "util/bug.h"
-
 #define TRAITS_ROW(name, status, next, dead, suspect, fetch)                                       \
     {#name, STATUS_##status, NEXT_##next, dead, suspect, fetch},
 

@@ -2,13 +2,23 @@
  * How a step ended, and why.
  *
  * A function that can fail takes a struct outcome last, fills it in when it fails and leaves it
- * alone when it succeeds. It prints nothing: only the caller knows whether the failure halts the
- * run, earns a retry, or belongs to work done ahead that will be done again.
+ * alone when it succeeds. It does not print that failure: only the caller knows whether it halts
+ * the run, earns a retry, or belongs to work done ahead that will be done again.
  */
 #ifndef HM_UTIL_OUTCOME_H
 #define HM_UTIL_OUTCOME_H
 
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/*
+ * Checks for states that the code is meant to make impossible. They are always on. Aborting is the
+ * safe answer to such a state, because a kill at any instant loses nothing.
+ */
+#define BUG(text)                                                                                  \
+    (fprintf(stderr, PACKAGE ": BUG at %s:%d: %s\n", __FILE__, __LINE__, text), abort())
+#define ASSERT(condition) ((condition) ? (void)0 : BUG(#condition))
 
 #define PRINTF_LIKE(text, values) __attribute__((format(printf, text, values)))
 

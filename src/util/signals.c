@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/bug.h"
 #include "util/fd.h"
 #include "util/memory.h"
+#include "util/outcome.h"
 
 static int ends[2] = {-1, -1};
 static pid_t owner;

@@ -3,7 +3,7 @@ load ../support/helpers
 setup_file() {
     command -v clang >/dev/null || return 0
     local sources flags
-    mapfile -t sources < <(find "$ROOT"/src/{spool,payload,fs,util} "$ROOT"/src/handler/{answer,handler_record,session}.c -name '*.c')
+    mapfile -t sources < <(find "$ROOT"/src/{spool,payload,fs,util} "$ROOT"/src/handler/{delivery,session,worker}.c -name '*.c')
     read -ra flags < <(pkg-config --cflags --libs libcjson libcrypto)
     clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I"$HM_BUILD" \
         -I"$ROOT/src" -o "$HM_BUILD/tests/bin/fuzz" "$SUPPORT/fuzz.c" "${sources[@]}" "${flags[@]}"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "fs/record.h"
-#include "handler/answer.h"
+#include "handler/worker.h"
 #include "payload/metadata.h"
 #include "payload/name.h"
 #include "spool/state.h"
