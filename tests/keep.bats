@@ -69,6 +69,8 @@ load support/helpers
 
 @test "an earlier entry that is compressed meanwhile does not hide where to resume" {
     put p_{1..4}.json
-    exits 3 hm-consume --keep --poll in -c '[[ $HM_PAYLOAD_ID != p_4 ]] || gzip in/p_1.json'
+    exits 3 hm-consume --keep --poll in -c '[[ $HM_PAYLOAD_ID != p_4 ]] || {
+        # Within one tick of the start, a new file looks older than the run.
+        touch a; until touch b && [[ b -nt a ]]; do :; done; gzip in/p_1.json; }'
     same "${err##* with }" "--after p_4"
 }
