@@ -317,3 +317,11 @@ paused_at() {
     logged p_1 p_1
     holds store p_1.json p_1.json.~1~
 }
+
+@test "--sync makes the first of a batch durable in the archive, also if a later entry fails" {
+    eio=5
+    put p_1.json p_2.json
+    exits 4 env "${injected[@]}" INJECT=rename:1:$eio INJECT_PATH=/p_2 hm-consume -1 --sync -b 2 -a store in cat '{}'
+    holds store p_1.json
+    sed -n '/^!rename/,$p' trace | grep -P "^fsync\t$T/store\t"
+}

@@ -119,3 +119,14 @@ put_large() {
     once 0 in cat
     printed p_1 more
 }
+
+@test "bytes that are written while they are hashed for the record are not taken as handled" {
+    eio=5
+    put p_1.json
+    INJECT_LIE=$eio start_paused_at pread /in/p_1.json --once in cat
+    echo unseen >in/p_1.json
+    kill -CONT -- "-$pid"
+    ends 4
+    once 0 in cat
+    printed unseen
+}

@@ -43,7 +43,7 @@ caught() {
 }
 
 @test "the crash sweep catches a folder that is taken apart in place" {
-    mutate commit/departure.c 'trash_put(route->trash, payload, kind, outcome)' \
+    mutate commit/commit.c 'trash_put(route->trash, payload, kind, outcome)' \
         'tree_remove(payload->home, payload->name, outcome)'
     caught "partial in DIR" sweep kill folder+notrash
 }
@@ -100,4 +100,29 @@ cuts_catch() {
     need_flush
     mutate commit/commit.c 'volume_flush(dest->fd)' true
     caught "is not synced" sweep order file+batch+group+archive+inward
+}
+
+# missed_by AREA TITLE: that quick test fails with the mutant.
+missed_by() {
+    mkdir -p build/tests
+    ln -s "$T/bin/hm-consume" "$HM_BUILD/config.h" build
+    ln -s "$HM_BUILD/tests/bin" build/tests
+    HM_BUILD=$T/build PATH=${PATH#"$BATS_LIBEXEC:"} exits 1 bats -f "$2" "$ROOT/tests/$1.bats"
+    has "$out" "not ok 1"
+}
+
+@test "the trace catches a duplicate that goes before DEST is synced" {
+    mutate commit/commit.c 'has_discards |=' 'has_discards ='
+    caught "is not synced" sweep order file+batch+archive+same
+}
+
+@test "a test catches --sync skipping DEST when a later entry fails" {
+    mutate commit/commit.c 'has_renamed |=' 'has_renamed ='
+    missed_by archive "a later entry fails"
+}
+
+@test "a test catches a record that looks before it hashes" {
+    mutate spool/handled.c 'enum presence presence = payload_presence(payload, outcome);' '' \
+        'if (!verify_digest(' 'enum presence presence = payload_presence(payload, outcome); if (!verify_digest('
+    missed_by remembered "while they are hashed"
 }

@@ -7,7 +7,7 @@ load ../support/helpers
 }
 
 @test "a copy is on the disk before its source goes" {
-    driver sweep order {file,folder}+{archive+far,dead+far,archive+same} file+batch+archive+far
+    driver sweep order {file,folder}+{archive+far,dead+far,archive+same} file+batch+archive+{far,same}
 }
 
 @test "--sync has the output and each commit on the disk before the next handler starts" {

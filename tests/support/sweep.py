@@ -415,7 +415,9 @@ def check_order(scenario):
     def synced(path, after, before):
         """A flush counts for a file only if it comes after the last change to it."""
         changed = [i for i, line in enumerate(trace[:before])
-                   if line[0] in ("create", "write", "futimens") and line[1] == str(path)]
+                   if line[0] in ("create", "write", "futimens") and line[1] == str(path)
+                   # Putting a folder's time back is in the journal ahead of its move.
+                   and path.parent != trial.dir]
         place = trial.home if path.is_relative_to(trial.home) else trial.far
         flushed = path not in (trial.dir, trial.dest) and any(
             line[0] == "syncfs" and Path(line[1]).is_relative_to(place)
@@ -441,6 +443,7 @@ def check_order(scenario):
         if "same" in trial.traits and name == trial.first:
             for path in ".", *files:
                 synced(trial.dest / name / path, start, gone)
+            synced(trial.dest, start, gone)
         elif trial.traits & {"far", "inward"} and trial.must_be_kept(name):
             shown = max(i for i, line in enumerate(trace) if line[2] == str(trial.dest / name))
             staged = Path(trace[shown][1])
