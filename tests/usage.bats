@@ -15,7 +15,7 @@ refused() {
 @test "--help and --version print on stdout" {
     for option in -h --help; do
         exits 0 hm-consume $option
-        has "$out" Usage: "Exit status" DELETED
+        has "$out" Usage: "Exit status" trash --redo
     done
     for option in -V --version; do
         exits 0 hm-consume $option

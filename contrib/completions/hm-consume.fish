@@ -5,7 +5,7 @@ function __hm_consume_operands
     set -l words (commandline -opc)[2..]
     set -l operands
     # These run no handler.
-    string match -qr -- '^--(status|check|requeue)' $words; and return
+    string match -qr -- '^--(status|check|requeue|redo)' $words; and return
     while set -q words[1]; and not set -q operands[2]
         if string match -qr -- '^-[1dknwvq]*[catrjib]$|^--(shell|archive|count|after|before|timeout|kill-after|retries|retry-delay|dead-letter|dead-letter-limit|jobs|interval|if-locked|batch|tempfail-status|tempfail-retries)$' $words[1]
             set -e words[1]
@@ -34,7 +34,8 @@ end
 complete -c hm-consume -f -a '(__hm_consume_operand)'
 __hm_consume_option -s 1 -l once -d 'Exit when nothing is left'
 __hm_consume_option -s c -l shell -x -d 'The handler, as a shell script'
-__hm_consume_option -s d -l delete -d 'Delete each handled entry'
+__hm_consume_option -s d -l delete -d 'Keep each handled entry in the trash'
+__hm_consume_option -l no-trash -d 'Free each handled entry within seconds'
 __hm_consume_option -s a -l archive -xa '(__fish_complete_directories)' -d 'Move each handled entry there'
 __hm_consume_option -s k -l keep -d 'Handle each entry once and change nothing'
 __hm_consume_option -s n -l dry-run -d 'Print the entries in order'
@@ -43,7 +44,8 @@ __hm_consume_option -l after -x -d 'Take only higher ids, or from this time on'
 __hm_consume_option -l before -x -d 'Take only lower ids, or earlier times'
 __hm_consume_option -l skip-archived -d 'Do not handle what the archive holds'
 __hm_consume_option -l no-verify -d 'Skip the size and hash check'
-__hm_consume_option -l sync -d 'Make each commit durable'
+__hm_consume_option -l sync -d 'Flush the disk before each commit'
+__hm_consume_option -l no-sync -d 'Never flush the disk'
 __hm_consume_option -s t -l timeout -x -d 'Fail a handler that runs longer'
 __hm_consume_option -l kill-after -x -d 'Time from TERM to KILL'
 __hm_consume_option -s r -l retries -xa forever -d 'Run a failed handler again'
@@ -62,6 +64,7 @@ __hm_consume_option -l poll -d 'Use no filesystem events'
 __hm_consume_option -l if-locked -xa 'fail skip wait' -d 'If there is a consumer already'
 __hm_consume_option -l status -d 'Report on the directory'
 __hm_consume_option -l check -d 'Exit 1 if a stream needs a person'
+__hm_consume_option -l redo -xa '1h 1d 7d' -d 'Move back what was handled since then'
 __hm_consume_option -l requeue -d 'Move the dead letters back'
 __hm_consume_option -l json -d 'Report as JSON'
 __hm_consume_option -s v -l verbose -d 'Print a line per payload'

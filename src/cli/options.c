@@ -35,7 +35,7 @@ static const struct spec {
     {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
     {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
 
-    {"delete", 'd', FLAG, AT(delete), NULL, "keep handled entries for 7 days (the default)"},
+    {"delete", 'd', FLAG, AT(delete), NULL, "move handled entries to the trash (default)"},
     {"no-trash", 0, FLAG, AT(no_trash), NULL, "free them within seconds; no --redo"},
     {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
     {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
@@ -308,9 +308,11 @@ static void print_option(const struct spec *spec)
 
 void options_print_help(void)
 {
-    puts("Run a handler on each p_* entry of a Hypermass directory, oldest first:\n"
+    puts("Run a command on each payload that hypermass sync leaves in DIR, oldest first.\n"
+         "On exit status 0 the entry moves to a trash, where --redo finds it for 7 days,\n"
+         "room permitting. Any failure keeps it and halts, and the next run resumes there.\n"
          "\n"
-         "  hm-consume --archive ~/done ~/hypermass/subscriptions/_254gGE43g ./load.py\n"
+         "  hm-consume ~/hypermass/subscriptions/_254gGE43g ./load.py {}\n"
          "\n"
          "Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
          "       hm-consume [OPTION]... DIR -c SCRIPT\n"
@@ -319,7 +321,6 @@ void options_print_help(void)
          "       hm-consume --redo DURATION|TIME [--dry-run] DIR\n"
          "       hm-consume --requeue [--dry-run] DIR [ID]...\n"
          "\n"
-         "An entry is DELETED when its handler exits 0. Any failure keeps it and halts.\n"
          "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"
          "SCRIPT, and replaces the braces in an ARG like {}, -OPTION={} or TEXT@{}.");
     for (size_t i = 0; i < COUNT_OF(specs); i++)
@@ -332,7 +333,7 @@ void options_print_help(void)
          "Exit status:\n"
          "  0  done                         4    system error\n"
          "  1  the handler failed           5    another consumer has DIR\n"
-         "  2  usage error                  6    done, but with dead letters\n"
+         "  2  usage error                  6    done, but some entry needs a person\n"
          "  3  damaged entry or by-product  126  COMMAND cannot be run; 127 not found\n"
          "\n"
          "The manual, with examples: man hm-consume");

@@ -26,7 +26,7 @@ tab_complete() {
 completes_everything() {
     tab_complete "$1" '--dry-r|' '--if-locked sk|' '--if-locked=w|' '-a bi|' '-t 5 -1 i|' \
         '-j 2 in handler-of|' 'in --count=3 --sy| handler-of|' 'in -- handler-of|' 'in cat payload-f|' \
-        '-b 2 --status in bi|'
+        '-b 2 --status in bi|' '--redo 7| i|'
     same "$(sed 's|/$||' completed)" "--dry-run
 --if-locked skip
 --if-locked=wait
@@ -36,7 +36,8 @@ completes_everything() {
 in --count=3 --sync handler-of-mine
 in -- handler-of-mine
 in cat payload-file
--b 2 --status in bin"
+-b 2 --status in bin
+--redo 7d in"
 }
 
 @test "--help, the manual and the three completions name the same options" {
@@ -76,7 +77,7 @@ END
     touch payload-file
     for pair in '--dry-r|--dry-run' '--if-locked sk|skip' '-a bi|bin/' '-t 5 -1 i|in/' \
         '-j 2 in handler-of|handler-of-mine' 'in --sy|--sync' 'in -- handler-of|handler-of-mine' \
-        'in cat payload-f|payload-file' '-b 2 --status in bi|bin/'; do
+        'in cat payload-f|payload-file' '-b 2 --status in bi|bin/' '--redo 7|7d' '--redo 1h i|in/'; do
         HOME=$T exits 0 fish -c 'source $argv[1]; complete -C $argv[2]' \
             "$COMPLETIONS/hm-consume.fish" "hm-consume ${pair%|*}"
         same "$(head -n 1 <<<"$out" | cut -f1)$err" "${pair#*|}"
