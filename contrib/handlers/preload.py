@@ -13,8 +13,9 @@ If a trial shows that they cannot be shared, there is a warning and nothing is i
 
 What still differs from plain Python: a traceback starts in this file, and all payloads share one
 hash seed. Whatever else a library does on import, such as to read the clock or sys.argv, make a
-file or seed a generator of its own, is not done again for each payload. On macOS a fork can crash
-if an import has used a system framework.
+file or seed a generator of its own, is not done again for each payload. Only on Linux can the trial
+see the threads that a library such as DuckDB or Polars starts; elsewhere such a script can hang. On
+macOS a fork can also crash if an import has used a system framework.
 """
 
 import ast
@@ -25,6 +26,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
 from typing import Any, Optional, cast
@@ -51,6 +53,15 @@ def leading_imports(script: ast.Module) -> CodeType:
     return cast(CodeType, compile(ast.Module(found, []), sys.argv[0], "exec"))
 
 
+def count_threads() -> int:
+    """Counts those that a fork would lack. Only Linux shows the ones that Python did not start."""
+    # A pool that knows how to survive a fork, as OpenBLAS's does, stops itself at this one.
+    warnings.simplefilter("ignore", DeprecationWarning)
+    os.waitpid(os.fork() or os._exit(0), 0)
+    tasks = "/proc/self/task"
+    return len(os.listdir(tasks) if os.path.isdir(tasks) else sys._current_frames())
+
+
 def try_out(imports: CodeType) -> None:
     """Runs in a throwaway fork. Writes a NUL, then what is wrong with the imports, and exits."""
     def report(trouble: str) -> None:
@@ -73,7 +84,7 @@ def try_out(imports: CodeType) -> None:
     for name in sys.modules.keys() - modules:
         if (spec := getattr(sys.modules[name], "__spec__", None)) and not is_installed(spec):
             report(f"import {name}, which is not installed")
-    if len(sys._current_frames()) > 1:
+    if count_threads() > 1:
         report("start a thread")
     report("" if os.listdir("/dev/fd") == descriptors else "leave a descriptor open")
 

@@ -57,3 +57,35 @@ make_environment() {
     preload 1 load.py --tempfail-status 2 --dead-letter dead
     has "$err" "status 2 " temporary
 }
+
+@test "DuckDB and Polars, which start threads of their own, load each row once" {
+    python=${HM_TEST_FRAMES-}/bin/python3
+    "$python" -c 'import duckdb, polars' || unavailable "HM_TEST_FRAMES, a Python with DuckDB and Polars"
+    cat >with-duckdb.py <<'END'
+import os
+import duckdb
+with duckdb.connect("rows.db") as db:
+    db.execute("CREATE TABLE IF NOT EXISTS t (n INT)")
+    db.execute("INSERT INTO t FROM read_csv(?)", [os.environ["HM_PAYLOAD_PATH"]])
+    print(db.execute("SELECT sum(n) FROM t").fetchone()[0])
+END
+    cat >with-polars.py <<'END'
+import sys
+import polars
+print(polars.read_csv(sys.stdin.buffer.read()).lazy().group_by("n").len().collect()["n"].sum())
+END
+    for pair in "duckdb:1 3 6" "polars:1 2 3"; do
+        for number in 1 2 3; do printf 'n\n%d\n' $number >in/p_$number.csv; done
+        preload 0 "with-${pair%:*}.py" --timeout 30
+        printed "${pair#*:}"
+        has "$err" "start a thread"
+    done
+}
+
+@test "pandas, whose threads survive a fork, is still imported ahead" {
+    make_environment
+    printf 'import pandas\nprint(pandas.Series([1, 2]).sum())\n' >load.py
+    put p_1.json
+    preload 0 load.py
+    same "$out$err" 3
+}
