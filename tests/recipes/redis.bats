@@ -90,3 +90,16 @@ END
     once 0 in "$HANDLER" orders -s redis.sock
     same "$(redis XRANGE orders - + | grep -v -- - | words)" "id p_1 body p_1  id p_1 body other "
 }
+
+@test "a user who may not ask whether the server evicts is refused, and told what to grant" {
+    serve
+    put p_1.json
+    redis ACL SETUSER loader on nopass '~*' +@all -@dangerous
+    as_loader=("$HANDLER" orders -s redis.sock --user loader --pass any --no-auth-warning)
+    once 1 --dead-letter dead in "${as_loader[@]}"
+    has "$err" +info "status 75"
+    same "$(redis XLEN orders)" 0
+    redis ACL SETUSER loader +info
+    once 0 in "${as_loader[@]}"
+    same "$(redis XLEN orders)" 1
+}
