@@ -125,7 +125,7 @@ setting() { sed -n "s/^$1=//p" "$unit"; }
     search=$(sed -n 's/^# *PATH=//p' bin/hm-metrics)
     exits 0 env -i HOME="$T" PATH="${search/\/usr\/local\/bin/$HM_BUILD}" sh -c \
         "${command/\/var\/lib\/prometheus\/node-exporter/$T}"
-    has "$(<hm.prom)" "readable{stream=\"$STREAM\"} 1"
+    has "$(<hm.prom)" 'readable{stream="in"} 1'
 }
 
 @test "each alert rule fires on its own trouble, and uses metrics that exist" {

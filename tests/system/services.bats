@@ -134,7 +134,7 @@ with_drop_in() {
     printf 'OPTIONS=--retry-delay 1ms\nHM_CONSUME_DEAD_LETTER=%s/my dead\n' "$T" >.config/hm-consume/_2.env
     echo "HM_CONSUME_ARCHIVE=$T/share/store" >.config/hm-consume/_3.env
     mkdir .config/systemd/user/hm-consume@_3.service.d
-    sed "s|^#\(AssertPathIsMountPoint=\).*|\1$T/share|" .config/systemd/user/*@.service.d/recommended.conf \
+    sed "s|^#\(ExecStartPre=.* \).*|\1$T/share|" .config/systemd/user/*@.service.d/recommended.conf \
         >.config/systemd/user/hm-consume@_3.service.d/recommended.conf
     start_user_manager
 
@@ -146,8 +146,16 @@ with_drop_in() {
     not ctl start hm-consume@_3
     [[ ! -e share/store ]]
     mount -t tmpfs none share
-    ctl start hm-consume@_3
     await holds share/store p_1.json
+
+    # The share goes. The restarts that follow must not archive on the local disk.
+    umount -l share
+    echo good >p_2.json
+    mv p_2.json hypermass/subscriptions/_3
+    restarts=$(ctl show --value -p NRestarts hm-consume@_3)
+    await eval '(($(ctl show --value -p NRestarts hm-consume@_3) > restarts + 1))'
+    [[ ! -e share/store ]]
+    holds hypermass/subscriptions/_3 p_2.json
 }
 
 # Moves this process to a control group, which becomes the root of all that it sees.
