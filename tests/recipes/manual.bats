@@ -9,10 +9,11 @@ recipe() {
     commands=$(sed -n "/^\.Ss $1/,/^\.S[sh]/p" "$ROOT/man/hm-consume-recipes.7" | literals)
     [[ -n $commands ]]
     commands=${commands/-retries [12]0/-retries 3}
+    commands=${commands/https:\/\/example.com\/orders/${URL-}}
     [[ -e load.py ]] || printf '#!/bin/sh\nexec cat >>"%s/log"\n' "$T" >load.py
     chmod +x load.py
     # A recipe that follows the stream would never end.
-    script hm-consume <<<'[[ $1 != --check* ]] || exec "$HM_BUILD/hm-consume" "$@"
+    script hm-consume <<<'[[ $1 != --@(check*|redo|requeue) ]] || exec "$HM_BUILD/hm-consume" "$@"
         exec "$HM_BUILD/hm-consume" --once --retry-delay 1ms $MORE "$@"'
     HOME=$T dir=$T/in exits "${2:-0}" bash -ec "$commands"
 }
@@ -23,48 +24,135 @@ recipe() {
     done < <(sed -n 's/^\.Ss //p' "$PAGE")
 }
 
+put_both_layouts() {
+    put p_1.json p_3.json
+    put_folder p_2 p_4
+}
+
+@test "each payload is copied, and a copy that fails keeps its entry" {
+    put_both_layouts
+    mkdir in.out
+    ln -s /dev/full in.out/p_2.json
+    recipe "Copy each payload to a folder" 1
+    holds in p_2 p_3.json p_4
+    rm in.out/p_2.json
+    recipe "Copy each payload to a folder"
+    same "$(cd in.out && grep . -- * | words)" "p_1.json:p_1 p_2.json:p_2 p_3.json:p_3 p_4.json:p_4"
+}
+
+@test "CSV is appended under one header, and never under another, whatever run wrote it" {
+    printf 'a,b\n1,2' >in/p_1.csv
+    printf 'a,b' >in/p_2.csv
+    printf 'a,b\n3,4\n' >rows.csv
+    hm-feed --folder --id p_3 in rows.csv
+    recipe "Append CSV to one file"
+    printf 'b,a\n6,5\n' >in/p_4.csv
+    recipe "Append CSV to one file" 1
+    has "$err" "< a,b" "> b,a"
+    same "$(words in.csv)" "a,b 1,2 3,4"
+}
+
+@test "an append that fails part-way leaves no torn row, and no row twice" {
+    seq 0 9 >in/p_1.csv
+    { echo 0 && seq 10 50000; } >in/p_2.csv
+    (ulimit -f 100 && trap '' XFSZ && recipe "Append CSV to one file" 1)
+    seq 0 9 | cmp - in.csv
+    recipe "Append CSV to one file"
+    seq 0 50000 | cmp - in.csv
+}
+
+@test "JSON is posted, and an error, a redirect or no answer keeps it" {
+    need curl
+    spawn server python3 "$SUPPORT/http_server.py"
+    await test -s port
+    put_both_layouts
+    export no_proxy=127.0.0.1
+    for answer in drop 500 308; do
+        URL=http://127.0.0.1:$(<port)/$answer recipe "POST JSON" 1
+        holds in p_1.json p_2 p_3.json p_4
+    done
+    has "$err" "said 308"
+    rm posted/*
+    URL=http://127.0.0.1:$(<port)/201 recipe "POST JSON"
+    same "$(cat posted/* content-type | words)" "p_1 p_2 p_3 p_4 application/json"
+}
+
+@test "a script gets each payload's name, and its failure keeps the entry" {
+    put_both_layouts
+    printf '%s\n' '#!/usr/bin/env python3' 'import os, shutil, sys' \
+        'shutil.copyfile(sys.argv[1], "out/" + os.path.basename(sys.argv[1]))' >load.py
+    recipe "A script that takes a file name" 1
+    mkdir out
+    recipe "A script that takes a file name"
+    holds out p_{1..4}.json
+}
+
+@test "a bad hour is listed and redone, and what came before it is not" {
+    put p_0.json
+    at_time -3700 0 --once in true
+    put_both_layouts
+    once 0 in true
+    recipe "Redo a bad hour"
+    same "$(cut -f 2 <<<"$out" | words)" "p_1.json p_2 p_3.json p_4 p_1.json p_2 p_3.json p_4"
+    holds in p_1.json p_2 p_3.json p_4
+}
+
+@test "a dead letter of either layout is given up, and the others stay" {
+    id=p_001m4dh7t0hh8xpngcphahtex2g
+    for arrival in "put $id.json p_1.json" "put_folder $id"; do
+        $arrival
+        once 6 --dead-letter in.dead in false
+        recipe "Give up on a dead letter"
+        same "$(find in.dead -name 'p_0*')" ""
+        status_is '.deadLetters == 1'
+    done
+}
+
+@test "a stream moves with its backlog, trash and dead letters" {
+    put p_1.json
+    once 0 -a in.done in true
+    put_folder p_2 p_3
+    echo 1 >fail.p_3
+    once 6 --dead-letter in.dead in note
+    put p_4.json
+    mkdir streams
+    recipe "Move a stream to another path or machine"
+    exits 0 hm-consume --redo 1h --after p_1 streams/in
+    holds streams/in p_2 p_3 p_4.json
+    holds streams/in.done p_1.json
+}
+
 @test "SQLite gets each payload once, however often it comes" {
     for _ in 1 2; do
-        put "p_1'.json" p_2.json
+        put "p_0a'.json" p_2.json
         recipe "SQLite, exactly once"
     done
-    exits 0 python3 -c 'import sqlite3; print(*sqlite3.connect("payloads.db").execute("SELECT * FROM t"))'
-    printed "(\"p_1'\", b\"p_1'\\n\") ('p_2', b'p_2\\n')"
+    exits 0 python3 -c 'import sqlite3; print(*sqlite3.connect("in.db").execute("SELECT * FROM t"))'
+    printed "(\"p_0a'\", b\"p_0a'\\n\") ('p_2', b'p_2\\n')"
 }
 
 @test "SQLite takes neither a cut payload nor other bytes, and its outage makes no dead letter" {
     put p_1.json
     recipe "SQLite, exactly once"
     put p_2.json
-    once 1 --dead-letter dead in -c 'head -c 2 | python3 store.py'
+    once 1 --dead-letter dead in -c 'head -c 2 | python3 store.py in.db'
     has "$err" "status 75"
     echo other >in/p_1.json
     recipe "SQLite, exactly once" 1
     has "$err" "other bytes"
-    once 1 --dead-letter dead in -c 'mv payloads.db away; mkdir payloads.db; python3 store.py'
+    once 1 --dead-letter dead in -c 'mv in.db away; mkdir in.db; python3 store.py in.db'
     has "$err" "unable to open" "status 75"
-}
-
-@test "a CSV batch has one header" {
-    printf 'a,b\n1,2' >in/p_1.csv
-    printf 'a,b\n3,4\n' >in/p_2.csv
-    recipe "CSV batches with headers"
-    logged a,b 1,2 3,4
-    printf 'a,b\n1,2\n' >in/p_1.csv
-    printf 'b,a\n4,3\n' >in/p_2.csv
-    recipe "CSV batches with headers" 1
-    logged a,b 1,2 3,4
 }
 
 @test "only the newest snapshot is copied" {
     put p_{1..3}.json
     recipe "Only the newest snapshot"
-    same "$(<latest)" p_3
+    same "$(<in.latest)" p_3
     holds in
     put p_4.json
-    ln -s /dev/full new
+    ln -s /dev/full in.latest.new
     recipe "Only the newest snapshot" 1
-    same "$(<latest)" p_3
+    same "$(<in.latest)" p_3
 }
 
 @test "two chained consumers each get everything, and an empty link gives no warning" {
@@ -75,43 +163,16 @@ recipe() {
         same "$err" ""
     done
     logged p_1 p_2 p_1 p_2
-    holds next
+    holds in.next
 }
 
-@test "a rate-limited API is paced, and its 429 is waited out" {
-    need curl
-    spawn server python3 "$SUPPORT/http_server.py"
-    await test -s port
-    script http-post <<<"'$ROOT/contrib/handlers/http-post' \"\$1/\$((HM_ATTEMPT < 3 ? 429 : 200))\""
-    mv bin/http-post .
-    put p_1.json
-    script sleep <<<'echo "pause $1" >>log'
-    URL=http://127.0.0.1:$(<port) no_proxy=127.0.0.1 recipe "A rate-limited API"
-    rm bin/sleep
-    same "$(grep -c 'answered 429' <<<"$err")" 2
-    logged pause 0.5
-    holds in
-}
-
-@test "a date range is loaded from the archive" {
-    put p_{1..3}.json
-    touch -d 2026-09-30T23:59:59Z in/p_1.json
-    touch -d 2026-10-01T00:00:00Z in/p_2.json
-    touch -d 2026-11-01T00:00:00Z in/p_3.json
-    once 0 -a 'done' in true
-    recipe "A date range from the archive"
-    logged p_2
-}
-
-@test "an archive is compressed, pruned and read back" {
-    put p_1.json p_2.json p_4.json
-    put_folder p_0 p_3
-    touch -d '-100 days' in/p_0 in/p_1.json
-    touch -d '-10 days' in/p_2.json in/p_3
-    once 0 -a 'done' in true
-    recipe "A compressed and pruned archive"
-    holds 'done' p_2.json.gz p_3 p_4.json
-    logged p_2 p_3 p_4
+@test "an archive is pruned by the time of publication" {
+    put_both_layouts
+    touch -d '-100 days' in/p_1.json in/p_2
+    touch -d '-80 days' in/p_3.json
+    once 0 -a in.done in true
+    recipe "A pruned archive"
+    holds in.done p_3.json p_4
 }
 
 # The server listens nowhere: ssh starts it on a pipe.
@@ -177,28 +238,29 @@ END
 
 @test "the payloads that a new handler fails on are listed, and the archive stays" {
     put p_{1..3}.json
-    once 0 -a 'done' in true
+    once 0 -a in.done in true
     printf '#!/bin/sh\necho noise; ! grep -q p_2\n' >load.py
     recipe "Which archived payloads a new handler fails on"
     same "$out" "p_2 1"
-    holds 'done' p_{1..3}.json
+    holds in.done p_{1..3}.json
 }
 
-@test "DuckDB packs payloads of both layouts and any keys, and a failure keeps them all" {
+@test "DuckDB packs payloads of both layouts, any keys and 43 MB, and a failure keeps them all" {
     need duckdb
-    for number in {10..49}; do echo "{\"n\": $number}" >"in/p_$number.json"; done
-    echo '{"n": 50, "late": "key"}' >source.json
+    for number in {10..48}; do echo "{\"n\": $number}" >"in/p_$number.json"; done
+    python3 -c 'print("{\"long\": \"%s\"}" % ("x" * 43000000))' >in/p_49.json
+    echo '{"n": 50, "filename": "key"}' >source.json
     hm-feed --folder --id p_50 in source.json
     echo '{"n": ' >in/p_51.json
     recipe "A few large Parquet files" 1
     rm in/p_51.json
-    (ulimit -f 1 && trap '' XFSZ && not hm-consume -1 -b 99 in -c 'duckdb -bail <pack.sql')
-    same "$(ls lake)" ""
+    (ulimit -f 100 && trap '' XFSZ && recipe "A few large Parquet files" 1)
+    same "$(ls in.lake)" ""
     recipe "A few large Parquet files"
-    cp 'done/p_10.json' in
+    cp in.done/p_10.json in
     recipe "A few large Parquet files"
-    same "$(duckdb -csv -noheader -c "SELECT count(*), count(DISTINCT filename), max(late)
-        FROM read_parquet('lake/*.parquet', union_by_name = true)")" 42,41,key
+    same "$(duckdb -csv -noheader -c "SELECT count(*), count(DISTINCT hm_path), max(filename), max(len(long))
+        FROM read_parquet('in.lake/*.parquet', union_by_name = true)")" 42,41,key,43000000
 }
 
 @test "a result is published whole, and never one that would not be uploaded" {
@@ -230,16 +292,6 @@ END
     recipe "A time limit on a run" 1
 }
 
-@test "the log is rotated under a running consumer" {
-    need logrotate
-    put p_1.json
-    recipe "Rotating the log"
-    put p_2.json p_3.json
-    hm-consume -v in -c '[[ $HM_PAYLOAD_ID == p_2 ]] || logrotate -f --state .rotated rotate.conf' 2>>load.log
-    has "$(<load.log.1)" p_1 p_2
-    same "$(cut -d ' ' -f 3 load.log)" p_3
-}
-
 @test "a payload that needs too much memory becomes a dead letter, which the probe reports" {
     printf '#!/usr/bin/env python3\nbytearray(int(input()))\n' >load.py
     echo 1000 >in/p_1.txt
@@ -247,7 +299,7 @@ END
     echo 2000000000 >in/p_2.txt
     recipe "A probe and a memory cap in a container" 6
     has "$err" MemoryError
-    holds dead p_2.txt
+    holds in.dead p_2.txt
     recipe "A probe and a memory cap in a container" 1
     has "$out" "1 dead letter"
 }

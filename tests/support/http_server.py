@@ -1,7 +1,8 @@
 """Saves each POST in ./posted under its Idempotency-Key, and answers with the status in its path.
 
-/drop gets no answer, a redirect leads to /200, and /503-200 gives those answers in turn. Each
-request is noted in ./requests with its length. The port is written to ./port.
+/drop gets no answer, a redirect leads to /200, and /503-200 gives those answers in turn. A request
+without a key is saved under its number. Each is noted in ./requests with its length. The port is
+written to ./port.
 """
 
 from collections import Counter
@@ -16,7 +17,8 @@ class Recorder(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         with open("requests", "a") as requests:
             print(f"{self.path}:{len(body)}", file=requests)
-        Path("posted", self.headers["Idempotency-Key"]).write_bytes(body)
+        key = self.headers.get("Idempotency-Key", f"{sum(visits.values()):05}")
+        Path("posted", key).write_bytes(body)
         Path("content-type").write_text(",".join(self.headers.get_all("Content-Type")))
         if self.path != "/drop":
             codes = self.path.strip("/").split("-")
