@@ -81,7 +81,7 @@ hm_consume_SOURCES = \
 # What is installed beside the program.
 
 dist_man_MANS = man/hm-consume.1 man/hm-consume.7 man/hm-consume-recipes.7 man/hm-consume-worker.7
-dist_doc_DATA = README
+dist_doc_DATA = README man/NEWS
 
 # The pages get the version from configure.ac when they are installed or packed.
 STAMP = sed 's/^\.Os.*/.Os $(PACKAGE_STRING)/'
@@ -105,20 +105,28 @@ dist_examples_SCRIPTS = \
 	contrib/handlers/preload.py contrib/handlers/worker.py contrib/handlers/worker.sh
 
 # Written at install time, because these hold a path that `make install prefix=...` can change.
-# systemd looks for user units in DATADIR under /usr, /usr/local and ~/.local alike.
-unitdir = $(datadir)/systemd/user
 UNIT = hm-consume@.service
 DROP_IN = recommended.conf
 
 install-data-local:
-	$(MKDIR_P) "$(DESTDIR)$(unitdir)"
-	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(UNIT).in >"$(DESTDIR)$(unitdir)/$(UNIT)"
 	$(MKDIR_P) "$(DESTDIR)$(examplesdir)"
 	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(DROP_IN).in >"$(DESTDIR)$(examplesdir)/$(DROP_IN)"
-	chmod 644 "$(DESTDIR)$(unitdir)/$(UNIT)" "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
+	chmod 644 "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
+if INSTALL_UNIT
+	$(MKDIR_P) "$(DESTDIR)$(systemduserunitdir)"
+	sed 's|[@]bindir@|$(bindir)|' $(srcdir)/contrib/$(UNIT).in >"$(DESTDIR)$(systemduserunitdir)/$(UNIT)"
+	chmod 644 "$(DESTDIR)$(systemduserunitdir)/$(UNIT)"
+endif
 
 uninstall-local:
-	rm -f "$(DESTDIR)$(unitdir)/$(UNIT)" "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
+	rm -f "$(DESTDIR)$(examplesdir)/$(DROP_IN)"
+if INSTALL_UNIT
+	rm -f "$(DESTDIR)$(systemduserunitdir)/$(UNIT)"
+endif
+
+# These two are ours alone. One that holds a file of the user's stays.
+uninstall-hook:
+	rmdir "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(docdir)" || :
 
 EXTRA_DIST = \
 	src/README contrib/bootstrap contrib/demo contrib/debian contrib/$(UNIT).in contrib/$(DROP_IN).in \

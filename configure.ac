@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([hm-consume], [1.1.0])
+AC_INIT([hm-consume], [2.0.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_HEADERS([config.h])
@@ -67,6 +67,14 @@ AC_ARG_WITH([zsh-completions],
   [AS_HELP_STRING([--with-zsh-completions=DIR], [default: DATADIR/zsh/site-functions])],
   [], [with_zsh_completions='${datadir}/zsh/site-functions'])
 AC_SUBST([zshdir], [$with_zsh_completions])
+
+# systemd looks for user units in DATADIR under /usr, /usr/local and ~/.local alike.
+AC_ARG_WITH([systemduserunitdir],
+  [AS_HELP_STRING([--with-systemduserunitdir=DIR], [default: DATADIR/systemd/user; no for none])],
+  [], [with_systemduserunitdir=yes])
+AS_IF([test "x$with_systemduserunitdir" = xyes], [with_systemduserunitdir='${datadir}/systemd/user'])
+AC_SUBST([systemduserunitdir], [$with_systemduserunitdir])
+AM_CONDITIONAL([INSTALL_UNIT], [test "x$with_systemduserunitdir" != xno])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

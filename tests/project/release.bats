@@ -26,12 +26,20 @@ does_the_main_job() {
     does_the_main_job stage/opt/hm/bin/hm-consume
     (cd stage/opt/hm/share && ls man/man1/hm-consume.1 man/man7/hm-consume{,-recipes,-worker}.7 \
         bash-completion/completions/hm-consume zsh/site-functions/_hm-consume \
-        fish/vendor_completions.d/hm-consume.fish)
+        fish/vendor_completions.d/hm-consume.fish doc/hm-consume/NEWS)
     same "$(cat stage/opt/hm/share/man/*/* "${version/ /-}"/man/* | grep '^\.Os' | sort -u)" ".Os $version"
     grep '^ExecStart=/opt/hm/bin/hm-consume ' stage/opt/hm/share/doc/hm-consume/examples/recommended.conf
     grep '^ExecStart=/opt/hm/bin/hm-consume ' stage/opt/hm/share/systemd/user/*.service
     make -s -C "$build" uninstall prefix=/opt/hm DESTDIR="$T/stage"
-    same "$(find stage -type f)" ""
+    same "$(find stage -type f -o -name 'hm-consume*')" ""
+}
+
+@test "the unit goes where --with-systemduserunitdir says, or nowhere" {
+    for place in /units no; do
+        "$ROOT/configure" -q -C --with-systemduserunitdir=$place
+        make -s install-data-local DESTDIR="$T/stage-${place#/}"
+    done
+    same "$(find stage-* -name '*.service')" stage-units/units/hm-consume@.service
 }
 
 # The scratch root is this machine's own, under an overlay that takes every change.
@@ -47,8 +55,7 @@ install_package() {
         echo hello >/hello.txt
         /usr/share/doc/hm-consume/examples/hm-feed --folder /stream /hello.txt >&2
         hm-consume --once /stream cat
-        ls /usr/share/man/man7/hm-consume-recipes.7.gz /usr/lib/systemd/user/hm-consume@.service \
-            /usr/share/systemd/user/hm-consume@.service 2>/dev/null | wc -l
+        ls /usr/share/man/man7/hm-consume-recipes.7.gz /usr/lib/systemd/user/hm-consume@.service | wc -l
         dpkg --purge hm-consume >&2
         ! test -e /usr/bin/hm-consume' >installed
 }
@@ -62,6 +69,7 @@ install_package() {
     dpkg-deb --extract "$HM_BUILD"/*.deb unpacked
     has "$(readelf -dW --dyn-syms unpacked/usr/bin/hm-consume)" BIND_NOW PIE __stack_chk_fail printf_chk
     [[ -f unpacked/usr/share/zsh/vendor-completions/_hm-consume ]]
+    compgen -G 'unpacked/usr/share/doc/hm-consume/NEWS*'
     isolated install_package
     same "$(words installed)" "hello 2"
 }
