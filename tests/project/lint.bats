@@ -40,7 +40,7 @@ tidy() {
 
 @test "mandoc finds nothing" {
     need mandoc
-    sources man
+    sources 'man/*.[17]'
     # Which other pages are installed is the machine's business.
     same "$(mandoc -Tlint "${files[@]}" 2>&1 | grep -vE 'manual not found|mandoc\.db')" ""
 }
@@ -107,9 +107,9 @@ util/outcome.h s/^    KIND(SYSTEM,/KIND(NEW) &/
 END
 }
 
-@test "hm-consume(7) has at most 450 lines, and comes to repairs in the first 120" {
+@test "hm-consume(7) has at most 370 lines, and comes to repairs in the first 120" {
     need mandoc
     mandoc -Tascii -Owidth=80 "$ROOT/man/hm-consume.7" | sed 's/.\x08//g' >page
-    (($(wc -l <page) <= 450))
+    (($(wc -l <page) <= 370))
     head -n 120 page | grep ^REPAIRING
 }

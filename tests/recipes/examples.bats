@@ -5,16 +5,16 @@ load ../support/helpers
 make_home() {
     export HOME=$T dir=$T/hypermass/subscriptions/_254gGE43g
     echo '{"rows": [1, 2]}' >sample.json
-    mkdir contrib
+    mkdir contrib out
     ln -s "$ROOT/contrib/hm-feed" contrib
     rm -r in
     ln -s "$dir" in
-    script load.py <<<'grep -q rows && echo load >>log'
+    script load.py <<<'grep -q rows "$@" && echo load >>log'
     script insert <<<'grep -q 2 && echo insert >>log'
     script import <<<'grep -q rows "${1#--file=}" && echo import >>log'
     mv bin/* .
     # An example that follows the stream would never end.
-    script hm-consume <<<'[[ $1 == --@(status|check|requeue) ]] || set -- --once "$@"; exec "$HM_BUILD/hm-consume" "$@"'
+    script hm-consume <<<'[[ $1 == --@(status|check|requeue|redo) ]] || set -- --once "$@"; exec "$HM_BUILD/hm-consume" "$@"'
 }
 
 # Runs each command on stdin, with a fresh payload waiting.
@@ -29,11 +29,18 @@ run_each() {
     done
 }
 
-@test "the README's quick start runs" {
+@test "the README's jobs run, and --redo brings their payloads back" {
     make_home
-    run_each < <(sed -n '/^Quick start/,/^Which mode/s/^    //p' "$ROOT/README")
+    run_each < <(sed -n '/^When your command/,/^Installing/s/^    //p' "$ROOT/README")
+    logged load insert
+    same "$(names out | wc -w) $(names "$dir" | wc -w)" "1 4"
+}
+
+@test "so do its next steps" {
+    make_home
+    run_each < <(sed -n '/^Next steps/,/^Which mode/s/^    //p' "$ROOT/README")
     logged load
-    [[ -n $(names ~/done) ]]
+    [[ -n $(names "$dir.done") ]]
 }
 
 @test "the manual's examples run" {
@@ -49,7 +56,7 @@ section() {
 
 @test "from the manual alone, a poison payload dies, is reported, and after a fix is archived" {
     make_home
-    script hm-consume <<<'[[ $1 == --@(status|check|requeue) ]] || set -- --once --retry-delay 1ms "$@"
+    script hm-consume <<<'[[ $1 == --@(status|check|requeue|redo) ]] || set -- --once --retry-delay 1ms "$@"
         exec "$HM_BUILD/hm-consume" "$@"'
     echo '{}' >poison.json
     poison=$(hm-feed --id p_001m4dh7t0hh8xpngcphahtex2g "$dir" poison.json)
@@ -64,9 +71,9 @@ section() {
     section "REPAIRING DEAD LETTERS"
     has "$out" "KeyError: 'rows'"
     section "SETTING A STREAM UP"
-    holds 'done' "$poison"
+    holds "$dir.done" "$poison"
     section "WATCHING IT"
-    section "REPLAYS AND BACKFILLS"
+    section "HALTS, REPLAYS AND BACKFILLS"
     logged "${poison%.*}"{,,}
 }
 
@@ -77,10 +84,11 @@ section() {
     printed 4 bytes 5 bytes
 }
 
-@test "the demo shows order, a halt and the resume" {
+@test "the demo shows order, a halt, the resume and a redo" {
     exits 0 "$ROOT/contrib/demo"
     same "$(grep -oE '"item": "[a-z]+"|exit status 1' <<<"$out" | sed 's/.*: //' | words)" \
         '"apples" "bread" exit status 1 "cheese" "dates"'
+    same "$(sed -n '/^\$ ls out/,$p' <<<"$out" | grep -c '^p_.*json$')" 4
 }
 
 @test "hm-feed makes ids that sort in order, keeps extensions, and leaves nothing behind" {
