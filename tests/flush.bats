@@ -218,3 +218,62 @@ rebooted() {
     done
     [[ ! -e log ]]
 }
+
+@test "a commit made during a flush that fails goes back too, though the next flush would succeed" {
+    put p_1.json
+    : >hold
+    INJECT=synced:1:$eio INJECT_HOLD=hold start_warped -i 20ms in true
+    await holds in
+    skip_ahead 5
+    await grep ^syncfs trace
+    put p_2.json
+    await holds in
+    truncate -s 9 hold
+    ends 4
+    holds in p_1.json p_2.json
+}
+
+# The syncs of the state, DIR and $FAR, and the renames of unflushed generations.
+recovery_steps() {
+    awk -F '\t' -v dir="$T/in" -v far="$FAR" '
+        $1 == "fsync" && $2 == dir "/.hm-consume/state" { print "state" }
+        $1 == "fsync" && ($2 == dir || $2 == far) { print $2 == dir ? "DIR" : "archive" }
+        $1 == "rename" && $2 ~ /\/unflushed\.[^\/]*$/ { print "done" }' trace | words
+}
+
+@test "the recovery syncs the state first, and DIR and the archive before it counts as done" {
+    has_feature PROCFS || return 0
+    put p_1.json
+    killed
+    rebooted 0 --no-sync in true
+    same "$(recovery_steps)" "state DIR done"
+    put p_2.json
+    killed -a "$FAR"
+    rm in/.hm-consume/unflushed.*/s_2.json
+    rebooted 1 -a "$FAR" in false
+    same "$(recovery_steps)" "state DIR DIR archive done"
+}
+
+@test "a source that the cut has torn gives way to its copy in the archive" {
+    has_feature PROCFS || return 0
+    put p_1.json
+    killed -a "$FAR"
+    truncate -s 2 in/.hm-consume/unflushed.*/s_1.json
+    rebooted 0 -a "$FAR" in cat
+    printed p_1
+}
+
+@test "each generation takes at most 5 seconds of commits, also while a flush is held up" {
+    put p_1.json
+    : >hold
+    INJECT_WALL=0 INJECT_HOLD=hold start_warped -i 20ms in true
+    await holds in
+    for number in 2 3; do
+        skip_ahead 60
+        await grep ^syncfs trace
+        put p_$number.json
+        await holds in
+    done
+    at_time 120 0 --redo 30s --dry-run in
+    same "${out#*$'\t'}" p_3.json
+}

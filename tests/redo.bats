@@ -199,3 +199,48 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     ends 0
     same "$(cut -f 2 redo.out | words)" "p_1.json p_2.json"
 }
+
+@test "it waits for the archive's lock, under which a consumer may be dropping a duplicate" {
+    put p_1.json
+    once 0 -a store in true
+    hold_lock store
+    start --redo 1h in
+    await grep "waiting for it" run.err
+    holds store p_1.json
+    rm busy
+    ends 0
+    holds in p_1.json
+}
+
+@test "an earlier form of a name does not stand in for the latest" {
+    put p_1.json
+    once 0 in true
+    echo later >in/p_1.json
+    once 0 -a store in true
+    rm store/p_1.json
+    exits 6 hm-consume --redo 1h in
+    holds in
+}
+
+@test "what was skipped is not redone before its flush either" {
+    mkdir store
+    put p_1.json
+    cp -p in/p_1.json store
+    start_warped -i 1h -a store --skip-archived in false
+    await holds in
+    exits 0 hm-consume --redo 1h in
+    printed
+}
+
+@test "of several archived entries with one name it takes ours, or none" {
+    put p_1.json
+    once 0 -a store in true
+    mv store/p_1.json ours
+    echo other | tee store/p_1.json{,.~1~}
+    exits 6 hm-consume --redo 1h in
+    holds in
+    rm store/p_1.json
+    mv ours store/p_1.json.~2~
+    exits 0 hm-consume --redo 1h in
+    same "$(<in/p_1.json)" p_1
+}

@@ -221,7 +221,9 @@ int syncfs(int fd)
     if (getenv("INJECT_HOLD"))
         hold_for_next_byte();
     int result = getenv("INJECT_NO_DISK") ? 0 : REAL(syncfs)(fd);
-    if (getenv("INJECT_HOLD") && !strikes("synced", fd, NULL))
+    if (getenv("INJECT_HOLD") && strikes("synced", fd, NULL))
+        return -1;
+    if (getenv("INJECT_HOLD"))
         hold_for_next_byte();
     return result;
 }

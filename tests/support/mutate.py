@@ -1,11 +1,17 @@
-"""Disables each condition of the code that lets an entry leave, and checks that a test notices.
+"""Breaks the code that lets an entry leave in many small ways, and checks that a test notices each.
 
 Usage: mutate.py BUILD [SECONDS [PATTERN]]   as root; needs clang
 
-A condition is an operand of && or ||, or the whole test of an if or ?:. To disable it is to delete
-it, with any call in it. One run of the tests records which of them reach which condition. Then each
-mutant gets those that reach it, for at most SECONDS (default 60). One that passes them all must be
-listed in survivors.txt. PATTERN chooses mutants by the names that are printed.
+A mutant has one of these changes, which its name shows:
+
+    (no word)  deletes an operand of && or ||, or the test of an if or ?:, with any call in it
+    drop       deletes a statement that is a call, or an assignment to a member
+    reset      makes |=, &= or += a plain assignment
+    bound      moves the bound of <, <=, > or >= by one
+
+One run of the tests records which of them reach which mutant. Then each mutant gets those that
+reach it, for at most SECONDS (default 60). One that passes them all must be listed in
+survivors.txt. PATTERN chooses mutants by the names that are printed.
 """
 
 import json
@@ -29,16 +35,24 @@ WORK = Path("/var/tmp", f"hm-mutants.{os.getpid()}")
 
 # Each file, with a pattern for its functions.
 TARGETS = {
-    **{f"commit/{path.name}": "" for path in sorted(ROOT.glob("src/commit/*.c"))},
-    "payload/payload.c": "presence|untouched|byproduct|reopen",
-    **dict.fromkeys(["payload/prefetch.c", "spool/handled.c", "loop/judge.c", "loop/policy.c"], ""),
+    **{str(path.relative_to(ROOT / "src")): "" for pattern in ("commit/*.c", "fs/*.c")
+       for path in sorted(ROOT.glob(f"src/{pattern}"))},
+    "payload/payload.c": "presence|untouched|byproduct|reopen|strays|scan|folder|writing",
+    **dict.fromkeys(["payload/link.c", "payload/prefetch.c", "spool/generation.c",
+                     "spool/handled.c", "handler/deploy.c", "loop/judge.c", "loop/policy.c",
+                     "loop/settle.c", "util/fd.c"], ""),
 }
+# Leaks and races are for the sanitizers to find.
+NEVER_DROPPED = r"(\(void\))?(free|pthread_\w+|\w+_close|\w+_free\w*)\("
 AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/mounts", "slow/order"]
 SKIPPED_AREAS = {"model", "resources", "state", "status", "terminal", "timeout", "usage"}
+# Almost every test reaches these files, so those that are about them go first.
+HOME_AREAS = {"commit/(trash|tidy|flush|redo|restore)|spool/generation": "trash|flush|redo"}
 SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
-         "file+jobs+pipe", "file+requeue+shared"]
+         "file+jobs+pipe", "file+requeue+shared", "file+redo+archive+far", "folder+redo",
+         "file+reboot", "file+notrash"]
 
-# A test's record has a byte for each condition.
+# A test's record has a byte for each mutant.
 REACHED, MATTERED = 1, 2
 RECORDER = """
 #include <fcntl.h>
@@ -48,7 +62,7 @@ RECORDER = """
 #include <sys/syscall.h>
 #include <unistd.h>
 const int mutant = CHOSEN;
-static char unused[4096], *record = unused;
+static char unused[16384], *record = unused;
 _Bool mutant_note(int number, _Bool forced, _Bool value)
 {
     __atomic_or_fetch(&record[number], value == forced ? 1 : 3, __ATOMIC_RELAXED);
@@ -67,9 +81,10 @@ __attribute__((constructor)) static void open_record(void)
 """
 PRELUDE = """extern const int mutant; _Bool mutant_note(int, _Bool, _Bool);
 #define MUTANT(n, forced, ...) (mutant == n ? forced : mutant_note(n, forced, (__VA_ARGS__)))
+#define IS_MUTANT(n) (mutant_note(n, 0, 1) && mutant == n)
 """
 
-Mutant = namedtuple("Mutant", "name start end forced has_call")
+Mutant = namedtuple("Mutant", "name start end opening closing has_call")
 FLAGS = [f"-I{BUILD}", f"-I{ROOT}/src", "-w", "-O1", "-pthread",
          *subprocess.getoutput("pkg-config --cflags --libs libcjson libcrypto").split()]
 
@@ -106,6 +121,35 @@ def conditions(node):
         yield from conditions(child)
 
 
+def statements(node):
+    inner = node.get("inner", [])
+    first = {"CompoundStmt": 0, "IfStmt": 1, "ForStmt": 4, "WhileStmt": 1}.get(node.get("kind"))
+    return [] if first is None else inner[first:]
+
+
+def other_changes(node, text):
+    """Yields a word, the node that names the change, the one to wrap, and what to wrap it in."""
+    if "range" not in node or is_in_macro(node):
+        return
+    for statement in statements(node):
+        core = statement["inner"][0] if statement.get("kind") == "CStyleCastExpr" else statement
+        sets_member = core.get("opcode") == "=" and core["inner"][0]["kind"] == "MemberExpr"
+        if (sets_member or core.get("kind") == "CallExpr") and not is_in_macro(statement) \
+                and not re.match(NEVER_DROPPED, text[slice(*span(statement, text))]):
+            yield "drop ", statement, statement, "(IS_MUTANT(#) ? (void)0 : (void)(", "))"
+    operator = node.get("opcode")
+    if operator in ("|=", "&=", "+=") and "*" not in node["type"]["qualType"]:
+        target = text[slice(*span(node["inner"][0], text))]
+        start = "-1" if operator == "&=" else "0"
+        yield "reset ", node, node, f"(IS_MUTANT(#) ? {target} = {start} : 0, ", ")"
+    # A sign tells success from failure, and is no bound.
+    if operator in ("<", "<=", ">", ">=") and not (
+            operator in ("<", ">=") and text[slice(*span(node["inner"][1], text))] == "0"):
+        yield "bound ", node, node["inner"][operator in ("<", ">=")], "(IS_MUTANT(#) + (", "))"
+    for child in node.get("inner", []):
+        yield from other_changes(child, text)
+
+
 def find_mutants(file):
     path = ROOT / "src" / file
     text, found, seen = path.read_text(), [], Counter()
@@ -116,13 +160,15 @@ def find_mutants(file):
         is_ours = "includedFrom" not in function["loc"] and function["kind"] == "FunctionDecl"
         if not is_ours or not re.search(TARGETS[file], name) or f"{name}(" not in text:
             continue
-        for node, forced in conditions(function):
-            start, end = span(node, text)
-            words = " ".join(text[start:end].split())
-            label = f"{file} {name}: {words[:60].strip()}"
+        deletions = [("", node, node, f"MUTANT(#, {forced:d}, ", ")")
+                     for node, forced in conditions(function)]
+        for word, node, wrapped, *wrapping in [*deletions, *other_changes(function, text)]:
+            words = " ".join(text[slice(*span(node, text))].split())
+            label = f"{file} {name}: {word}{words[:60].strip()}"
             seen[label] += 1
             label += f" #{seen[label]}" * (seen[label] > 1)
-            found.append(Mutant(label, start, end, forced, '"CallExpr"' in json.dumps(node)))
+            has_call = '"CallExpr"' in json.dumps(node)
+            found.append(Mutant(label, *span(wrapped, text), *wrapping, has_call))
     return found
 
 
@@ -132,8 +178,9 @@ def compile_all():
     for source in sorted(ROOT.glob("src/*/*.c")):
         file, text, insertions = str(source.relative_to(ROOT / "src")), source.read_text(), []
         for mutant in find_mutants(file) if file in TARGETS else []:
-            opening = f"MUTANT({len(mutants)}, {mutant.forced:d}, "
-            insertions += [(mutant.start, 1, -mutant.end, opening), (mutant.end, 0, 0, ")")]
+            opening, number = mutant.opening.replace("#", str(len(mutants))), len(mutants)
+            insertions += [(mutant.start, 1, (-mutant.end, number), opening),
+                           (mutant.end, 0, (-mutant.start, -number), mutant.closing)]
             mutants.append(mutant)
         for offset, _, _, words in sorted(insertions, reverse=True):
             text = text[:offset] + words + text[offset:]
@@ -145,7 +192,7 @@ def compile_all():
 
 
 def link(number):
-    """Returns a build directory whose binary has that condition disabled, or none for -1."""
+    """Returns a build directory whose binary is that mutant, or none for -1."""
     build = WORK / f"build{number}"
     (build / "tests/bin").mkdir(parents=True)
     for name in "config.h", "tests/bin/inject.so":
@@ -213,11 +260,12 @@ def choose_tests(number, mutants, cases):
         for index, way in enumerate(found):
             rank[index] += weight * (earlier[way] + (usual[way] > 3) / 2)
             earlier[way] += 1
+    home = next((areas for files, areas in HOME_AREAS.items() if re.match(files, name)), "^$")
     for index, (command, seconds, record) in enumerate(reaching):
         rank[index] += 4 * (not record[number] & MATTERED) + 3 * (command[0] != "bats") + seconds
-        # Nothing else notices a missing sync.
-        if "slow/order" in str(command[-1]):
-            rank[index] = 2
+        # Nothing but slow/order notices a missing sync.
+        if re.search(f"{home}|slow/order", str(command[-1])):
+            rank[index] = seconds - 100
     return [case[:2] for _, case in sorted(zip(rank, reaching), key=lambda pair: pair[0])]
 
 
