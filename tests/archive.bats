@@ -242,7 +242,7 @@ paused_at() {
     has "$(grep '^!' trace | tail -n 1)" "$FAR/"
 }
 
-@test "a namesake that goes or comes during the commit causes no halt" {
+@test "an older entry of its name that goes or comes during the commit causes no halt" {
     put p_1.json
     once 0 -a "$FAR" in true
     paused_at fsync:1

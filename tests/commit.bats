@@ -59,7 +59,7 @@ waits_for_lock() {
     same "$(ls -A "$FAR/.hm-consume/incoming")" ""
 }
 
-@test "a payload that has changed before its commit leaves its namesake alone" {
+@test "a payload that has changed before its commit leaves the older entry of its name alone" {
     mkdir store
     echo older >store/p_1.json
     put p_1.json
@@ -184,7 +184,7 @@ waits_for_lock() {
     printed p_{1..3}
 }
 
-@test "an entry that cannot be opened can be a dead letter beside a sound namesake" {
+@test "an entry that cannot be opened can be a dead letter beside a sound one of its name" {
     mkdir dead
     put_folder p_1
     cp -r in/p_1 dead
@@ -193,7 +193,7 @@ waits_for_lock() {
     holds dead p_1 p_1.~1~
 }
 
-@test "a namesake that is the entry itself, mounted there, is no copy of it" {
+@test "the entry itself, mounted under its name in DEST, is no copy of it" {
     need_namespaces
     put p_1.json
     put_folder p_2

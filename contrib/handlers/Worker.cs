@@ -17,8 +17,8 @@ public class Request
 
 static class Worker
 {
-    // After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
-    // only when it is whole. C# cannot sync that name, so use --archive against power cuts.
+    // After "ok" the entry leaves DIR, so the copy must be on the disk by then. It gets its name
+    // only when it is whole. C# cannot sync that name, so run it from that filesystem.
     static void Handle(Request request, string dest)
     {
         var draft = Path.Combine(dest, "." + request.payloadName);

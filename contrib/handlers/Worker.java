@@ -21,7 +21,7 @@ public class Worker {
         String payloadId, payloadPath, payloadName;
     }
 
-    // After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
+    // After "ok" the entry leaves DIR, so the copy must be on the disk by then. It gets its name
     // only when it is whole.
     static void handle(Request request, String dest) throws IOException {
         Path draft = Path.of(dest, "." + request.payloadName);

@@ -12,7 +12,7 @@ from typing import Any
 
 
 def handle(request: dict[str, Any]) -> None:
-    # After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name
+    # After "ok" the entry leaves DIR, so the copy must be on the disk by then. It gets its name
     # only when it is whole.
     dest, name = sys.argv[1], request["payloadName"]
     draft = os.path.join(dest, "." + name)

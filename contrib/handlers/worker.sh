@@ -5,7 +5,7 @@
 set -u
 dest=${1:?usage: worker.sh DEST}
 
-# After "ok" the entry is deleted, so the copy must be on the disk by then. It gets its name only
+# After "ok" the entry leaves DIR, so the copy must be on the disk by then. It gets its name only
 # when it is whole. Return 75 for an outage, and 1 if the payload is at fault.
 handle() {
     cat -- "$path" >"$dest/.$name" && sync "$dest/.$name" &&

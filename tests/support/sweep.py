@@ -92,7 +92,7 @@ class Trial:
             self.sent[name] = files_of(name, data)
             put(self.dir, name, self.sent[name])
         self.first = min(self.sent)
-        self.older = self.older_namesake()
+        self.older = self.older_entry()
         if self.older:
             put(self.dest, self.first, self.older)
         if "remembered" in traits:
@@ -104,7 +104,7 @@ class Trial:
         records.mkdir(parents=True)
         (records / self.first).write_text(digest_of(PAYLOADS["p_1"]))
 
-    def older_namesake(self):
+    def older_entry(self):
         if "same" in self.traits:
             return self.sent[self.first]
         if "bare" in self.traits:
