@@ -277,3 +277,46 @@ recovery_steps() {
     at_time 120 0 --redo 30s --dry-run in
     same "${out#*$'\t'}" p_3.json
 }
+
+@test "what a killed run left is flushed, whatever follows it, and also under --no-sync" {
+    put p_1.json
+    killed
+    status_is '.trashBytes > 0'
+    mkdir in/.hm-consume/freed.$((EPOCHSECONDS + 1))000
+    put p_2.json
+    traced 0 hm-consume --once --no-sync in true
+    flushed "$T/in"
+}
+
+@test "a follower wakes for its flush by itself, though its handler has left no record" {
+    put p_1.json
+    spawn run env "${injected[@]}" hm-consume -i 1h in mv '{}' taken
+    await grep ^syncfs trace
+}
+
+@test "of two unflushed forms of a name the latest comes back, and the other is named" {
+    has_feature PROCFS || return 0
+    put p_1.json
+    killed
+    mv in/.hm-consume/unflushed.* .
+    echo later >in/p_1.json
+    killed
+    mv unflushed.* in/.hm-consume
+    rebooted 6 in cat
+    printed later
+    has "$err" "cannot come back: p_1.json"
+}
+
+@test "an archived entry comes back though the cut has changed it, its note's path and the state" {
+    has_feature PROCFS || return 0
+    mkdir store
+    echo older >store/p_1.json
+    put p_1.json
+    killed -a store
+    truncate -s 2 store/p_1.json
+    truncate -s 0 in/.hm-consume/{state,unflushed.*/archive}
+    truncate -s 30 in/.hm-consume/unflushed.*/archive
+    rebooted 0 --before p_0 in false
+    once 0 in -c 'echo "$(cat):$HM_REDELIVERED"'
+    printed p_:1
+}

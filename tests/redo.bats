@@ -244,3 +244,37 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     exits 0 hm-consume --redo 1h in
     same "$(<in/p_1.json)" p_1
 }
+
+@test "it never takes less than was asked from the end of a generation" {
+    put p_1.json
+    INJECT_WALL=0 start_warped -i 20ms in true
+    await holds in
+    skip_ahead 3
+    put p_2.json
+    await holds in
+    kill "$pid"
+    ends 143
+    ended=$(hm-consume --status --json in | jq -r .lastSuccess.time)
+    redo 0 "$(date -ud "$ended - 1 second" +%FT%T.%3N)" in
+    has "$out" p_2.json
+}
+
+@test "the latest wins also after a kill and a step back of the clock" {
+    put p_1.json
+    INJECT_WALL=3600 start_warped -i 1h in true
+    await holds in
+    kill -KILL "$pid"
+    ends 137
+    echo later >in/p_1.json
+    once 0 in true
+    redo 0 1h in
+    same "$(<in/p_1.json)" later
+}
+
+@test "an archived entry whose time has been changed still comes back" {
+    put p_1.json
+    once 0 -a store in true
+    touch -d 2020-01-01 store/p_1.json
+    redo 0 1h in
+    holds in p_1.json
+}

@@ -238,3 +238,25 @@ for start in range(int(time.time()) - 7200, int(time.time()), 5):
     once 0 in true
     status_is '.trashBytes > 1440 * 4096'
 }
+
+@test "a folder has lost its record before it is taken apart, so --redo cannot find half of it" {
+    put_folder p_1
+    once 0 in true
+    INJECT_WALL=$((8 * DAY)) start_paused_at unlinkat /payload.json --once in true
+    same "$(find in -name payload.json | wc -l) $(find in -name 't_*' | wc -l)" "1 0"
+}
+
+@test "delivery goes on if the open generation is removed too" {
+    put p_1.json p_2.json
+    once 0 in -c 'rm -rf in/.hm-consume/unflushed.*'
+    same "$(trashed)" p_2.json
+}
+
+@test "one that cannot be filed gives one warning, and stays for the next run" {
+    eio=5
+    put p_1.json
+    exits 0 env "${injected[@]}" INJECT=rename:1:$eio INJECT_PATH=/trash/ hm-consume --once in true
+    has "$err" "only trash"
+    once 0 in true
+    same "$(trashed)$(leftovers)" p_1.json
+}
