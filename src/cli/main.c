@@ -54,7 +54,9 @@ static enum exit_status report(const struct outcome *outcome)
 static enum exit_status finish_printing(enum exit_status status)
 {
     struct outcome outcome;
-    /* If only an earlier write has failed, its errno is long gone. */
+    /* The errno of an earlier write is long gone, so we give the flush something to fail on. */
+    if (ferror(stdout))
+        putchar('\n');
     errno = EIO;
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
