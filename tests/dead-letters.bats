@@ -100,3 +100,10 @@ load support/helpers
     rm dead/.reasons
     once 6 --dead-letter dead --dead-letter-limit 1 in false
 }
+
+@test "after the halt at the limit, --status too says to requeue before running again" {
+    put p_1.json p_2.json
+    once 1 --dead-letter dead --dead-letter-limit 1 in false
+    exits 0 hm-consume --status in
+    has "$out" "requeue, and then run again"
+}

@@ -126,7 +126,11 @@ static void print_halt(const struct survey *survey)
         print_line("Halted:", "%s ago", age(survey, survey->failure.time).text);
         print_line("", "%s", survey->failure.reason);
     }
-    print_line("Next step:", ADVICE_RUN_AGAIN "%s",
+    /* Letters that come back only after the next run would be out of order. */
+    print_line("Next step:", "%s%s",
+               survey->dead_letters && survey->follows_letter
+                   ? "Fix the cause, requeue, and then run again"
+                   : ADVICE_RUN_AGAIN,
                survey->aside_command ? ", or set the entry aside:" : ".");
     if (survey->aside_command)
         print_line("", "%s", survey->aside_command);

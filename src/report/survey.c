@@ -77,6 +77,7 @@ static void read_state(struct survey *survey, const struct state *state)
     struct activity *activity = &survey->activity;
     char bytes[STDERR_TAIL_SIZE + 1];
     *activity = state->activity;
+    survey->follows_letter = state->history.dead_letters_in_a_row > 0;
     if (state_has_failure(state)) {
         survey->failure = state->failure;
         size_t length =

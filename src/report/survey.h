@@ -33,6 +33,7 @@ struct survey {
     struct generation trash; /* all of it as one, whose `end` is 0 if it is empty */
 
     int64_t dead_letters;
+    bool follows_letter;    /* the entry that was done last became a dead letter */
     char *dead_letter_path; /* or NULL */
     int dead_letter_error;  /* errno, if they cannot be counted */
     struct letter_summary oldest_letters[SURVEY_LETTERS];
