@@ -294,16 +294,16 @@ recovery_steps() {
     await grep ^syncfs trace
 }
 
-@test "of two unflushed forms of a name the latest comes back, and the other is named" {
+@test "of several unflushed forms of a name the latest comes back, and another is named" {
     has_feature PROCFS || return 0
-    put p_1.json
-    killed
-    mv in/.hm-consume/unflushed.* .
-    echo later >in/p_1.json
-    killed
+    for form in same other same; do
+        echo $form >in/p_1.json
+        killed
+        mv in/.hm-consume/unflushed.* .
+    done
     mv unflushed.* in/.hm-consume
     rebooted 6 in cat
-    printed later
+    printed same
     has "$err" "cannot come back: p_1.json"
 }
 
@@ -319,4 +319,14 @@ recovery_steps() {
     rebooted 0 --before p_0 in false
     once 0 in -c 'echo "$(cat):$HM_REDELIVERED"'
     printed p_:1
+}
+
+@test "an error in opening what must be synced halts the run, and keeps the entry" {
+    put p_1.json
+    traced 4 INJECT_TRACE="$T/trace" INJECT=open:1:$eio INJECT_PATH="$FAR" env -C "$FAR" "${injected[0]}" hm-consume -1 "$T/in" true
+    has "$err" "cannot open $FAR"
+    # The second is for syncing the note, before the copy shows.
+    traced 4 INJECT=open:2:$eio INJECT_PATH=/unflushed. hm-consume --once -a "$FAR" in true
+    holds "$FAR"
+    holds in p_1.json
 }
