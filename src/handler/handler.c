@@ -81,13 +81,17 @@ static bool start_on_batch(struct handler *handler, const struct delivery *deliv
                            struct outcome *outcome)
 {
     struct handler_setup *setup = handler->setup;
+    const struct payload *last = deliveries[count - 1].payload;
     bool *opened = &handler->result->opened_last;
     handler->batch_path = delivery_write_list(&setup->scratch, deliveries, count, outcome);
     if (!handler->batch_path)
         return false;
     *opened = false;
     open_watch_add(&setup->open_watch, handler->batch_path, opened);
-    open_watch_add(&setup->open_watch, deliveries[count - 1].payload->path, opened);
+    open_watch_add(&setup->open_watch, last->path, opened);
+    /* On a FUSE mount, each name of a file has events of its own. */
+    if (last->link)
+        open_watch_add(&setup->open_watch, last->link, opened);
 
     /* Reading it fails, so a handler that expects a payload there cannot succeed on nothing. */
     int input = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -23,10 +23,21 @@ static bool put_time_back(const struct payload *payload, struct outcome *outcome
            dir_fail(&payload->folder, NULL, "set the time of", outcome);
 }
 
+/* On gVisor's overlay a link gives the file and its folder new numbers, which descriptors show. */
+static bool renumber(int fd, struct stat *status)
+{
+    struct stat now;
+    if (fstat(fd, &now) != 0)
+        return false;
+    status->st_dev = now.st_dev;
+    status->st_ino = now.st_ino;
+    return true;
+}
+
 bool link_make(struct payload *payload, enum volume volume, struct outcome *outcome)
 {
     const struct dir *folder = &payload->folder;
-    struct stat made = payload->file_status;
+    struct stat made;
     /* SMB cannot remove a name while the file is open, and only the owner can put the time back. */
     if (!payload->is_folder || payload->link || strcmp(payload->file, payload->public_name) == 0 ||
         volume == VOLUME_SMB || (geteuid() != 0 && geteuid() != payload->entry_status.st_uid))
@@ -35,8 +46,12 @@ bool link_make(struct payload *payload, enum volume volume, struct outcome *outc
         return create_is_refusal(errno) || errno == EMLINK || errno == ENAMETOOLONG ||
                errno == ENOSPC || errno == EDQUOT || errno == EXDEV ||
                dir_fail(folder, payload->public_name, "create", outcome);
+    bool ok = dir_stat(folder, payload->public_name, &made, outcome) &&
+              (dir_same_inode(&made, &payload->file_status) ||
+               (renumber(payload->fd, &payload->file_status) &&
+                renumber(folder->fd, &payload->entry_status)) ||
+               dir_fail(folder, NULL, "examine", outcome));
     /* Some FUSE mounts give each name a number of its own, and we could not tell ours again. */
-    bool ok = volume == VOLUME_LOCAL || dir_stat(folder, payload->public_name, &made, outcome);
     payload->strays.has_link = dir_same_inode(&made, &payload->file_status);
     link_adopt(payload);
     return (payload->link || tree_remove(folder, payload->public_name, outcome)) &&
