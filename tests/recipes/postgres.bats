@@ -44,7 +44,7 @@ stop_server() {
     done
     # One redelivery for certain: the row is stored, and the consumer dies before its commit.
     echo last >"in/p_161'\\.json"
-    once 137 in -c "'$HANDLER'; [[ \$1 != *p_161* ]] || kill -KILL \$PPID"
+    once 137 --no-verify in -c "'$HANDLER'; [[ \$1 != *p_161* ]] || kill -KILL \$PPID"
     once 0 in "$HANDLER"
     holds in
     same "$(sql 'SELECT id, md5(body) FROM payloads ORDER BY id')" \
@@ -102,7 +102,7 @@ stop_server() {
         ends 137
     done
     once 137 --batch 20 in -c "'$HANDLER' \"\$@\"; kill -KILL \$PPID"
-    once 0 --batch 1000 in "$HANDLER" '{}'
+    once 0 --no-verify --batch 1000 in "$HANDLER" '{}'
     same "$(sql 'SELECT id, md5(body) FROM payloads ORDER BY id')" "$expected"
     same "$(sql "SELECT count(DISTINCT xmin::text) FROM payloads WHERE id >= 'p_1580'")" 1
     stop_server

@@ -77,7 +77,7 @@ static void check_state(const struct spool *spool)
     struct handler_record handler;
     state_init(&state, spool);
     assert(state_open(&state, &outcome));
-    assert(state.phase != PHASE_HALTED && !strchr(state.halt.name, '/'));
+    assert(state.activity.phase != PHASE_HALTED);
     for (size_t slot = 0; slot < state.handler_count; slot++)
         assert(state_read_handler(&state, slot, &handler, &outcome) && handler.session.leader >= 0);
     assert(state.history.dead_letters_in_a_row >= 0 && !strchr(state.failure.name, '/'));

@@ -41,7 +41,7 @@ main_job() {
     once 6 -r 1 --retry-delay 1ms --dead-letter near/dead in/ false
     holds near/dead p_1.json p_2
     holds in/
-    same "$(leftovers)" ""
+    same "$(leftovers in)" ""
 }
 
 redo_and_free() {
@@ -53,7 +53,7 @@ redo_and_free() {
         printed p_1.json p_2
         once 0 --no-trash in/ cat '{}'
         same "$(words <<<"$out")$err" "p_1 p_2"
-        same "$(find in/ -name 'payload*')$(leftovers)" ""
+        same "$(find in/ -name 'payload*')$(leftovers in)" ""
         rm -r in/.hm-consume
     done
 }
@@ -110,7 +110,7 @@ replaced_on_the_server() {
     arrive p_1.json p_2
     export server=/srv/${share%[34]}/$case.$share/in
     once 0 --no-verify in/ -c 'cat; [[ ! -e seen.$HM_PAYLOAD_ID ]] || exit 0; touch seen.$HM_PAYLOAD_ID
-        cat "$1" >/dev/null; echo newer >new; mv new "$server/${1#*/in/}"'
+        cat "$1" >/dev/null; echo newer >new; mv new "$server/$(sed "s|/p_2.json|/payload.json|" <<<"${1#*/in/}")"'
     printed p_1 newer p_2 newer
 }
 

@@ -249,8 +249,9 @@ class RequeueTrial(Trial):
         super().__init__(scenario)
         shutil.rmtree(self.dest, ignore_errors=True)
         (self.dest / ".reasons").mkdir(parents=True)
-        (self.dir / ".hm-consume").mkdir()
-        (self.dir / ".hm-consume/dead-letters").write_text(str(self.dest))
+        for stream in self.dir, self.home:
+            (stream / ".hm-consume").mkdir()
+            (stream / ".hm-consume/dead-letters").write_text(str(self.dest))
         self.staying = [self.first] if "shared" in self.traits else []
         for name, files in self.sent.items():
             put(self.dest, name, files)
@@ -335,7 +336,8 @@ class RebootTrial(Trial):
             assert held.get(name) == files or f"end {id_of(name)}" in self.log.read_text(), "lost"
 
     def check_log(self):
-        assert all(f"end {id_of(name)}" in self.log.read_text() for name in self.sent), "work is lost"
+        log = self.log.read_text()
+        assert all(f"end {id_of(name)}" in log for name in self.sent), "work is lost"
 
 
 def trial_of(scenario):
@@ -471,8 +473,8 @@ def check_order(scenario):
         assert flush < marked < first("fsync", r"/\.hm-consume$", marked) < len(trace), \
             f"{scenario}: a generation is marked without a flush, or the mark is not synced"
         assert first("unlinkat", r"/[nst]_") > marked, f"{scenario}: freed before its flush"
-    if "archive" in trial.traits and trial.traits & {"far", "inward"} and "sync" not in trial.traits:
-        shown = next((i for i, line in enumerate(trace) if line[2].startswith(f"{trial.dest}/p_")), 0)
+    if trial.traits & {"archive", "sync"} == {"archive"} and trial.traits & {"far", "inward"}:
+        shown = next((i for i, line in enumerate(trace) if f"{trial.dest}/p_" in line[2]), 0)
         assert not shown or first("linkat", "") < first("fsync", r"/unflushed\.") < shown, \
             f"{scenario}: a note is not synced before its copy shows"
     trial.check_recovery()
