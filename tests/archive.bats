@@ -174,7 +174,7 @@ load support/helpers
         put p_1.json
         # It stops in the flush before the commit, or at the sync of the copy.
         [[ $dest == store ]] && place=run.out || place=incoming
-        start_paused_at fsync $place --once --sync --skip-archived -a "$dest" in note
+        start_paused_at fsync "$place" --once --sync --skip-archived -a "$dest" in note
         echo newer >replacement
         mv replacement in/p_1.json
         kill -CONT "$pid"

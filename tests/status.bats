@@ -195,7 +195,7 @@ assert json.loads(sys.stdin.buffer.read())["pending"] == 4'
 }
 
 @test "the table has a row for each, and marks the streams that need a person" {
-    mkdir -p {quiet,lettered,$'odd\e\n'}/.hypermass
+    mkdir -p {quiet,lettered}/.hypermass $'odd\e\n/.hypermass'
     put p_1.json
     echo text >lettered/p_1.json
     once 1 --capture-stderr in -c 'printf "Traceback\nKeyError: id\n\n" >&2; false'

@@ -98,19 +98,24 @@ static bool is_option(const char *word, const char *letters)
     return word[0] == '-' && word[1] && word[1] != '-' && strchr(letters, word[strlen(word) - 1]);
 }
 
+/* Returns the words from the command that env would run, or an empty list. */
+static char *const *skip_env(char *const *words)
+{
+    while (*++words && !is_one_of(*words, SHELLS FILTERS INTERPRETERS) &&
+           (**words == '-' || strchr(*words, '=') || is_option(words[-1], "uC")))
+        continue;
+    return words;
+}
+
 const char *program_find_script(char *const *words)
 {
-    if (is_one_of(*words, " env ")) {
-        while (*++words && !is_one_of(*words, SHELLS FILTERS INTERPRETERS)) {
-            if (**words != '-' && !strchr(*words, '=') && !is_option(words[-1], "uC"))
-                return strchr(*words, '/') && is_file(*words) ? *words : NULL;
-        }
-        return *words ? program_find_script(words) : NULL;
-    }
+    bool is_under_env = is_one_of(*words, " env ");
+    if (is_under_env && !*(words = skip_env(words)))
+        return NULL;
     bool is_filter = is_one_of(*words, FILTERS);
     bool is_shell = is_one_of(*words, SHELLS);
     if (!is_filter && !is_shell && !is_one_of(*words, INTERPRETERS))
-        return NULL;
+        return is_under_env && strchr(*words, '/') && is_file(*words) ? *words : NULL;
     while (*++words) {
         /* The program's text follows, so any file after it is the handler's to write. */
         if (!is_filter &&

@@ -19,7 +19,6 @@
 
 struct run {
     const struct settings *settings;
-    bool is_ordered;    /* entries are judged only at the head of the window */
     size_t batch_size;  /* the most entries in one */
     size_t ahead_size;  /* the most entries that are opened ahead of their turn */
     size_t window_size; /* the most batches that are admitted at once */
@@ -36,7 +35,6 @@ struct run {
 
     struct handler_setup handler_setup;
     struct handler *handlers, *handlers_end; /* none until DIR is ours */
-    bool awaits_exit; /* the system has no room for another process until one of ours ends */
     struct deploy deploy;
     struct output output;
     struct dest archive, dead_letters;
@@ -48,11 +46,13 @@ struct run {
 
     int64_t admitted, done; /* entries */
     bool is_incomplete;     /* it has made a dead letter, or could not recover an entry */
+    bool is_ordered;        /* entries are judged only at the head of the window */
+    bool awaits_exit;       /* the system has no room for another process until one of ours ends */
+    bool has_found_strays;
     bool stopping;
     nanos give_up_at;        /* after a signal, the end of any wait for stdout's reader */
     enum exit_status status; /* of the first halt, which is the state's failure */
     struct halt halt;
-    bool has_found_strays;
 };
 
 void run_init(struct run *run, const struct settings *settings, struct spool *spool,

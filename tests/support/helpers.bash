@@ -100,7 +100,10 @@ trashed() {
 }
 
 # What a finished run should not have left in that DIR.
-leftovers() { (cd "${1:-in}" && compgen -G '.hm-consume-*'; ls .hm-consume | grep -E '^(hm-consume|(un)?flushed|failed)\.') || true; }
+leftovers() {
+    find "${1:-in}/" -maxdepth 2 -regextype egrep \
+        -regex '.*/\.hm-consume(-[^/]*|/(hm-consume|(un)?flushed|failed)\.[^/]*)' -printf '%f\n'
+}
 
 logged() { same "$(words log)" "$*"; }
 
