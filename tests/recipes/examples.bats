@@ -5,7 +5,7 @@ load ../support/helpers
 make_home() {
     export HOME=$T dir=$T/hypermass/subscriptions/_254gGE43g
     echo '{"rows": [1, 2]}' >sample.json
-    mkdir contrib out
+    mkdir contrib
     ln -s "$ROOT/contrib/hm-feed" contrib
     rm -r in
     ln -s "$dir" in
