@@ -82,13 +82,11 @@ static bool add_metadata(struct transfer *transfer, const struct payload *payloa
                          const struct dir *folder, struct placement *placement,
                          struct outcome *outcome)
 {
-    const struct timespec times[] = {payload->entry_status.st_atim, payload->entry_status.st_mtim};
     placement->staged = create_new_name();
     return tree_copy(&payload->folder, METADATA_FILE, &transfer->staging.dir,
                      placement->staged.text, true, outcome) &&
            publish(transfer, placement, folder, METADATA_FILE, outcome) &&
-           (futimens(folder->fd, times) == 0 || create_is_refusal(errno) ||
-            dir_fail(folder, NULL, "set the time of", outcome));
+           payload_set_folder_time(payload, folder, outcome);
 }
 
 /*

@@ -16,13 +16,6 @@ void link_adopt(struct payload *payload)
         payload->link = memory_format("%s/%s", payload->folder.path, payload->public_name);
 }
 
-static bool put_time_back(const struct payload *payload, struct outcome *outcome)
-{
-    const struct timespec times[] = {payload->entry_status.st_atim, payload->entry_status.st_mtim};
-    return futimens(payload->folder.fd, times) == 0 || create_is_refusal(errno) ||
-           dir_fail(&payload->folder, NULL, "set the time of", outcome);
-}
-
 /* On gVisor's overlay a link gives the file and its folder new numbers, which descriptors show. */
 static bool renumber(int fd, struct stat *status)
 {
@@ -55,7 +48,7 @@ bool link_make(struct payload *payload, enum volume volume, struct outcome *outc
     payload->strays.has_link = dir_same_inode(&made, &payload->file_status);
     link_adopt(payload);
     return (payload->link || tree_remove(folder, payload->public_name, outcome)) &&
-           put_time_back(payload, outcome) && ok;
+           payload_set_folder_time(payload, &payload->folder, outcome) && ok;
 }
 
 /* Not every mount counts links. */
@@ -79,7 +72,7 @@ bool link_remove(struct payload *payload, struct outcome *outcome)
     payload->link_was_taken = status.st_mode == 0;
     free(payload->link);
     payload->link = NULL;
-    return put_time_back(payload, outcome);
+    return payload_set_folder_time(payload, &payload->folder, outcome);
 }
 
 const char *link_path(const struct payload *payload)

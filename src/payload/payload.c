@@ -2,10 +2,12 @@
 
 #include "payload/payload.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "fs/create.h"
 #include "fs/volume.h"
 #include "payload/name.h"
 #include "util/fd.h"
@@ -201,6 +203,14 @@ bool payload_start_writing(const struct payload *payload, struct outcome *outcom
                           dir_fail(&payload->folder, METADATA_FILE, "write", outcome));
     fd_close(&fd);
     return ok;
+}
+
+bool payload_set_folder_time(const struct payload *payload, const struct dir *folder,
+                             struct outcome *outcome)
+{
+    const struct timespec times[] = {payload->entry_status.st_atim, payload->entry_status.st_mtim};
+    return futimens(folder->fd, times) == 0 || create_is_refusal(errno) ||
+           dir_fail(folder, NULL, "set the time of", outcome);
 }
 
 void payload_refresh(const struct payload *payload)

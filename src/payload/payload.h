@@ -67,6 +67,10 @@ void payload_reopen_file(struct payload *payload);
  */
 bool payload_start_writing(const struct payload *payload, struct outcome *outcome);
 
+/* Gives a folder the times that the entry had when it was opened, where that is allowed. */
+bool payload_set_folder_time(const struct payload *payload, const struct dir *folder,
+                             struct outcome *outcome);
+
 /* Has a network mount ask its server about the entry, so that the next look is up to date. */
 void payload_refresh(const struct payload *payload);
 
