@@ -37,6 +37,7 @@ hm_consume_SOURCES = \
 	src/commit/transfer.c src/commit/transfer.h \
 	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
+	src/spool/byproducts.c src/spool/byproducts.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
 	src/spool/queue.c src/spool/queue.h \
@@ -52,7 +53,6 @@ hm_consume_SOURCES = \
 	src/handler/program.c src/handler/program.h \
 	src/handler/session.c src/handler/session.h \
 	src/handler/worker.c src/handler/worker.h \
-	src/payload/link.c src/payload/link.h \
 	src/payload/metadata.c src/payload/metadata.h \
 	src/payload/name.c src/payload/name.h \
 	src/payload/payload.c src/payload/payload.h \

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "fs/tree.h"
-#include "payload/link.h"
 #include "util/fd.h"
 #include "util/memory.h"
 
@@ -32,15 +31,11 @@ static bool look(struct departure *departure, const struct spool *spool, struct 
     /* Not on SMB, where a file's time can still move a second after its writer has closed it. */
     if (spool->volume == VOLUME_OTHER)
         payload_refresh(payload);
-    enum presence presence =
-        link_remove(payload, outcome) && dir_stat(payload->home, payload->stored, seen, outcome)
-            ? payload_presence_as(payload, seen, outcome)
-            : PRESENCE_UNCLEAR;
-    /* What its handler has left in a folder is archived as if it were the payload. */
-    if (presence == PRESENCE_RENAMED)
-        presence = PRESENCE_INTACT;
+    enum presence presence = PRESENCE_UNCLEAR;
+    if (dir_stat(payload->home, payload->stored, seen, outcome))
+        presence = payload_presence_as(payload, seen, outcome);
     /* DEST got nothing while the payload was away, so one that is back must not be deleted. */
-    if (presence_is_removed(departure->presence) && presence == PRESENCE_INTACT)
+    if (departure->presence == PRESENCE_GONE && presence == PRESENCE_INTACT)
         presence = PRESENCE_REWRITTEN;
     departure->presence = presence;
     if (presence == PRESENCE_REWRITTEN)
@@ -48,7 +43,7 @@ static bool look(struct departure *departure, const struct spool *spool, struct 
     return presence != PRESENCE_UNCLEAR && presence != PRESENCE_REWRITTEN;
 }
 
-/* Takes our link away, and returns true if the entry may leave. */
+/* Returns true if the entry may leave. */
 static bool may_leave(struct departure *departure, const struct spool *spool,
                       struct outcome *outcome)
 {
@@ -103,9 +98,9 @@ static bool make_note(struct route *route, const char *name, const struct stat *
 static bool discard(const struct departure *departure, struct route *route, struct outcome *outcome)
 {
     const struct payload *payload = departure->payload;
-    enum record_kind kind = presence_is_removed(departure->presence) ? RECORD_WASTE : route->kind;
     if (route->trash)
-        return trash_put(route->trash, payload, kind, outcome) || note_refusal(route, outcome);
+        return trash_put(route->trash, payload, route->kind, outcome) ||
+               note_refusal(route, outcome);
     return tree_remove(payload->home, SPOOL_LEAVING, outcome) &&
            tree_discard(payload->home, payload->stored, SPOOL_LEAVING, outcome);
 }
@@ -122,16 +117,15 @@ static bool leave_once(struct departure *departure, struct route *route, const s
     /* A share may not let an open file go. */
     if (route->source->volume != VOLUME_LOCAL)
         fd_close(&payload->fd);
-    return (to && !presence_is_removed(departure->presence)
-                ? make_note(route, payload->name, &seen, outcome) &&
-                      dir_move(payload->home, payload->stored, to, new_name, outcome)
-                : discard(departure, route, outcome)) &&
+    return (to ? make_note(route, payload->name, &seen, outcome) &&
+                     dir_move(payload->home, payload->stored, to, new_name, outcome)
+               : discard(departure, route, outcome)) &&
            await_absence(payload, &seen, outcome);
 }
 
 /*
- * Looks, and then renames the entry, or discards it if `to` is NULL. What is left of a folder whose
- * payload was removed is always discarded. On a share this can wait for a few seconds.
+ * Looks, and then renames the entry, or discards it if `to` is NULL. On a share this can wait for a
+ * few seconds.
  */
 static bool leave_patiently(struct departure *departure, struct route *route, const struct dir *to,
                             const char *new_name, struct outcome *outcome)
@@ -210,10 +204,10 @@ static bool stage(struct move *move, struct departure *item, struct placement *p
     if (!move->must_copy && !move->expects_clash && !must_sync_source)
         return true;
     if (!may_leave(item, commit->route.source, outcome) ||
-        (!presence_is_removed(item->presence) &&
+        (item->presence != PRESENCE_GONE &&
          !transfer_make_room(&move->transfer, payload, commit->letter, placement, outcome)))
         return false;
-    bool needs_nothing = presence_is_removed(item->presence) || placement->is_duplicate;
+    bool needs_nothing = item->presence == PRESENCE_GONE || placement->is_duplicate;
     move->has_discards |= needs_nothing || move->must_copy;
     if (needs_nothing)
         return true;
@@ -241,7 +235,7 @@ static bool publish(struct move *move, struct departure *item, struct placement 
     /* The copy was made by name, so that name must still mean our payload before the copy shows. */
     return !*placement->staged.text ||
            (may_leave(item, move->commit->route.source, outcome) &&
-            (presence_is_removed(item->presence) ||
+            (item->presence == PRESENCE_GONE ||
              transfer_publish(&move->transfer, item->payload, placement, outcome)));
 }
 

@@ -53,7 +53,7 @@ static void move(struct restore *restore, struct departure *item, bool keep,
     *outcome = commit.outcome;
     if (outcome->kind == OUTCOME_CHANGED)
         outcome_fail(outcome, OUTCOME_OCCUPIED, "it has just changed");
-    else if (presence_is_removed(item->presence))
+    else if (item->presence == PRESENCE_GONE)
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");
 }
 

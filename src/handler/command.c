@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "handler/program.h"
-#include "payload/link.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -149,7 +148,7 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
         if (!takes_path(command, i))
             *next++ = substitute(command->words[i], NULL);
         for (size_t j = 0; j < count && takes_path(command, i); j++)
-            *next++ = substitute(command->words[i], link_path(deliveries[j].payload));
+            *next++ = substitute(command->words[i], deliveries[j].payload->path);
     }
     command->shell_argv = memory_zeroed(most + 2, sizeof(char *));
     memcpy(command->shell_argv + 1, command->argv, most * sizeof(char *));

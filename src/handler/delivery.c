@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "fs/create.h"
-#include "payload/link.h"
 #include "payload/name.h"
 #include "util/memory.h"
 #include "util/message.h"
@@ -72,7 +71,7 @@ static void gather(struct values *values, const struct delivery *delivery)
 
     const char **of = values->of;
     of[PAYLOAD_ID] = payload->id;
-    of[PAYLOAD_PATH] = link_path(payload);
+    of[PAYLOAD_PATH] = payload->path;
     of[PAYLOAD_EXTENSION] = *extension ? extension : NULL;
     of[PAYLOAD_NAME] = payload->public_name;
     of[BYTES_COUNT] = values->size.text;

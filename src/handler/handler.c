@@ -89,9 +89,6 @@ static bool start_on_batch(struct handler *handler, const struct delivery *deliv
     *opened = false;
     open_watch_add(&setup->open_watch, handler->batch_path, opened);
     open_watch_add(&setup->open_watch, last->path, opened);
-    /* On a FUSE mount, each name of a file has events of its own. */
-    if (last->link)
-        open_watch_add(&setup->open_watch, last->link, opened);
 
     /* Reading it fails, so a handler that expects a payload there cannot succeed on nothing. */
     int input = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "payload/link.h"
-
 /* How long a slice of work may keep the loop from signals and handlers. */
 #define SLICE (MILLISECOND / 2)
 
@@ -27,8 +25,8 @@ const char *admit_next_name(struct run *run)
      * A name that starts with the id of an entry under way may be that handler's temporary file, so
      * it waits until the handler has ended.
      */
-    bool may_enter =
-        name && run->admitted < run->settings->count && !window_has_id(&run->window, name);
+    bool may_enter = name && run->admitted < run->settings->count &&
+                     !byproducts_is_built_on(name, &run->window.names);
     return may_enter ? name : NULL;
 }
 
@@ -51,23 +49,12 @@ static enum skip_reason find_skip_reason(const struct run *run, const char *name
                                                                               : SKIP_NEVER;
 }
 
-/*
- * --keep removes nothing, so older files are safe to deliver. It must only avoid delivering what
- * its own handler has made.
- */
-static void check_payload(const struct run *run, struct payload *payload, struct outcome *outcome)
+static void check_payload(const struct run *run, const struct payload *payload,
+                          struct outcome *outcome)
 {
-    const struct settings *settings = run->settings;
-    if (settings->keep && clock_from_timespec(payload->entry_status.st_ctim) < run->began)
-        return;
-    payload->forbids_strays = !settings->keep && !settings->archive;
-    history_check_byproduct(&run->state.history, payload, outcome);
-    if (!settings->keep)
-        link_adopt(payload);
-    else if (outcome->kind == OUTCOME_OK &&
-             history_extends_any(&run->arrivals.popped, payload->name))
-        payload_report_byproduct(payload->home, payload->name, outcome);
-    if (outcome->kind == OUTCOME_OK && !settings->keep && !settings->no_sync)
+    if (outcome->kind != OUTCOME_GONE)
+        (void)byproducts_check(&run->byproducts, payload, outcome);
+    if (outcome->kind == OUTCOME_OK && !run->settings->keep && !run->settings->no_sync)
         (void)payload_start_writing(payload, outcome);
 }
 
@@ -115,11 +102,8 @@ static enum step add_candidate(struct run *run, struct batch *batch)
         drop_candidate(batch);
         return STEP_MORE;
     }
-    bool may_share =
-        batch->trouble.kind == OUTCOME_OK &&
-        (run->settings->keep || batch->candidate_skip != SKIP_NEVER ||
-         link_make(payload, run->spool->volume, &batch->trouble)) &&
-        command_fits(run->handler_setup.command, link_path(payload), &batch->argument_size);
+    bool may_share = batch->trouble.kind == OUTCOME_OK &&
+                     command_fits(run->handler_setup.command, payload->path, &batch->argument_size);
     if (batch->verified > 0 && (!may_share || batch->candidate_skip != batch->skip_reason)) {
         drop_candidate(batch);
         return STEP_COMPLETE;
@@ -152,8 +136,7 @@ static bool check_names(const struct run *run, const struct batch *batch, struct
 {
     for (size_t i = 0; run->settings->copies_by_name && i < batch->count; i++) {
         const struct payload *payload = batch->entries[i].payload;
-        if (payload->is_folder && !payload->link &&
-            strcmp(payload->file, payload->public_name) != 0)
+        if (payload->is_folder && strcmp(payload->file, payload->public_name) != 0)
             return outcome_fail(outcome, OUTCOME_USAGE,
                                 "here every payload is called %s, so each copy would overwrite the "
                                 "last. Write it as "

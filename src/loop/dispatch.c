@@ -43,7 +43,9 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
                                           .redelivered = history_may_have_seen(history, payload)};
         history_note_start(history, payload);
         text_copy(run->last_started, sizeof run->last_started, payload->name);
+        byproducts_watch(&run->byproducts, payload->name, &run->arrivals);
     }
+    byproducts_store(&run->byproducts);
     return deliveries;
 }
 
@@ -165,6 +167,7 @@ static bool dispatch_one(struct run *run, bool *wants_entry)
         run_halt(run, &outcome);
         return false;
     }
+    byproducts_review(&run->byproducts, &run->arrivals);
     if (outlook.next)
         return (handler || outlook.next->state != BATCH_WAITING) &&
                advance(run, outlook.next, handler);

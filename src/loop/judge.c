@@ -2,7 +2,6 @@
 
 #include "loop/judge.h"
 
-#include "payload/link.h"
 #include "util/message.h"
 
 /* After this many in a row, the handler is taken to rewrite its own file. */
@@ -13,7 +12,7 @@ static size_t count_removed(const struct batch *batch, bool if_unclear)
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, OUTCOME_IGNORED);
-        count += presence_is_removed(presence) || (presence == PRESENCE_UNCLEAR && if_unclear);
+        count += presence == PRESENCE_GONE || (presence == PRESENCE_UNCLEAR && if_unclear);
     }
     return count;
 }
@@ -53,10 +52,7 @@ static bool check_batch_was_read(const struct batch *batch, struct outcome *outc
 {
     struct payload *last = batch->entries[batch->count - 1].payload;
     struct stat now;
-    /* Our own link goes first, so that it cannot pass for one of the handler's. */
-    return batch->result.opened_last ||
-           (link_remove(last, OUTCOME_IGNORED) && last->link_was_taken) ||
-           presence_is_removed(payload_presence(last, OUTCOME_IGNORED)) ||
+    return batch->result.opened_last || payload_presence(last, OUTCOME_IGNORED) == PRESENCE_GONE ||
            (fstat(last->fd, &now) == 0 && now.st_nlink > last->file_status.st_nlink) ||
            outcome_fail(outcome, OUTCOME_BAD_HANDLER,
                         "the handler succeeded without opening the batch's last payload or "
@@ -72,7 +68,7 @@ static enum presence worst_presence(const struct run *run, const struct batch *b
     enum presence worst = PRESENCE_INTACT;
     for (size_t i = 0; i < batch->count; i++) {
         enum presence presence = payload_presence(batch->entries[i].payload, &finding);
-        if (presence_is_removed(presence)) {
+        if (presence == PRESENCE_GONE) {
             outcome_append(outcome, ", and %s is no longer in its place",
                            batch->count > 1 ? batch->entries[i].name : "the payload");
             return presence;

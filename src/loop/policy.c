@@ -18,7 +18,7 @@ static bool has_retries_left(const struct attempt *attempt, const struct setting
 static bool may_retry(const struct attempt *attempt, const struct settings *settings)
 {
     /* A retry would pass over an entry that its failed handler took away, hiding the failure. */
-    bool has_payload = !presence_is_removed(attempt->presence);
+    bool has_payload = attempt->presence != PRESENCE_GONE;
     /* The whole batch has had its retries, and its halves only serve to find the bad payload. */
     bool is_searching = attempt->kind == OUTCOME_FAILED && attempt->is_half && attempt->has_several;
     return has_payload && !is_searching && has_retries_left(attempt, settings);

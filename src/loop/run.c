@@ -69,6 +69,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
                         .give_up_at = NEVER};
     fit_batches(run);
     state_init(&run->state, spool);
+    byproducts_init(&run->byproducts, spool);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command, !settings->poll);
     trash_init(&run->trash, spool,
@@ -101,6 +102,7 @@ void run_free(struct run *run)
     deploy_end(&run->deploy);
     waitset_free(&run->waitset);
     prefetch_free(&run->prefetch);
+    byproducts_close(&run->byproducts, &run->arrivals);
     arrivals_free(&run->arrivals);
     queue_clear(&run->window.names);
     queue_clear(&run->listed_again);
@@ -135,17 +137,6 @@ void run_halt(struct run *run, const struct outcome *outcome)
         state_save_failure(&run->state, failure, (struct contents){0});
 }
 
-/* The time of the first such file lets later runs tell them from what came with their folders. */
-static void note_strays(struct run *run, const struct batch *batch)
-{
-    for (size_t i = 0; i < batch->verified; i++) {
-        nanos time = batch->entries[i].payload->stray_time;
-        if (time && (!run->has_found_strays || time < run->state.history.strays_since))
-            state_save_strays(&run->state, time);
-        run->has_found_strays |= time != 0;
-    }
-}
-
 static void record(struct run *run, const struct batch *batch, struct failure failure)
 {
     /* If the entry has gone already, a halt shows until the next run. */
@@ -163,7 +154,6 @@ static void record(struct run *run, const struct batch *batch, struct failure fa
 
 void run_record_retry(struct run *run, const struct batch *batch, const struct outcome *outcome)
 {
-    note_strays(run, batch);
     record(run, batch, failure_of(outcome));
 }
 
@@ -184,7 +174,6 @@ void run_halt_on(struct run *run, const struct batch *batch, const struct outcom
     failure.is_halt = true;
     failure.is_suspect = is_suspect;
     message_error("%s: %s", batch_label(batch).text, outcome->reason);
-    note_strays(run, batch);
     if (!stop_for(run, outcome))
         return;
     run->halt.count = batch->count;

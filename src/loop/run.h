@@ -14,6 +14,7 @@
 #include "payload/prefetch.h"
 #include "report/advice.h"
 #include "spool/arrivals.h"
+#include "spool/byproducts.h"
 #include "spool/handled.h"
 #include "spool/state.h"
 
@@ -28,6 +29,7 @@ struct run {
     struct state state;
     struct handled handled;
     struct arrivals arrivals;
+    struct byproducts byproducts;
     struct prefetch prefetch;
     struct window window;
     struct queue listed_again; /* names in the window that may have arrived anew */
@@ -48,7 +50,6 @@ struct run {
     bool is_incomplete;     /* it has made a dead letter, or could not recover an entry */
     bool is_ordered;        /* entries are judged only at the head of the window */
     bool awaits_exit;       /* the system has no room for another process until one of ours ends */
-    bool has_found_strays;
     bool stopping;
     nanos give_up_at;        /* after a signal, the end of any wait for stdout's reader */
     enum exit_status status; /* of the first halt, which is the state's failure */

@@ -37,6 +37,7 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
 {
     for (size_t i = 0; i < count; i++) {
         const char *name = batch->entries[i].name;
+        byproducts_note_end(&run->byproducts, name, &run->arrivals);
         if (is_done)
             run_forget_entry(run, name);
         else
@@ -307,7 +308,7 @@ static const char *fate_of(const struct batch *batch, const struct departure *it
     const struct commit *commit = &batch->commit;
     if (commit->letter || commit->keep)
         return commit->keep ? "kept" : "dead-lettered";
-    if (presence_is_removed(item->presence))
+    if (item->presence == PRESENCE_GONE)
         return "taken";
     if (!commit->dest)
         return "deleted";
@@ -318,11 +319,11 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
 {
     const struct commit *commit = &batch->commit;
     const struct departure *item = &commit->items[index];
-    if (commit->letter && !presence_is_removed(item->presence)) {
+    if (commit->letter && item->presence != PRESENCE_GONE) {
         message_error("%s: moved to the dead letters in %s", item->payload->name,
                       commit->dest->path);
         run->is_incomplete = true;
-    } else if (commit->dest && presence_is_removed(item->presence)) {
+    } else if (commit->dest && item->presence == PRESENCE_GONE) {
         message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
                      item->payload->name);
     }
@@ -335,7 +336,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
 static bool collect_commit(struct run *run, struct batch *batch)
 {
     struct commit *commit = &batch->commit;
-    if (commit->letter && (commit->done == 0 || presence_is_removed(commit->items->presence)))
+    if (commit->letter && (commit->done == 0 || commit->items->presence == PRESENCE_GONE))
         uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
         report_committed(run, batch, i);

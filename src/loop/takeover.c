@@ -75,6 +75,7 @@ static bool clear_up(struct run *run, struct outcome *outcome)
         return false;
     if (run->dead_letters.path)
         state_save_dead_letters(&run->state, run->dead_letters.path);
+    byproducts_load(&run->byproducts);
     run->handler_setup.scratch = run->spool->hidden;
     return true;
 }

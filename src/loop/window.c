@@ -2,16 +2,12 @@
 
 #include "loop/window.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "payload/link.h"
-#include "payload/name.h"
 #include "util/fd.h"
 #include "util/memory.h"
-#include "util/message.h"
 #include "util/outcome.h"
 #include "util/text.h"
 
@@ -85,25 +81,6 @@ void window_remove(struct window *window, struct batch *batch, size_t count)
     free(batch);
 }
 
-bool window_has_id(const struct window *window, const char *name)
-{
-    char id[NAME_SIZE + 1];
-    name_id(name, id);
-    for (size_t length = strlen(id); window->names.length > 0 && length > strlen(ENTRY_PREFIX);
-         length--) {
-        if (isalnum((unsigned char)name[length]))
-            continue;
-        id[length] = '\0';
-        if (queue_contains(&window->names, id))
-            return true;
-        memcpy(id + length, ".", sizeof ".");
-        const char *next = queue_after(&window->names, id);
-        if (next && text_starts_with(next, id))
-            return true;
-    }
-    return false;
-}
-
 bool window_has_state(const struct window *window, enum batch_state state)
 {
     const struct batch *batch = window->first;
@@ -148,9 +125,6 @@ bool batch_is_past_start(const struct batch *batch)
 
 void batch_drop_payload(struct payload **payload)
 {
-    struct outcome outcome;
-    if (*payload && !link_remove(*payload, &outcome))
-        message_warn("%s; the next attempt removes that link", outcome.reason);
     payload_close(*payload);
     *payload = NULL;
 }

@@ -95,8 +95,6 @@ void window_split(struct window *window, struct batch *batch, size_t index);
 /* Forgets the first `count` entries, which have no payload, and the batch too if none remains. */
 void window_remove(struct window *window, struct batch *batch, size_t count);
 
-/* Returns true if the name is the id of an entry under way, alone or before a dot or the like. */
-bool window_has_id(const struct window *window, const char *name);
 bool window_has_state(const struct window *window, enum batch_state state);
 
 /* Aborts on a move that the diagram lacks, or on flags that contradict the new state. */
@@ -105,7 +103,7 @@ void batch_set_state(struct batch *batch, enum batch_state state);
 /* Returns true once a handler has been given the batch, or it has turned out to need none. */
 bool batch_is_past_start(const struct batch *batch);
 
-/* Removes its link, closes it and sets it to NULL, unless it is NULL. */
+/* Closes *payload unless it is NULL, and sets it to NULL. */
 void batch_drop_payload(struct payload **payload);
 
 /* Lets go of all that the last attempt held. */

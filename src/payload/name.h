@@ -18,11 +18,8 @@ bool name_is_backup(const char *name);
 /* Returns true if a directory that holds this name is a stream's. */
 bool name_is_sign_of_stream(const char *name);
 
-/* Returns true for a payload.* name. */
+/* Returns true for a payload.* name, unless it is an editor's backup. */
 bool name_is_payload_file(const char *name);
-
-/* Returns true for a hidden name, and for what editors, desktops and file servers leave about. */
-bool name_is_litter(const char *name);
 
 /* The name up to its first dot. */
 void name_id(const char *name, char id[NAME_SIZE]);
@@ -32,11 +29,5 @@ const char *name_extension(const char *name);
 
 /* Like strcmp, on the ids of two names. An id is its own id. */
 int name_compare_ids(const char *first, const char *second);
-
-/*
- * Returns true if the extension of `name` is that of `original` plus a suffix, as json.gz is of
- * json.
- */
-bool name_extends(const char *name, const char *original);
 
 #endif

@@ -17,83 +17,41 @@
 /* A folder is listed without a pause for the loop, so we read no more names than this. */
 #define FOLDER_MOST_NAMES 10000
 
-/* One listing of a folder. */
-struct scan {
-    const struct payload *payload;
+/* The search for the payload.* files of a folder. */
+struct search {
     size_t listed;
-    struct strays strays;
-    size_t candidate_count; /* the first two payload.* files that are not known to be the payload */
-    char candidates[2][NAME_SIZE];
-    nanos since, first_time; /* the oldest stray from then on */
-    char first[NAME_SIZE];
+    size_t found;
+    char names[2][NAME_SIZE]; /* the first two */
 };
 
-static bool scan_name(void *context, const char *name, struct outcome *outcome)
+static bool note_candidate(void *context, const char *name, struct outcome *outcome)
 {
-    struct scan *scan = context;
-    const struct payload *payload = scan->payload;
-    struct stat status;
-    if (++scan->listed > FOLDER_MOST_NAMES)
-        return false;
-    if (name_is_litter(name) || strcmp(name, METADATA_FILE) == 0 ||
-        (payload->file && strcmp(name, payload->file) == 0))
-        return true;
-    if (!dir_stat(&payload->folder, name, &status, outcome))
-        return false;
-    bool has_our_name = payload->public_name && strcmp(name, payload->public_name) == 0;
-    if (has_our_name && dir_same_inode(&status, &payload->file_status)) {
-        scan->strays.has_link = true;
-        return true;
-    }
-    if ((has_our_name || name_is_payload_file(name)) && scan->candidate_count < 2)
-        text_copy(scan->candidates[scan->candidate_count++], NAME_SIZE, name);
-    nanos time = clock_from_timespec(status.st_ctim);
-    scan->strays.count++;
-    scan->strays.newest = time > scan->strays.newest ? time : scan->strays.newest;
-    if (time >= scan->since && (!*scan->first || time < scan->first_time)) {
-        scan->first_time = time;
-        text_copy(scan->first, sizeof scan->first, name);
-    }
+    struct search *search = context;
+    if (++search->listed > FOLDER_MOST_NAMES)
+        return outcome_fail(outcome, OUTCOME_DAMAGED,
+                            "the folder holds over %d names, and no " METADATA_FILE,
+                            FOLDER_MOST_NAMES);
+    if (name_is_payload_file(name) && search->found < COUNT_OF(search->names))
+        text_copy(search->names[search->found++], NAME_SIZE, name);
     return true;
-}
-
-static bool scan_folder(const struct payload *payload, nanos since, struct scan *scan,
-                        struct outcome *outcome)
-{
-    *scan = (struct scan){.payload = payload, .since = since};
-    return dir_each(&payload->folder, scan_name, scan, outcome) || scan->listed > FOLDER_MOST_NAMES;
-}
-
-bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome)
-{
-    return outcome_fail(outcome, OUTCOME_BYPRODUCT,
-                        "%s/%s looks like no payload, but like some program's by-product",
-                        dir->path, name);
 }
 
 /* Without metadata.json, the names alone must tell which file is the payload. */
 static bool choose_file(struct payload *payload, struct outcome *outcome)
 {
-    struct scan scan;
-    if (!scan_folder(payload, NEVER, &scan, outcome))
+    struct search search = {0};
+    if (!dir_each(&payload->folder, note_candidate, &search, outcome))
         return false;
-    if (scan.listed > FOLDER_MOST_NAMES)
-        return outcome_fail(outcome, OUTCOME_DAMAGED,
-                            "the folder holds over %d names, and no " METADATA_FILE,
-                            FOLDER_MOST_NAMES);
-    if (scan.candidate_count == 0)
+    if (search.found == 0)
         return outcome_fail(outcome, OUTCOME_DAMAGED,
                             "the folder holds neither " METADATA_FILE " nor a payload.* file");
-    for (size_t i = 0; i < scan.candidate_count; i++) {
-        if (scan.candidate_count == 1 || name_extends(scan.candidates[1 - i], scan.candidates[i])) {
-            payload->file = memory_string(scan.candidates[i]);
-            return true;
-        }
-    }
-    return outcome_fail(
-        outcome, OUTCOME_AMBIGUOUS,
-        "the payload is ambiguous: the folder holds %s and %s, and no " METADATA_FILE,
-        scan.candidates[0], scan.candidates[1]);
+    if (search.found > 1)
+        return outcome_fail(
+            outcome, OUTCOME_AMBIGUOUS,
+            "the payload is ambiguous: the folder holds %s and %s, and no " METADATA_FILE,
+            search.names[0], search.names[1]);
+    payload->file = memory_string(search.names[0]);
+    return true;
 }
 
 static const char *describe_type(mode_t mode)
@@ -177,15 +135,8 @@ static bool open_file(struct payload *payload, struct outcome *outcome)
 {
     const struct dir *dir = dir_of_file(payload);
     const char *extension = name_extension(payload->file);
-    struct scan scan;
     payload->path = memory_format("%s/%s", dir->path, payload->file);
     payload->public_name = memory_format("%s%s%s", payload->id, *extension ? "." : "", extension);
-    if (payload->is_folder) {
-        if (!scan_folder(payload, NEVER, &scan, outcome))
-            return false;
-        payload->strays = scan.strays;
-        payload->strays.byproduct = scan.candidate_count ? memory_string(scan.candidates[0]) : NULL;
-    }
     payload->fd = open_regular(dir, payload->file, &payload->file_status, outcome);
     payload->was_opened = payload->fd >= 0;
     return payload->was_opened;
@@ -294,8 +245,6 @@ void payload_close(struct payload *payload)
     free(payload->file);
     free(payload->path);
     free(payload->public_name);
-    free(payload->strays.byproduct);
-    free(payload->link);
     free(payload);
 }
 
@@ -344,62 +293,27 @@ bool payload_is_untouched(const struct payload *payload)
              is_untouched(&payload->folder, METADATA_FILE, &payload->metadata_status)));
 }
 
-bool payload_check_strays(struct payload *payload, nanos since, struct outcome *outcome)
-{
-    struct scan scan;
-    if (!scan_folder(payload, since, &scan, outcome))
-        return false;
-    payload->stray_time = *scan.first ? scan.first_time : 0;
-    return !*scan.first || payload_report_byproduct(&payload->folder, scan.first, outcome);
-}
-
-/* Sets *has_strays, and fails if the folder has gained a by-product. */
-static bool check_folder(struct payload *payload, bool *has_strays, struct outcome *outcome)
-{
-    const struct strays *before = &payload->strays;
-    struct scan now;
-    if (!scan_folder(payload, NEVER, &now, outcome))
-        return false;
-    *has_strays = now.strays.count > 0;
-    if (now.candidate_count > 0 && !before->byproduct)
-        return payload_report_byproduct(&payload->folder, now.candidates[0], outcome);
-    /* A new file can get the same ctime as one that came with the folder. */
-    return !payload->forbids_strays || !*has_strays ||
-           (payload_check_strays(payload, before->newest + 1, outcome) &&
-            (now.strays.count <= before->count ||
-             payload_check_strays(payload, before->newest, outcome)));
-}
-
-enum presence payload_presence(struct payload *payload, struct outcome *outcome)
+enum presence payload_presence(const struct payload *payload, struct outcome *outcome)
 {
     struct stat entry;
-    return dir_stat(payload->home, payload->stored, &entry, outcome)
-               ? payload_presence_as(payload, &entry, outcome)
-               : PRESENCE_UNCLEAR;
+    if (!dir_stat(payload->home, payload->stored, &entry, outcome))
+        return PRESENCE_UNCLEAR;
+    return payload_presence_as(payload, &entry, outcome);
 }
 
-enum presence payload_presence_as(struct payload *payload, const struct stat *entry,
+enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
                                   struct outcome *outcome)
 {
-    struct stat now = *entry;
-    if (now.st_mode == 0)
+    if (entry->st_mode == 0)
         return PRESENCE_GONE;
-    if (!dir_same_inode(&now, &payload->entry_status))
+    if (!dir_same_inode(entry, &payload->entry_status))
         return PRESENCE_REWRITTEN;
     if (!payload->was_opened)
         return PRESENCE_INTACT;
 
-    bool has_strays = false;
-    if (payload->is_folder && (!check_folder(payload, &has_strays, outcome) ||
-                               !dir_stat(&payload->folder, payload->file, &now, outcome)))
+    struct stat file = *entry;
+    if (payload->is_folder && !dir_stat(&payload->folder, payload->file, &file, outcome))
         return PRESENCE_UNCLEAR;
-    /* We do not compare ctime, because a handler may well make a hard link to its payload. */
-    if (dir_same_contents(&now, &payload->file_status))
-        return PRESENCE_INTACT;
-    /* A handler that has moved our link away may go on to change what is now its own file. */
-    bool is_handlers =
-        payload->link_was_taken && now.st_nlink > 1 && dir_same_inode(&now, &payload->file_status);
-    if (now.st_mode != 0 && !is_handlers)
-        return PRESENCE_REWRITTEN;
-    return has_strays && !payload->forbids_strays ? PRESENCE_RENAMED : PRESENCE_EMPTIED;
+    /* We do not compare ctime, because a chmod or a new hard link changes no byte. */
+    return dir_same_contents(&file, &payload->file_status) ? PRESENCE_INTACT : PRESENCE_REWRITTEN;
 }

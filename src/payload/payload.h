@@ -10,14 +10,6 @@
 #include "fs/tree.h"
 #include "payload/metadata.h"
 
-/* What a folder holds besides its payload, metadata.json, hidden names and desktop litter. */
-struct strays {
-    size_t count;
-    nanos newest;    /* the latest ctime among them */
-    bool has_link;   /* one like ours, which is no stray */
-    char *byproduct; /* one whose name tells that it was made from the payload, or NULL */
-};
-
 struct payload {
     struct payload *next;   /* for a list of its owner */
     const struct dir *home; /* the directory that holds the entry; not owned */
@@ -31,11 +23,6 @@ struct payload {
     bool is_folder;
     bool was_opened; /* false if the entry is damaged */
     struct dir folder;
-    struct strays strays; /* when it was opened */
-    bool forbids_strays;  /* the folder is to be deleted, and a new file would go with it */
-    nanos stray_time;     /* the ctime of the first such file that was found, or 0 */
-    char *link;           /* the path of our link, while that is in the folder; see link.h */
-    bool link_was_taken;
     struct metadata metadata; /* all empty without a metadata.json */
     struct stat entry_status, file_status, metadata_status;
     /* All its files were old enough when opened that any later change must show in a ctime. */
@@ -88,12 +75,6 @@ bool payload_has_metadata(const struct payload *payload);
 /* Returns the time in metadata.json or, if there is none that parses, the entry's mtime. */
 nanos payload_published(const struct payload *payload);
 
-/* Sets OUTCOME_BYPRODUCT for that name, and returns false. */
-bool payload_report_byproduct(const struct dir *dir, const char *name, struct outcome *outcome);
-
-/* Fails with OUTCOME_BYPRODUCT if the folder has a stray whose ctime is `since` or later. */
-bool payload_check_strays(struct payload *payload, nanos since, struct outcome *outcome);
-
 /*
  * For use before its handler. Returns true if the entry is exactly as it was when opened, and false
  * if it has changed or cannot be examined.
@@ -103,24 +84,15 @@ bool payload_is_untouched(const struct payload *payload);
 enum presence {
     PRESENCE_INTACT,
     PRESENCE_GONE,      /* the entry was moved or removed */
-    PRESENCE_EMPTIED,   /* the folder remains without its payload file */
-    PRESENCE_RENAMED,   /* likewise, but it holds other files, and is to be archived */
     PRESENCE_REWRITTEN, /* the name now holds bytes that the handler may not have seen */
-    PRESENCE_UNCLEAR,   /* a by-product or a system error: see the outcome */
+    PRESENCE_UNCLEAR,   /* a system error: see the outcome */
 };
 
-/* Returns true if the payload was moved or removed. */
-static inline bool presence_is_removed(enum presence presence)
-{
-    return presence == PRESENCE_GONE || presence == PRESENCE_EMPTIED ||
-           presence == PRESENCE_RENAMED;
-}
-
 /* For use after its handler. Returns what has become of the entry. */
-enum presence payload_presence(struct payload *payload, struct outcome *outcome);
+enum presence payload_presence(const struct payload *payload, struct outcome *outcome);
 
-/* The same, for a caller that has just looked the entry's name up and found `entry`. */
-enum presence payload_presence_as(struct payload *payload, const struct stat *entry,
+/* Like payload_presence, for a caller that has just looked the entry's name up. */
+enum presence payload_presence_as(const struct payload *payload, const struct stat *entry,
                                   struct outcome *outcome);
 
 #endif

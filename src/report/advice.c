@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 
 #include "payload/name.h"
+#include "spool/byproducts.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -90,7 +91,7 @@ static const char *lowest_to_do(const struct queue *names, const struct queue *d
                                 const char *lowest)
 {
     for (const char *name = ""; (name = queue_after(names, name));) {
-        if ((!lowest || name_compare_ids(name, lowest) < 0) && !history_extends_any(done, name))
+        if ((!lowest || name_compare_ids(name, lowest) < 0) && !byproducts_is_built_on(name, done))
             lowest = name;
     }
     return lowest;

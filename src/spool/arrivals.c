@@ -156,6 +156,7 @@ static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
     struct stat now;
     if (!spool_check(arrivals->spool, outcome) || !dir_stat(dir, NULL, &now, outcome))
         return false;
+    arrivals->listings++;
     arrivals->owes_listing = false;
     arrivals->list_at = clock_now() + arrivals->setup.interval;
     if (nothing_can_be_new(arrivals, &now))
@@ -221,6 +222,11 @@ void arrivals_offer(struct arrivals *arrivals, const char *name)
 void arrivals_look_again(struct arrivals *arrivals)
 {
     arrivals->owes_listing = !arrivals->setup.selection.only;
+}
+
+void arrivals_list_anew(struct arrivals *arrivals)
+{
+    arrivals->state = ARRIVALS_LOST;
 }
 
 const char *arrivals_next(const struct arrivals *arrivals)

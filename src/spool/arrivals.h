@@ -35,6 +35,7 @@ struct arrivals {
         ARRIVALS_KNOWN,
     } state;
     DIR *listing;
+    int64_t listings;        /* how many have begun */
     char highest[NAME_SIZE]; /* in the first listing */
     bool owes_listing;       /* a listing is due as soon as nothing waits */
     bool looks_like_spool;   /* also set once we have warned that it does not */
@@ -61,6 +62,9 @@ void arrivals_offer(struct arrivals *arrivals, const char *name);
 
 /* Makes a listing due as soon as nothing waits. */
 void arrivals_look_again(struct arrivals *arrivals);
+
+/* Makes a listing due at once. */
+void arrivals_list_anew(struct arrivals *arrivals);
 
 /* The next name, or NULL. It is valid until the next call that changes the queue. */
 const char *arrivals_next(const struct arrivals *arrivals);

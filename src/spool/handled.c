@@ -58,7 +58,7 @@ bool handled_remember(const struct spool *spool, struct payload *payload, struct
     /* We look after hashing, so we know that the hash is of the bytes that the handler saw. */
     enum presence presence = payload_presence(payload, outcome);
     if (presence == PRESENCE_REWRITTEN)
-        return outcome_fail(outcome, OUTCOME_BYPRODUCT, "%s has changed", payload->path);
+        return outcome_fail(outcome, OUTCOME_CHANGED, "%s has changed", payload->path);
     if (presence != PRESENCE_INTACT)
         return presence != PRESENCE_UNCLEAR;
 

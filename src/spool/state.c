@@ -2,7 +2,6 @@
 
 #include "spool/state.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,6 @@
 
 #define ACTIVITY_RECORD 0
 #define OLD_HALT_RECORD 1
-#define STRAYS_RECORD 3
 
 /* What a failure's fields take besides its name and reason. */
 #define FAILURE_OVERHEAD (3 * RECORD_NUMBER_ROOM + 24)
@@ -48,55 +46,9 @@ bool history_may_have_seen(const struct history *history, const struct payload *
 
 void history_note_start(struct history *history, const struct payload *payload)
 {
-    text_copy(payload->is_folder ? history->last_folder_file : history->last_file, NAME_SIZE,
-              payload->file);
+    if (!payload->is_folder)
+        text_copy(history->last_file, NAME_SIZE, payload->name);
     history_note_id(history, payload->name);
-}
-
-bool history_extends_any(const struct queue *names, const char *name)
-{
-    char original[NAME_SIZE];
-    text_copy(original, sizeof original, name);
-    for (size_t length = strlen(original); length-- > 0;) {
-        original[length] = '\0';
-        if (queue_contains(names, original) && name_extends(name, original))
-            return true;
-    }
-    return false;
-}
-
-/* As ID_clean.csv is. Ids have one length, so this also covers the earlier ones of a batch. */
-static bool is_named_after(const char *name, const char *started)
-{
-    size_t length = strcspn(started, ".");
-    return length > strlen(ENTRY_PREFIX) && strcspn(name, ".") > length &&
-           !isalnum((unsigned char)name[length]) && strncmp(name, started, length) <= 0;
-}
-
-void history_check_byproduct(const struct history *history, struct payload *payload,
-                             struct outcome *outcome)
-{
-    if (payload->strays.byproduct)
-        payload_report_byproduct(&payload->folder, payload->strays.byproduct, outcome);
-    if (outcome->kind != OUTCOME_GONE && (is_named_after(payload->name, history->highest_id) ||
-                                          is_named_after(payload->name, history->last_file)))
-        payload_report_byproduct(payload->home, payload->name, outcome);
-    if (!history_may_have_seen(history, payload))
-        return;
-    if (outcome->kind == OUTCOME_AMBIGUOUS) {
-        outcome->kind = OUTCOME_BYPRODUCT;
-        outcome_append(outcome, "; one looks like a by-product");
-    }
-    /* A folder that has arrived since then has brought its strays with it. */
-    if (outcome->kind == OUTCOME_OK && payload->forbids_strays && payload->strays.count > 0 &&
-        clock_from_timespec(payload->file_status.st_mtim) <= history->strays_since)
-        (void)payload_check_strays(payload, history->strays_since, outcome);
-    /* Without metadata.json, `gzip {}` leaves a folder whose only payload.* file is its product. */
-    const char *last = payload->is_folder ? history->last_folder_file : history->last_file;
-    if (outcome->kind == OUTCOME_OK && !payload_has_metadata(payload) &&
-        name_extends(payload->file, last))
-        payload_report_byproduct(payload->is_folder ? &payload->folder : payload->home,
-                                 payload->file, outcome);
 }
 
 const char *state_phase_name(enum phase phase)
@@ -204,7 +156,6 @@ static bool load_main(struct state *state, struct outcome *outcome)
         return false;
     text_copy(state->history.highest_id, NAME_SIZE, record.fields[0]);
     text_copy(state->history.last_file, NAME_SIZE, record.fields[1]);
-    text_copy(state->history.last_folder_file, NAME_SIZE, record.fields[2]);
     state->history.dead_letters_in_a_row = record_number(record.fields[3], INT64_MAX);
     return read_failure(state, outcome);
 }
@@ -231,8 +182,6 @@ static bool load_activity(struct state *state, struct outcome *outcome)
         load_failure(&state->failure, record.fields);
         state->has_old_failure = true;
     }
-    ok &= read_record(&state->extra, STRAYS_RECORD, 1, &record, outcome);
-    state->history.strays_since = record_number(record.fields[0], INT64_MAX);
     return ok;
 }
 
@@ -262,15 +211,9 @@ bool state_save_history(const struct state *state, struct outcome *outcome)
 {
     const struct history *history = &state->history;
     struct short_text dead_letters = units_count(history->dead_letters_in_a_row);
-    const char *fields[] = {history->highest_id, history->last_file, history->last_folder_file,
-                            dead_letters.text};
+    /* The third field is not in use. */
+    const char *fields[] = {history->highest_id, history->last_file, "", dead_letters.text};
     return write_record(state, HISTORY_RECORD, fields, COUNT_OF(fields), outcome);
-}
-
-void state_save_strays(struct state *state, nanos since)
-{
-    struct short_text time = units_count(state->history.strays_since = since);
-    write_activity(state, STRAYS_RECORD, (const char *[]){time.text}, 1);
 }
 
 bool state_sync(const struct state *state, struct outcome *outcome)

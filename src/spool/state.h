@@ -5,7 +5,6 @@
  *                    record 1: the last failure, as in struct failure
  *                    each further record: one handler
  *     activity       record 0: as in struct activity
- *                    record 3: the history's strays_since
  *     stderr         the end of what the last failure's handler wrote, if that was captured
  *     dead-letters   the path of the dead-letter directory that was given last
  *
@@ -26,16 +25,11 @@
 #include "spool/queue.h"
 #include "spool/spool.h"
 
-/*
- * What we know of the payloads that were started so far, and what that says about the next one:
- * whether it is a repeat, and whether it looks like a by-product.
- */
+/* What we know of the payloads that were started so far. */
 struct history {
-    char highest_id[NAME_SIZE];       /* of all payloads that were ever started */
-    char last_file[NAME_SIZE];        /* the file entry started last */
-    char last_folder_file[NAME_SIZE]; /* the payload file of the folder started last */
+    char highest_id[NAME_SIZE]; /* of all payloads that were ever started */
+    char last_file[NAME_SIZE];  /* the file entry that was started last */
     int64_t dead_letters_in_a_row;
-    nanos strays_since; /* when a handler last began to leave files in folders, or 0 */
 };
 
 /* From now on, every id up to that of this name may have been seen. */
@@ -43,13 +37,6 @@ void history_note_id(struct history *history, const char *name);
 void history_note_start(struct history *history, const struct payload *payload);
 
 bool history_may_have_seen(const struct history *history, const struct payload *payload);
-
-/* Returns true if the name is one of those with a further suffix, as ID.json.gz is of ID.json. */
-bool history_extends_any(const struct queue *names, const char *name);
-
-/* Changes the outcome of opening a payload to OUTCOME_BYPRODUCT if it looks like one. */
-void history_check_byproduct(const struct history *history, struct payload *payload,
-                             struct outcome *outcome);
 
 #define STATE_MOST_HANDLERS 1024
 #define DEAD_LETTERS_FILE "dead-letters"
@@ -119,9 +106,7 @@ bool state_read_handler(struct state *state, size_t number, struct handler_recor
 /* Returns the place where that handler writes its record. */
 struct record_slot state_handler_slot(const struct state *state, size_t number);
 
-/* This leaves out strays_since, which seldom changes. */
 bool state_save_history(const struct state *state, struct outcome *outcome);
-void state_save_strays(struct state *state, nanos since);
 bool state_sync(const struct state *state, struct outcome *outcome);
 
 /* Sets the failure's times. `stderr_text` may be empty. */

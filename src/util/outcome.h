@@ -72,7 +72,7 @@ enum next_step {
     KIND(MISMATCH,      DAMAGED,    GIVE_UP,   true,  true,  true) \
     /* The entry may be sound, but we cannot deliver it. */ \
     KIND(UNSUPPORTED,   DAMAGED,    GIVE_UP,   false, true,  false) \
-    /* Something was written beside a payload, or over it. */ \
+    /* A handler seems to have written this file into DIR. */ \
     KIND(BYPRODUCT,     DAMAGED,    GIVE_UP,   false, true,  false) \
     /* An entry cannot go back, because its name in DIR holds other bytes. */ \
     KIND(OCCUPIED,      INCOMPLETE, GIVE_UP, false, false, false) \

@@ -45,9 +45,6 @@ static void fuzz_name(char *text, size_t size)
     name_id(name, id);
     assert(!strchr(id, '.') && name_compare_ids(id, name) == 0);
     assert((name_compare_ids(name, other) < 0) == (name_compare_ids(other, name) > 0));
-    assert(!name_extends(name, name));
-    if (name_extends(name, other))
-        assert(strlen(name_extension(name)) > strlen(name_extension(other)));
 
     text_escape(shown, sizeof shown, name);
     assert(text_is_printable(shown) && (strcmp(shown, name) == 0) == text_is_printable(name));

@@ -33,7 +33,6 @@ static const struct {
 } decisions[] = {
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1)),
     ROW(plain, COMMIT, AFTER(OK, GONE, 1)),
-    ROW(plain, COMMIT, AFTER(OK, EMPTIED, 1)),
     ROW(plain, COMMIT, AFTER(OK, INTACT, 1), .stopping = true),
     ROW(plain, REDELIVER, AFTER(CHANGED, INTACT, 1)),
     ROW(dead, HALT, AFTER(CHANGED, INTACT, 1), .has_changed_before = true),
@@ -49,7 +48,6 @@ static const struct {
     ROW(retrying, LEAVE, AFTER(FAILED, INTACT, 1), .stopping = true, .ended_before_stop = true),
     ROW(plain, HALT, AFTER(FAILED, INTACT, 1), .stopping = true, .ended_before_stop = true),
     ROW(retrying, HALT, AFTER(FAILED, GONE, 1)),
-    ROW(retrying, HALT, AFTER(FAILED, EMPTIED, 1)),
     ROW(forever, RETRY, AFTER(FAILED, INTACT, 1000000000000)),
     ROW(dead, RETRY, AFTER(FAILED, INTACT, 2)),
     ROW(dead, DEAD_LETTER, AFTER(FAILED, INTACT, 3)),
