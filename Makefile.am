@@ -59,6 +59,7 @@ hm_consume_SOURCES = \
 	src/payload/prefetch.c src/payload/prefetch.h \
 	src/payload/selection.c src/payload/selection.h \
 	src/payload/verify.c src/payload/verify.h \
+	src/fs/clone.c src/fs/clone.h \
 	src/fs/create.c src/fs/create.h \
 	src/fs/dir.c src/fs/dir.h \
 	src/fs/events.c src/fs/events.h \

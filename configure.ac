@@ -30,7 +30,7 @@ AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are
 AC_CHECK_FUNCS([renameat2 renameatx_np syncfs sync_file_range])
 # A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
 AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
-AC_CHECK_HEADERS([sys/statfs.h])
+AC_CHECK_HEADERS([linux/fs.h linux/xattr.h sys/statfs.h])
 AC_CHECK_FUNCS([statx])
 AC_CHECK_DECL([F_SETLEASE], [AC_DEFINE([HAVE_LEASES], [1], [Define to ask whether a file has a writer.])],
   [], [[#include <fcntl.h>]])

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "util/fd.h"
@@ -138,20 +137,17 @@ static bool check_room(const struct dir *dir, const struct payload *payload,
                        struct outcome *outcome)
 {
     struct stat status;
-    struct statvfs space;
     if (!dir_stat(dir, NULL, &status, outcome))
         return false;
     if (status.st_dev == payload->entry_status.st_dev)
         return true;
-    if (fstatvfs(dir->fd, &space) != 0)
-        return dir_fail(dir, NULL, "measure the free space in", outcome);
 
-    /* A filesystem that reports no blocks at all does not tell its free space. */
-    uint64_t room = (uint64_t)(geteuid() == 0 ? space.f_bfree : space.f_bavail) * space.f_frsize;
-    return space.f_blocks == 0 || room >= (uint64_t)payload->file_status.st_size ||
-           outcome_fail(outcome, OUTCOME_SYSTEM, "cannot copy %s to %s: %s (%s free)",
-                        units_size(payload->file_status.st_size).text, dir->path, strerror(ENOSPC),
-                        units_size((int64_t)room).text);
+    int64_t size = payload->file_status.st_size;
+    int64_t room = volume_free_bytes(dir->fd);
+    if (room >= size)
+        return true;
+    return outcome_fail(outcome, OUTCOME_SYSTEM, "cannot copy %s to %s: %s (%s free)",
+                        units_size(size).text, dir->path, strerror(ENOSPC), units_size(room).text);
 }
 
 bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome)

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "util/message.h"
@@ -16,19 +15,6 @@
 
 /* Freeing blocks can wait for the disk, as under the discard option, so helpers join a long job. */
 #define REMOVALS_PER_HELPER 16
-
-#define UNKNOWN_ROOM (INT64_MAX / 4)
-
-struct usage tidy_share(const struct spool *spool, struct usage used)
-{
-    struct statvfs space;
-    if (fstatvfs(spool->dir.fd, &space) != 0)
-        return (struct usage){UNKNOWN_ROOM, UNKNOWN_ROOM};
-    uint64_t bytes = (uint64_t)space.f_bavail * space.f_frsize + (uint64_t)used.bytes;
-    uint64_t inodes = (uint64_t)space.f_favail + (uint64_t)used.inodes;
-    return (struct usage){space.f_blocks > 0 ? (int64_t)(bytes / 10) : UNKNOWN_ROOM,
-                          space.f_files > 0 ? (int64_t)(inodes / 10) : UNKNOWN_ROOM};
-}
 
 struct usage tidy_limit(struct usage share)
 {
@@ -209,7 +195,8 @@ static bool free_oldest(struct tidy *tidy, struct generation *total, bool all)
 {
     struct outcome outcome;
     struct generations oldest = {0};
-    struct usage limit = all ? (struct usage){0} : tidy_limit(tidy_share(tidy->spool, total->size));
+    struct usage limit =
+        all ? (struct usage){0} : tidy_limit(volume_tenth(tidy->spool->dir.fd, total->size));
     nanos expired = clock_wall() - TRASH_AGE;
     size_t freed = 0;
     if ((total->start <= expired || tree_exceeds(total->size, limit)) &&

@@ -22,13 +22,7 @@ struct tidy {
     bool has_warned, has_told_of_room;
 };
 
-/*
- * Returns a tenth of the blocks and of the inodes that would be free on DIR's filesystem without
- * `used`. Where the system does not tell, that is more than any trash has.
- */
-struct usage tidy_share(const struct spool *spool, struct usage used);
-
-/* The same, but at most TRASH_MOST_BYTES. */
+/* Returns the trash's limit, given its share of the disk: that share, up to TRASH_MOST_BYTES. */
 struct usage tidy_limit(struct usage share);
 
 /*

@@ -50,7 +50,7 @@ bool transfer_copy(struct transfer *transfer, const struct payload *payload,
         return false;
     placement->staged = create_new_name();
     return tree_copy(payload->home, payload->stored, &transfer->staging.dir, placement->staged.text,
-                     !transfer->defers_sync, outcome);
+                     (struct clone_options){.sync = !transfer->defers_sync}, outcome);
 }
 
 static bool publish(struct transfer *transfer, struct placement *placement, const struct dir *to,
@@ -84,7 +84,7 @@ static bool add_metadata(struct transfer *transfer, const struct payload *payloa
 {
     placement->staged = create_new_name();
     return tree_copy(&payload->folder, METADATA_FILE, &transfer->staging.dir,
-                     placement->staged.text, true, outcome) &&
+                     placement->staged.text, (struct clone_options){.sync = true}, outcome) &&
            publish(transfer, placement, folder, METADATA_FILE, outcome) &&
            payload_set_folder_time(payload, folder, outcome);
 }

@@ -233,7 +233,7 @@ static bool check_room(struct trash *trash)
 {
     struct usage used = trash->filed;
     tree_add_usage(&used, trash->unfiled);
-    struct usage share = tidy_share(trash->spool, used);
+    struct usage share = volume_tenth(trash->spool->dir.fd, used);
     trash->limit = tidy_limit(share);
     trash->has_changed = false;
     /* A slow flush may let the trash pass its limit, but not take more than a fifth of the room. */

@@ -114,6 +114,11 @@ bool dir_is_unchanged(const struct stat *first, const struct stat *second)
     return dir_same_contents(first, second) && clock_is_same(first->st_ctim, second->st_ctim);
 }
 
+bool dir_lacks_blocks(const struct stat *status)
+{
+    return (int64_t)status->st_blocks * STAT_BLOCK < status->st_size;
+}
+
 bool dir_is_old_enough(const struct stat *status, nanos now)
 {
     nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;

@@ -20,6 +20,9 @@
 #define TIMESTAMP_TICK (20 * MILLISECOND)
 #define COARSEST_TIMESTAMP_TICK (2 * SECOND)
 
+/* The unit of st_blocks. */
+#define STAT_BLOCK 512
+
 struct dir {
     int fd;
     char *path;
@@ -47,6 +50,9 @@ bool dir_stat(const struct dir *dir, const char *name, struct stat *status,
 bool dir_same_inode(const struct stat *first, const struct stat *second);
 bool dir_same_contents(const struct stat *first, const struct stat *second);
 bool dir_is_unchanged(const struct stat *first, const struct stat *second);
+
+/* Returns true if a file has fewer blocks than its size needs, as a file with holes has. */
+bool dir_lacks_blocks(const struct stat *status);
 
 /*
  * Returns true if any change after `now` is sure to alter its ctime. That is not so for a file that

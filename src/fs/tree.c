@@ -13,13 +13,10 @@
 #include "util/fd.h"
 #include "util/memory.h"
 
-/* The unit of st_blocks. */
-#define STAT_BLOCK 512
-
 struct walk {
     const struct dir *here;
-    const struct dir *target; /* for a copy or a comparison */
-    bool sync;                /* for a copy */
+    const struct dir *target;     /* for a copy or a comparison */
+    struct clone_options options; /* for a copy */
     int depth;
     const char *const *known; /* for a comparison */
     bool *is_covered;         /* likewise */
@@ -55,14 +52,6 @@ static bool descend(const struct walk *walk, const char *name, dir_visitor *visi
     return ok && !below.incomplete;
 }
 
-static bool finish_copy(const struct walk *walk, int fd, const struct stat *source)
-{
-    const struct timespec times[] = {source->st_atim, source->st_mtim};
-    return (fchown(fd, source->st_uid, source->st_gid) == 0 || create_is_refusal(errno)) &&
-           (fchmod(fd, source->st_mode & 0777) == 0 || create_is_refusal(errno)) &&
-           (futimens(fd, times) == 0 || create_is_refusal(errno)) && (!walk->sync || fd_sync(fd));
-}
-
 static bool copy_failed(const struct walk *walk, const char *name, struct outcome *outcome)
 {
     return outcome_errno(outcome, "cannot copy %s/%s to %s", walk->here->path, name,
@@ -76,9 +65,7 @@ static bool copy_file(const struct walk *walk, const char *name, const char *new
     int source = dir_open_file(walk->here, name, &status, outcome);
     if (source < 0)
         return false;
-    int copy = openat(walk->target->fd, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = copy >= 0 && fd_copy(source, copy) && finish_copy(walk, copy, &status);
-    fd_close(&copy);
+    bool ok = clone_file(source, &status, walk->target, new_name, walk->options);
     fd_close(&source);
     return ok || copy_failed(walk, name, outcome);
 }
@@ -123,9 +110,13 @@ static bool copy_folder(const struct walk *walk, const char *name, const char *n
     if (mkdirat(walk->target->fd, new_name, 0700) != 0)
         return copy_failed(walk, name, outcome);
     struct dir copy;
+    struct dir source = DIR_CLOSED;
     bool ok = dir_open(&copy, walk->target, new_name, outcome) &&
               descend(walk, name, copy_child, &copy, outcome) &&
-              (finish_copy(walk, copy.fd, status) || copy_failed(walk, name, outcome));
+              dir_open(&source, walk->here, name, outcome);
+    if (ok && !clone_attributes(source.fd, status, copy.fd, walk->options))
+        ok = copy_failed(walk, name, outcome);
+    dir_close(&source);
     dir_close(&copy);
     return ok;
 }
@@ -149,9 +140,9 @@ static bool copy_child(void *walk, const char *name, struct outcome *outcome)
 }
 
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
-               bool sync, struct outcome *outcome)
+               struct clone_options options, struct outcome *outcome)
 {
-    return copy_as(&(struct walk){.here = from, .target = to, .sync = sync}, name, new_name,
+    return copy_as(&(struct walk){.here = from, .target = to, .options = options}, name, new_name,
                    outcome);
 }
 
@@ -223,6 +214,25 @@ bool tree_is_covered(const struct dir *dir, const struct dir *other, const char 
         outcome);
 }
 
+/* A handler may have unpacked read-only folders. */
+static bool make_writable(const struct dir *parent, const char *name, const struct stat *status,
+                          struct outcome *outcome)
+{
+    if ((status->st_mode & S_IRWXU) == S_IRWXU)
+        return true;
+    mode_t mode = (status->st_mode & 07777) | S_IRWXU;
+    if (fchmodat(parent->fd, name, mode, AT_SYMLINK_NOFOLLOW) == 0 || create_is_refusal(errno))
+        return true;
+    return dir_fail(parent, name, "set the mode of", outcome);
+}
+
+bool tree_open_to_empty(struct dir *folder, const struct dir *parent, const char *name,
+                        const struct stat *status, struct outcome *outcome)
+{
+    *folder = DIR_CLOSED;
+    return make_writable(parent, name, status, outcome) && dir_open(folder, parent, name, outcome);
+}
+
 static dir_visitor remove_child;
 
 static bool remove_one(const struct walk *walk, const char *name, struct outcome *outcome)
@@ -241,10 +251,8 @@ static bool remove_one(const struct walk *walk, const char *name, struct outcome
     if (!S_ISDIR(status.st_mode))
         return dir_fail(walk->here, name, "remove", outcome);
 
-    /* A handler may have unpacked read-only folders. */
-    if ((status.st_mode & 0700) != 0700 && fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) != 0 &&
-        !create_is_refusal(errno))
-        return dir_fail(walk->here, name, "set the mode of", outcome);
+    if (!make_writable(walk->here, name, &status, outcome))
+        return false;
     return descend(walk, name, remove_child, NULL, outcome) &&
            (unlinkat(parent, name, AT_REMOVEDIR) == 0 ||
             dir_fail(walk->here, name, "remove", outcome));

@@ -7,19 +7,17 @@
 #ifndef HM_FS_TREE_H
 #define HM_FS_TREE_H
 
-#include "fs/dir.h"
+#include "fs/clone.h"
+#include "fs/volume.h"
 
 #define TREE_DEEPEST 500
 
 /* The most descriptors that a walk of that depth holds open. */
 #define TREE_DESCRIPTORS ((size_t)3 * TREE_DEEPEST)
 
-/*
- * Keeps owners, modes and times where allowed. With `sync`, the copy's contents are durable on
- * return.
- */
+/* Keeps owners, modes and times where allowed. A failure can leave part of the copy. */
 bool tree_copy(const struct dir *from, const char *name, const struct dir *to, const char *new_name,
-               bool sync, struct outcome *outcome);
+               struct clone_options options, struct outcome *outcome);
 
 bool tree_sync(const struct dir *parent, const char *name, struct outcome *outcome);
 
@@ -30,6 +28,10 @@ bool tree_sync(const struct dir *parent, const char *name, struct outcome *outco
 bool tree_is_covered(const struct dir *dir, const struct dir *other, const char *const known[2],
                      bool *is_covered, struct outcome *outcome);
 
+/* Opens a folder in order to empty it, and first makes it writable if it is not. */
+bool tree_open_to_empty(struct dir *folder, const struct dir *parent, const char *name,
+                        const struct stat *status, struct outcome *outcome);
+
 /* Removes all that it can, and reports a failure. A name that is already gone is none. */
 bool tree_remove(const struct dir *parent, const char *name, struct outcome *outcome);
 
@@ -39,11 +41,6 @@ bool tree_discard(const struct dir *parent, const char *name, const char *interi
 
 /* Removes all that is in a directory. */
 bool tree_empty(const struct dir *dir, struct outcome *outcome);
-
-/* Room on a filesystem. */
-struct usage {
-    int64_t bytes, inodes;
-};
 
 void tree_add_usage(struct usage *sum, struct usage part);
 bool tree_exceeds(struct usage usage, struct usage limit);

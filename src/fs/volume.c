@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -54,6 +55,33 @@ enum volume volume_of(int fd)
     default:
         return VOLUME_OTHER;
     }
+}
+
+/* A filesystem that does not tell reports a total of 0 or, as CephFS does, a free count of -1. */
+static int64_t known_room(uint64_t total, uint64_t available, uint64_t unit)
+{
+    if (total == 0 || unit == 0 || available > UNKNOWN_ROOM / unit)
+        return UNKNOWN_ROOM;
+    return (int64_t)(available * unit);
+}
+
+int64_t volume_free_bytes(int fd)
+{
+    struct statvfs space;
+    if (fstatvfs(fd, &space) != 0)
+        return UNKNOWN_ROOM;
+    fsblkcnt_t blocks = geteuid() == 0 ? space.f_bfree : space.f_bavail;
+    return known_room(space.f_blocks, blocks, space.f_frsize);
+}
+
+struct usage volume_tenth(int fd, struct usage used)
+{
+    struct statvfs space;
+    if (fstatvfs(fd, &space) != 0)
+        space = (struct statvfs){0};
+    int64_t bytes = known_room(space.f_blocks, space.f_bavail, space.f_frsize);
+    int64_t inodes = known_room(space.f_files, space.f_favail, 1);
+    return (struct usage){(bytes + used.bytes) / 10, (inodes + used.inodes) / 10};
 }
 
 enum writers volume_writers(int fd, enum volume volume)

@@ -12,6 +12,20 @@ enum volume {
 
 enum volume volume_of(int fd);
 
+/* Room on a filesystem. */
+struct usage {
+    int64_t bytes, inodes;
+};
+
+/* Stands for the room on a filesystem that does not tell. It is more than anything needs. */
+#define UNKNOWN_ROOM (INT64_MAX / 4)
+
+/* Returns how many more bytes we may write on the filesystem of this file. */
+int64_t volume_free_bytes(int fd);
+
+/* Returns a tenth of the bytes and of the inodes that would be free there without `used`. */
+struct usage volume_tenth(int fd, struct usage used);
+
 enum writers {
     WRITERS_UNKNOWN,
     WRITERS_NONE,

@@ -123,6 +123,23 @@ bool fd_copy(int from, int to)
     return got == 0;
 }
 
+bool fd_find_data(int fd, off_t size, off_t *start, off_t *end)
+{
+    *end = size;
+#ifdef SEEK_DATA
+    off_t data = lseek(fd, *start, SEEK_DATA);
+    if (data < 0 && errno == ENXIO)
+        return false;
+    if (data > *start)
+        *start = data;
+    off_t hole = lseek(fd, *start, SEEK_HOLE);
+    if (hole > *start && hole < size)
+        *end = hole;
+#endif
+    (void)fd;
+    return *start < size;
+}
+
 bool fd_is_prefix(int first, int second, bool *is_prefix)
 {
     char *buffer = memory_aligned(2 * FD_CHUNK);

@@ -43,6 +43,12 @@ size_t fd_read_path(const char *path, char *text, size_t size);
 
 bool fd_copy(int from, int to);
 
+/*
+ * Finds the next stretch of data in a file of that size, from *start on, and returns false if only
+ * a hole is left. Where the system does not tell, all the rest is data. This moves the offset.
+ */
+bool fd_find_data(int fd, off_t size, off_t *start, off_t *end);
+
 /* Sets *is_prefix to whether the second file starts with all of the first. */
 bool fd_is_prefix(int first, int second, bool *is_prefix);
 
