@@ -10,6 +10,7 @@ hm_consume_SOURCES = \
 	src/cli/values.c src/cli/values.h \
 	src/loop/admit.c src/loop/admit.h \
 	src/loop/consume.c src/loop/consume.h \
+	src/loop/copying.c src/loop/copying.h \
 	src/loop/dispatch.c src/loop/dispatch.h \
 	src/loop/judge.c src/loop/judge.h \
 	src/loop/policy.c src/loop/policy.h \
@@ -38,11 +39,13 @@ hm_consume_SOURCES = \
 	src/commit/trash.c src/commit/trash.h \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/byproducts.c src/spool/byproducts.h \
+	src/spool/copier.c src/spool/copier.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
 	src/spool/queue.c src/spool/queue.h \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
+	src/spool/workdir.c src/spool/workdir.h \
 	src/handler/capture.c src/handler/capture.h \
 	src/handler/child.c src/handler/child.h \
 	src/handler/command.c src/handler/command.h \
@@ -53,6 +56,7 @@ hm_consume_SOURCES = \
 	src/handler/program.c src/handler/program.h \
 	src/handler/session.c src/handler/session.h \
 	src/handler/worker.c src/handler/worker.h \
+	src/payload/copy.c src/payload/copy.h \
 	src/payload/metadata.c src/payload/metadata.h \
 	src/payload/name.c src/payload/name.h \
 	src/payload/payload.c src/payload/payload.h \

@@ -60,14 +60,6 @@ load support/helpers
     printed P 1
 }
 
-@test "a stray file is named, and no handler is blamed for it" {
-    put_folder p_1
-    touch in/p_1/payload.json:Zone.Identifier
-    once 3 in true
-    has "$err" "$T/in/p_1/payload.json:Zone.Identifier"
-    lacks "$err" handler
-}
-
 @test "an id that is delivered twice, under two names, gives a warning" {
     put p_1.json p_1.sync-conflict-X.json p_2.json
     once 0 in cat
@@ -118,7 +110,7 @@ load support/helpers
     mkdir small
     exits 0 unshare -rm bash -ec 'mount -t tmpfs -o size=100k none small
         truncate -s 1 small/p_{1000..1999}.json
-        hm-consume -1q -b 1000 small cat {} || hm-consume -1q small true'
+        hm-consume -1q -b 1000 --no-copy small cat {} || hm-consume -1q small true'
     has "$err" "No space left" "a smaller --batch"
 }
 

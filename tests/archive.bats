@@ -189,7 +189,7 @@ load support/helpers
     hm-consume -1 -a "$FAR" in true
     put p_1.json
     put_folder p_2
-    for path in in/p_1.json in/p_2/payload.json; do
+    for path in in/p_1.json in/p_2; do
         # It stops at the sync of DEST, which has got nothing.
         start_paused_at fsync "$FAR" --count 1 -a "$FAR" in -c "[[ -e once ]] || { touch once; mv $path away; }"
         mv away "$path"
@@ -269,7 +269,7 @@ paused_at() {
     deep=$(printf 'a/%.0s' {1..100})
     mkdir -p "in/p_1/$deep" "$FAR/.hm-consume/incoming/entry/$(printf 'a/%.0s' {1..600})"
     once 0 -a "$FAR" in true
-    same "$err$(leftovers)" ""
+    same "$err$(debris)" ""
     [[ -d $FAR/p_1/$deep ]]
 }
 

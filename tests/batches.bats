@@ -20,7 +20,7 @@ batches() {
     batches 0 --batch 2
     logged 1,2 3,4 5
     holds in
-    same "$err$(leftovers)" ""
+    same "$err$(debris)" ""
 }
 
 @test "it never waits to fill a batch" {
@@ -36,7 +36,7 @@ batches() {
 
 @test "each {} becomes the paths, and a script has them as its arguments" {
     put p_1.json "p_2 *.json"
-    exits 0 hm-consume --keep -b 5 in sh -c 'cat "$2" "$3" >/dev/null; printf "%s\n" "$@"' sh a '{}' b '{}'
+    exits 0 hm-consume --keep --no-copy -b 5 in sh -c 'cat "$2" "$3" >/dev/null; printf "%s\n" "$@"' sh a '{}' b '{}'
     printed a "$T/in/p_1.json" "$T/in/p_2 *.json" b "$T/in/p_1.json" "$T/in/p_2 *.json"
     once 0 -b 5 in -c 'echo $#; cat "$@"'
     printed 2 p_1 'p_2 *'
@@ -45,10 +45,10 @@ batches() {
 @test "the list holds what a worker would be sent, and the other variables are unset" {
     put p_1.json
     put_folder p_2
-    once 0 --worker in -c 'tee requests | relay true'
+    once 0 --worker --no-copy in -c 'tee requests | relay true'
     hm-consume --redo 1h in
     rm in/.hm-consume/state
-    HM_PAYLOAD_ID=outer once 0 -b 5 in -c 'cmp requests "$HM_BATCH_PATH"; env'
+    HM_PAYLOAD_ID=outer once 0 -b 5 --no-copy in -c 'cmp requests "$HM_BATCH_PATH"; env'
     same "$(grep -v '^HM_\(TEST\|BUILD\|BATCH_PATH\)' <<<"$out" | grep ^HM_ | sort | words)" \
         "HM_ATTEMPT=1 HM_BATCH_SIZE=2"
 }
@@ -82,7 +82,7 @@ for number in range(1500):
 @test "one that the handler removed is committed; one that changed comes again with all after it" {
     put p_{1..5}.json
     make_handler
-    once 0 -b 5 in -c 'batch "$@"; (($# < 5)) || { rm "$2"; echo p_9 >new; mv new "$4"; }'
+    once 0 -b 5 --no-copy in -c 'batch "$@"; (($# < 5)) || { rm "$2"; echo p_9 >new; mv new "$4"; }'
     logged 1,2,3,4,5 9,5
     has "$err" "p_4.json: the payload changed"
     holds in
@@ -129,7 +129,7 @@ for number in range(1500):
         echo $status >fail.p_3
         batches 1 -b 4 --dead-letter dead
     done
-    once 1 -b 4 -r 3 --dead-letter dead in -c 'batch "$@" || rm "$2"; false'
+    once 1 -b 4 -r 3 --dead-letter dead --no-copy in -c 'batch "$@" || rm "$2"; false'
     has "$err" "p_2.json is no longer in its place"
     logged 1,2,3,4{,,,}
 }

@@ -83,44 +83,9 @@ print(subprocess.call([*run, "note; cat >&2"], stderr=writer))'
     holds in
 }
 
-@test "a stream's own json.gz that comes again after a json halts, until the state is removed" {
-    put p_1.json.gz p_2.json
-    once 0 in true
-    put p_1.json.gz
-    once 3 in true
-    rm in/.hm-consume/state
-    once 0 in true
-}
-
-@test "what is named after a payload's id is a by-product on each run, also after a batch" {
-    for options in --delete "-b 3" "-j 3"; do
-        put p_{1..3}.json
-        for _ in 1 2; do
-            # shellcheck disable=SC2086
-            once 3 $options in -c 'for path; do sort "$path" >"${path%.*}_clean.csv"; done'
-            has "$err" by-product _clean.csv
-        done
-        not compgen -G 'in/*clean_clean*'
-        [[ -e in/p_1_clean.csv ]]
-        rm -r in/p_* in/.hm-consume
-    done
-}
-
-@test "--keep delivers what looks like a by-product, but does not chase its own" {
-    put p_1.json p_1.json.gz
-    put_folder p_2
-    touch in/p_2/payload.json.gz
-    exits 0 hm-consume --keep in cat
-    printed p_1 p_1 p_2
-    for how in --poll --interval=1h; do
-        exits 3 hm-consume --keep $how in -c 'cp "$1" "$1.bak"'
-        rm in/*.bak
-    done
-}
-
 @test "a payload whose time keeps moving halts with advice that covers an upload" {
     put p_1.json
-    once 3 in -c 'touch -d "+$((RANDOM + 1)) sec" "$1"'
+    once 3 in -c 'touch -d "+$((RANDOM + 1)) sec" in/p_1.json'
     has "$err" "modification time" upload
     lacks "$err" aside
     holds in p_1.json
@@ -194,15 +159,6 @@ os.execvp("hm-consume", ["hm-consume", "-1", "--dead-letter=dead", "--dead-lette
     with_output 2 pipe gone 6 in false
     with_output 2 pipe gone 6 --capture-stderr in sh -c 'kill -PIPE $$'
     with_output 2 pipe empty 6 in sh -c 'kill -PIPE $$'
-}
-
-@test "a failure that leaves a by-product is no dead letter, and names it" {
-    put_folder p_1
-    once 1 --dead-letter dead in -c 'touch "$1.gz"; false'
-    has "$err" "; and $T/in/p_1/p_1.json.gz"
-    rm in/p_1/p_1.json.gz
-    once 3 in -c 'note; touch "$1.gz"'
-    logged p_1
 }
 
 @test "a lone payload that times out is not told about batches" {

@@ -41,7 +41,7 @@ waits_for_lock() {
     echo older | tee store/p_1.json >"$FAR/p_1.json"
     for dest in store "$FAR"; do
         put p_1.json
-        once 0 --sync -a "$dest" in rm '{}'
+        once 0 --sync -a "$dest" --no-copy in rm '{}'
         lacks "$err" changed
         same "$(cat "$dest"/p_*)" older
         holds "$dest" p_1.json
@@ -63,7 +63,7 @@ waits_for_lock() {
     mkdir store
     echo older >store/p_1.json
     put p_1.json
-    once 3 -a store in -c 'echo more >>"$1"'
+    once 3 -a store in -c 'echo more >>in/p_1.json'
     holds store p_1.json
 }
 
@@ -116,7 +116,7 @@ waits_for_lock() {
 
 @test "a handler that fails after replacing any payload of its batch makes no dead letter" {
     put p_1.json p_2.json
-    once 1 -b 2 --dead-letter dead in -c 'cat "$@"; echo new >new; mv new "$1"; false'
+    once 1 -b 2 --dead-letter dead --no-copy in -c 'cat "$@"; echo new >new; mv new "$1"; false'
     printed p_1 p_2
     holds dead
 }
@@ -138,7 +138,7 @@ waits_for_lock() {
 @test "what a killed run left in the trash and in DEST is cleared, even with nothing to do" {
     mkdir -p in/.hm-consume{/trash/1.2.3,/hm-consume.1,-leaving}/a store/.hm-consume/incoming/1/a
     once 0 -a store in true
-    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)$(leftovers)" ""
+    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)$(debris)" ""
 }
 
 @test "a full archive still takes a repeat, and output that cannot be synced is named" {

@@ -91,7 +91,7 @@ END
 @test "the rest of a batch comes again, though one of its entries was removed" {
     put p_{1..3}.json
     script load <<<'cat "$@"; [[ -e again ]] || { touch again; rm "$2"; echo >>"$0"; }'
-    once 0 -b 3 in load '{}'
+    once 0 -b 3 --no-copy in load '{}'
     printed p_1 p_2 p_3 p_1 p_3
 }
 
@@ -260,13 +260,13 @@ END
 @test "an attempt counts if its handler took the payload away" {
     put p_1.json
     script load <<<'cat; rm "$HM_PAYLOAD_PATH"; echo >>"$0"'
-    once 0 -j 2 in load
+    once 0 -j 2 --no-copy in load
     same "$out$err" p_1
 }
 
 @test "what such a batch printed under --jobs is passed on if a payload has gone with it" {
     put p_{1..3}.json
     script load <<<'cat "$@"; [[ -e again ]] || { touch again; rm "$2"; echo >>"$0"; }'
-    once 0 -b 3 -j 2 in load '{}'
+    once 0 -b 3 -j 2 --no-copy in load '{}'
     printed p_1 p_2 p_3 p_1 p_3
 }

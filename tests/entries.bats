@@ -76,11 +76,11 @@ edited() {
 @test "metadata.json reads the same with a BOM, CRLF, tabs, other key order or one line" {
     put_folder p_1
     cp in/p_1/metadata.json clean
-    once 0 --keep in env
+    once 0 --keep --no-copy in env
     expected=$out
     for edit in "printf '\xef\xbb\xbf'; cat" "sed 's/\$/\r/'" 'jq -S --tab .' 'jq -cj .'; do
         bash -c "$edit" <clean >in/p_1/metadata.json
-        once 0 --keep in env
+        once 0 --keep --no-copy in env
         same "$out" "$expected"
     done
 }
@@ -175,58 +175,6 @@ END
     damaged "is a folder"
 }
 
-@test "what a handler writes beside a file halts this run and the next, until it is moved away" {
-    put p_1.json p_2.json
-    for _ in 1 2; do
-        once 3 in -c 'note; gzip "$1"'
-        has "$err" by-product p_1.json.gz
-        not grep -x p_1 <(tail -n +2 log)
-    done
-    mv in/*.gz .
-    once 0 in note
-    logged p_1 p_2
-}
-
-@test "a further payload file in a folder halts, whether seen after the handler or before" {
-    put_folder p_1
-    for _ in 1 2; do
-        once 3 -a store --dead-letter dead in -c 'note; cat >"${1%/*}/payload.json.out"'
-        has "$err" by-product "$T/in/p_1/payload.json.out"
-    done
-    logged p_1
-    rm in/p_1/payload.json.out
-    once 0 in true
-}
-
-@test "gzip on an old folder's payload is caught too, and its product is not removed" {
-    mkdir in/p_1
-    echo old >in/p_1/payload.json
-    once 3 in -c 'gzip -f "${1%/*}/payload.json"'
-    once 3 in note
-    has "$err" by-product payload.json.gz
-    [[ ! -e log && -e in/p_1/payload.json.gz ]]
-}
-
-@test "a stream that changes its extension has no by-products" {
-    put p_2.json p_3.json.gz p_4.json
-    once 0 in note
-    put p_1.jsonl
-    once 0 in note
-    logged p_2 p_3 p_4 p_1
-}
-
-@test "a temporary file beside the payload is harmless if the handler removes it" {
-    put p_1.json p_2.json
-    once 0 -j 2 in -c 'cp "$1" "$1.tmp"; cat "$1.tmp"; rm "$1.tmp"'
-    same "$(sort <<<"$out" | words)" "p_1 p_2"
-    put p_3.json
-    start --once -j 2 in -c 'cp "$1" "${1%.*}-tmp"; gate; rm "${1%.*}-tmp"'
-    await_file at.p_3
-    await status_is '.pending == 2 and .state == "working"'
-    touch go
-    ends 0
-}
-
 # Holds p_1's handler until hm-consume has opened p_2's payload ahead of its turn.
 opened_ahead() {
     put p_1.json
@@ -267,17 +215,6 @@ opened_ahead() {
     ends 0
     same "$(<run.err)" ""
     logged p_1 p_2
-}
-
-@test "a file that a handler adds to an old folder is a by-product, not a dead letter" {
-    mkdir in/p_1
-    echo old >in/p_1/payload.json
-    for _ in 1 2; do
-        once 3 --dead-letter dead in -c 'note; touch "${1%.json}.csv"'
-        has "$err" by-product
-    done
-    logged p_1
-    holds in p_1
 }
 
 @test "metadata.json that is not UTF-8, or has a broken escape, is damage" {

@@ -86,7 +86,7 @@ rebooted() {
         kill -$signal "$pid"
         ends $((128 + $(kill -l $signal)))
         flushed "$T/in"
-        same "$(leftovers)" ""
+        same "$(debris)" ""
     done
 }
 
@@ -129,7 +129,7 @@ rebooted() {
         rebooted 0 --no-sync $options in -c 'echo "$(cat):$HM_REDELIVERED"'
         printed p_1:1 p_2:1 p_3:0
         has "$err" "2 entries are back"
-        same "$(wc -l <<<"$err")$(leftovers)" 1
+        same "$(wc -l <<<"$err")$(debris)" 1
         rm -r in/.hm-consume
     done
 }

@@ -1,6 +1,6 @@
 load support/helpers
 
-variables() { grep -v '^HM_\(TEST\|BUILD\)' <<<"$out" | grep ^HM_ | sort; }
+variables() { grep -v '^HM_\(TEST\|BUILD\)' <<<"$out" | grep ^HM_ | plain_paths | sort; }
 
 @test "a file's handler gets every variable, empty where unknown" {
     put p_1.tar.gz
@@ -14,7 +14,7 @@ HM_METADATA_PATH=
 HM_PAYLOAD_EXTENSION=tar.gz
 HM_PAYLOAD_ID=p_1
 HM_PAYLOAD_NAME=p_1.tar.gz
-HM_PAYLOAD_PATH=$T/in/p_1.tar.gz
+HM_PAYLOAD_PATH=WORK/p_1.tar.gz
 HM_PUBLISHED_TIMESTAMP=2026-10-08T14:02:11.123Z
 HM_REDELIVERED=0
 HM_STREAM_ID=
@@ -29,11 +29,11 @@ HM_VALIDATION_TYPE="
 HM_BYTES_COUNT=4
 HM_CONTENT_HASH=$(echo p_1 | openssl dgst -sha256 -binary | base64)
 HM_CONTENT_HASH_ALGORITHM=sha256
-HM_METADATA_PATH=$T/in/p_1/metadata.json
+HM_METADATA_PATH=WORK/p_1/metadata.json
 HM_PAYLOAD_EXTENSION=json
 HM_PAYLOAD_ID=p_1
 HM_PAYLOAD_NAME=p_1.json
-HM_PAYLOAD_PATH=$T/in/p_1/p_1.json
+HM_PAYLOAD_PATH=WORK/p_1/p_1.json
 HM_PUBLISHED_TIMESTAMP=last Tuesday
 HM_REDELIVERED=0
 HM_STREAM_ID=\$(touch pwned)
@@ -85,7 +85,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 @test "braces become the path only as {}, -OPTION={} and TEXT@{}" {
     put p_1.json
     once 0 in -- printf '%s\n' '{}' '--in={}' 'f=@{}' '@{}' 'a={}' '{}.out' 'x{}' '{"a":{}}'
-    path=$T/in/p_1.json
+    out=$(plain_paths <<<"$out") path=WORK/p_1.json
     printed "$path" "--in=$path" "f=@$path" "@$path" 'a={}' '{}.out' 'x{}' '{"a":{}}'
 }
 
@@ -93,7 +93,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
     name='p_1 $(touch pwned);`touch pwned`"*.json'
     put "$name"
     once 0 in -c 'printf %s "$1"'
-    same "$out" "$T/in/$name"
+    same "$(plain_paths <<<"$out")" "WORK/$name"
     [[ ! -e pwned ]]
 }
 
@@ -195,7 +195,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 @test "under --archive that gives a warning, and the archive gets nothing" {
     put p_1.json
     put_folder p_2
-    once 0 --archive store in -c 'rm -f "$1" "${1%/*}/payload.json"'
+    once 0 --archive store in -c 'rm -r "in/$HM_PAYLOAD_ID"*'
     has "$err" "warning: p_1.json" "warning: p_2" "archive gets nothing"
     holds in
     holds store
@@ -203,7 +203,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 
 @test "a handler that removes its payload and fails halts, and is not retried" {
     put p_1.json p_2.json
-    once 1 -r 3 --dead-letter dead in -c 'note; rm "$1"; false'
+    once 1 -r 3 --dead-letter dead --no-copy in -c 'note; rm "$1"; false'
     has "$err" "no longer in its place"
     logged p_1
     holds in p_2.json
@@ -223,7 +223,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 
 @test "a handler that rewrites its payload each time halts" {
     put p_1.json
-    once 3 in -c 'note; echo more >>"$1"'
+    once 3 --no-copy in -c 'note; echo more >>"$1"'
     logged p_1 p_1
     holds in p_1.json
 }
@@ -231,7 +231,7 @@ print(os.lseek(0, 0, os.SEEK_CUR), os.lseek(0, 0, os.SEEK_END))'
 @test "a handler may link to its payload, or leave hidden read-only folders beside it" {
     put_folder p_1
     unprivileged
-    exits 0 "${user[@]}" hm-consume --once --no-trash in -c \
+    exits 0 "${user[@]}" hm-consume --once --no-trash --no-copy in -c \
         'ln "$1" kept; cd "${1%/*}"; mkdir -p .a/b; touch .a/b/c; chmod -R a-w .a'
     same "$err" ""
     same "$(<kept)" p_1

@@ -17,10 +17,11 @@ load support/helpers
     done
 }
 
-# Sets $call to the first lookup that follows the removal of p_1.json.
+# Sets $call to the first lookup that follows the removal of p_1.json. A copy would make the
+# number of lookups vary.
 find_lookup() {
     put p_1.json
-    env "${injected[@]}" hm-consume --once "$@"
+    env "${injected[@]}" hm-consume --once --no-copy "$@"
     call=fstatat:$(awk '$1 == "fstatat" { n++ } /^(unlinkat|rename)\t[^\t]*\/p_1.json/ { print n + 1; exit }' trace)
     rm -rf log trace store in/.hm-consume
     put p_1.json
@@ -29,7 +30,7 @@ find_lookup() {
 
 replay_at_once() {
     find_lookup in note
-    start_paused "$call" --once in note
+    start_paused "$call" --once --no-copy in note
     holds in
     put p_1.json
     kill -CONT "$pid"
@@ -39,7 +40,7 @@ replay_at_once() {
 
 move_back_at_once() {
     find_lookup -a store in note
-    start_paused "$call" --once -a store in note
+    start_paused "$call" --once --no-copy -a store in note
     mv store/p_1.json in
     kill -CONT "$pid"
     ends 0
@@ -68,7 +69,7 @@ move_back_at_once() {
     not has_open p_1.json
     kill -CONT "$pid"
     ends 0
-    same "$(names in)$(leftovers)" ""
+    same "$(names in)$(debris)" ""
 }
 
 @test "there a refusal to move it is waited out, but not for ever" {
@@ -85,7 +86,7 @@ move_back_at_once() {
 # waits_by_clock CALL:N ERRNO: that call takes a minute, so few more tries may follow it.
 waits_by_clock() {
     : >clock
-    INJECT_CLOCK=clock INJECT_SMB=1 INJECT_LIE=$2 start_paused "$1" --once -a store in note
+    INJECT_CLOCK=clock INJECT_SMB=1 INJECT_LIE=$2 start_paused "$1" --once --no-copy -a store in note
     skip_ahead 60
     : >trace
     kill -CONT "$pid"

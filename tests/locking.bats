@@ -151,7 +151,7 @@ orphaned() {
 
 @test "a DIR that is deleted, or renamed away and made again, is status 4" {
     for how in --delete --poll; do
-        for change in 'rm -rf in' 'mv in "gone$1"; mkdir in'; do
+        for change in 'until rm -rf in; do :; done' 'mv in "gone$1"; mkdir in'; do
             mkdir -p in/.hypermass
             put p_1.json
             start -i 20ms "$how" in true

@@ -45,7 +45,7 @@ load support/helpers
     put p_{1..3}.json
     echo 1 >fail.p_1
     touch go.p_2 go.p_3
-    start --once -j 3 --ordered in -c 'cat; [[ $HM_PAYLOAD_ID != p_3 ]] || rm "$1"; gate'
+    start --once -j 3 --ordered --no-copy in -c 'cat; [[ $HM_PAYLOAD_ID != p_3 ]] || rm "$1"; gate'
     await grep p_3 log
     touch go
     ends 1
@@ -57,11 +57,11 @@ load support/helpers
     has_feature INOTIFY || return 0
     for order in --ordered --quiet; do
         put p_1.json p_2.json
-        once 1 -j 2 -b 2 "$order" in sh -c 'cat "$1"; rm "$1"' sh '{}'
+        once 1 -j 2 -b 2 "$order" --no-copy in sh -c 'cat "$1"; rm "$1"' sh '{}'
         printed p_1
         has "$err" "without opening"
         put p_1.json
-        once 1 -j 2 -b 2 "$order" in sh -c 'cat "$1"' sh '{}'
+        once 1 -j 2 -b 2 "$order" --no-copy in sh -c 'cat "$1"' sh '{}'
         printed ""
         holds in p_1.json p_2.json
     done

@@ -170,7 +170,7 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     mkdir store
     put p_1.json p_2.json p_3.json
     cp in/p_1.json store
-    once 6 -a store --skip-archived --dead-letter "$FAR" in -c '[[ $HM_PAYLOAD_ID == p_2 ]]; rm "$1"'
+    once 6 -a store --skip-archived --dead-letter "$FAR" --no-copy in -c '[[ $HM_PAYLOAD_ID == p_2 ]]; rm "$1"'
     redo 0 1h in
     holds in
 }
@@ -194,7 +194,7 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     spawn redo setsid env "${injected[@]}" INJECT_PATH=/unflushed. INJECT="open:1:-$(kill -l STOP)" hm-consume --redo 1h -n in
     await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
     pid=$consumer skip_ahead 5
-    await eval '[[ -z $(leftovers) ]]'
+    await compgen -G 'in/.hm-consume/trash/*/*'
     kill -CONT "$pid"
     ends 0
     same "$(cut -f 2 redo.out | words)" "p_1.json p_2.json"

@@ -12,9 +12,9 @@ load support/helpers
     same "$(words <<<"$out")$err" "1 0"
 
     python3 "$SUPPORT/state_v1.py" in
-    put p_4.json.gz
-    once 3 in true
-    has "$err" by-product
+    put p_5.csv
+    once 0 in true
+    has "$err" "same id as p_5.json"
 }
 
 @test "so do the activity, the kept stderr and a remembered success of version 1" {

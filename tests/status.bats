@@ -3,7 +3,7 @@ load support/helpers
 @test "an empty directory reports nothing, and is not changed" {
     before=$(snapshot in)
     exits 0 hm-consume --status --json in
-    same "$out" '{"directory":"'"$T/in"'","pending":0,"pendingBytes":0,"oldestPayloadId":null,"oldestAgeSeconds":null,"running":false,"pid":null,"inFlight":[],"lastFailure":null,"state":"stopped","retry":null,"lastSuccess":null,"deadLetters":0,"setAside":0,"trashBytes":0,"redoableSince":null,"needsPerson":false}'
+    same "$out" '{"directory":"'"$T/in"'","pending":0,"pendingBytes":0,"oldestPayloadId":null,"oldestAgeSeconds":null,"running":false,"pid":null,"inFlight":[],"lastFailure":null,"state":"stopped","retry":null,"lastSuccess":null,"deadLetters":0,"setAside":0,"leftovers":0,"trashBytes":0,"redoableSince":null,"needsPerson":false}'
     exits 0 hm-consume --status in
     has "$out" "not running" nothing
     same "$(snapshot in)" "$before"

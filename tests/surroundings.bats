@@ -104,7 +104,7 @@ END
     put_folder p_1
     mkdir in/p_1/mounted
     touch "$FAR/precious"
-    exits 0 unshare -rm sh -c 'mount --bind "$FAR" in/p_1/mounted && exec hm-consume --once --no-trash in true'
+    exits 0 unshare -rm sh -c 'mount --bind "$FAR" in/p_1/mounted && exec hm-consume --once --no-trash --no-copy in true'
     has "$err" "mount point"
     [[ -e $FAR/precious ]]
 }

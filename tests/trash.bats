@@ -3,28 +3,13 @@ load support/helpers
 
 DAY=86400
 
-# on_tmpfs OPTIONS FUNCTION: runs it with `in` on a small filesystem of its own.
-on_tmpfs() {
-    need_namespaces
-    exits 0 unshare -rm bash -Eec 'source "$0"; eval "$1"; trap "echo failed: \$BASH_COMMAND >&2" ERR
-        mount -t tmpfs -o "$2" none in; mkdir in/.hypermass; "$3"' "$SUPPORT/helpers.bash" "$(declare -f "$2" fill)" "$@"
-}
-
-# fill COUNT BYTES: entries from p_1000.json on.
-fill() {
-    python3 -c '
-import sys
-for number in range(1000, 1000 + int(sys.argv[1])):
-    open(f"in/p_{number}.json", "w").write("x" * int(sys.argv[2]))' "$@"
-}
-
 @test "a handled entry lies in the trash, under no p_ name, and --status shows that" {
     put p_1.json
     put_folder p_2
     once 0 -v in true
     has "$err" "p_1 4 bytes deleted"
     same "$(trashed)" "p_1.json p_2"
-    same "$(find in -name 'p_*')$(leftovers)" ""
+    same "$(find in -name 'p_*')$(debris)" ""
     status_is '.trashBytes > 8 and .trashBytes < 100000 and (.redoableSince | endswith("Z"))'
     exits 0 hm-consume --status in
     has "$out" "Trash:" "--redo reaches back"
@@ -42,7 +27,7 @@ for number in range(1000, 1000 + int(sys.argv[1])):
     put p_1.json
     put_folder p_2
     once 0 --no-trash --delete in true
-    same "$(find in/.hm-consume -mindepth 2)$(leftovers)" ""
+    same "$(find in/.hm-consume -mindepth 2)$(debris)" ""
     status_is '.trashBytes == 0 and .redoableSince == null'
     once 2 --no-trash -a store in true
     once 2 --no-trash --keep in true
@@ -129,7 +114,7 @@ out_of_inodes() {
 nearly_full() {
     fill 12 300000
     mkdir in/out
-    once 0 in cp '{}' in/out/
+    once 0 --no-copy in cp '{}' in/out/
     same "$(names in/out | wc -w)" 12
 }
 
@@ -169,7 +154,7 @@ no_inode_left() {
     put_folder p_1 p_2
     exits 0 env "${injected[@]}" INJECT=rename:1:$exdev INJECT_PATH=/p_1 hm-consume --once -b 2 in cat '{}'
     same "$(grep -oE '^syncfs|^rename.*-leaving' trace | cut -c 1-6 | head -n 2 | words)" "syncfs rename"
-    same "$(trashed)$(names in)$(leftovers)" p_2
+    same "$(trashed)$(names in)$(debris)" p_2
     exits 6 hm-consume --redo 1h in
 }
 
@@ -258,5 +243,5 @@ for start in range(int(time.time()) - 7200, int(time.time()), 5):
     exits 0 env "${injected[@]}" INJECT=rename:1:$eio INJECT_PATH=/trash/ hm-consume --once in true
     has "$err" "only trash"
     once 0 in true
-    same "$(trashed)$(leftovers)" p_1.json
+    same "$(trashed)$(debris)" p_1.json
 }

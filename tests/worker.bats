@@ -27,14 +27,14 @@ answering() { once "$1" --worker in -c 'read -r; env printf %b "$ANSWER" >&3; ca
     metadata=$(<in/p_2/metadata.json)
     once 0 -w in -c 'while read -r line; do
         printf "%s\n" "$line"; jq -r "\"ok \" + .payloadId" <<<"$line" >&"$HM_REPLY_FD"; done'
-    jq -es --arg dir "$T/in" --argjson metadata "$metadata" '. == [
+    jq -es --arg dir WORK --argjson metadata "$metadata" '. == [
         {payloadId: "p_1\"é\\", payloadPath: "\($dir)/p_1\"é\\.tar.gz", payloadExtension: "tar.gz",
          payloadName: "p_1\"é\\.tar.gz", bytesCount: 8, publishedTimestamp: "2026-10-08T14:02:11.123Z",
          streamId: null, contentHashAlgorithm: null, contentHash: null, validationType: null,
          metadataPath: null, attempt: 1, redelivered: false},
         ($metadata | del(.formatVersion, .payloadFile)) +
         {payloadPath: "\($dir)/p_2/p_2.json", payloadExtension: "json", payloadName: "p_2.json",
-         metadataPath: "\($dir)/p_2/metadata.json", attempt: 1, redelivered: false}]' <<<"$out"
+         metadataPath: "\($dir)/p_2/metadata.json", attempt: 1, redelivered: false}]' < <(plain_paths <<<"$out")
 }
 
 @test "a request larger than a pipe arrives whole" {

@@ -62,6 +62,7 @@ static const struct spec {
     {"worker", 'w', FLAG, AT(worker), NULL, "keep COMMAND running; see hm-consume-worker(7)"},
     {"jobs", 'j', JOBS, AT(jobs), "N", "run up to N handlers at once"},
     {"ordered", 0, FLAG, AT(ordered), NULL, "keep their output and commits in order"},
+    {"no-copy", 0, FLAG, AT(no_copy), NULL, "give the handler the entry, not a copy"},
 
     {"interval", 'i', DURATION, AT(interval), "DURATION",
      "look at an idle DIR this often (default 1s)"},

@@ -156,6 +156,7 @@ bool trash_open(struct trash *trash, struct outcome *outcome)
 bool trash_put(struct trash *trash, const struct payload *payload, enum record_kind kind,
                struct outcome *outcome)
 {
+    struct usage size = payload_usage(payload);
     pthread_mutex_lock(&trash->mutex);
     bool ok = put(trash, payload, kind, outcome);
     /* A replay has brought this name twice, or someone has removed the generation. */
@@ -165,7 +166,7 @@ bool trash_put(struct trash *trash, const struct payload *payload, enum record_k
         ok = put(trash, payload, kind, outcome);
     }
     if (ok)
-        count(trash, payload_usage(payload));
+        count(trash, size);
     pthread_mutex_unlock(&trash->mutex);
     return ok;
 }

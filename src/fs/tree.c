@@ -290,17 +290,46 @@ void tree_add_usage(struct usage *sum, struct usage part)
     sum->inodes += part.inodes;
 }
 
+void tree_subtract_usage(struct usage *sum, struct usage part)
+{
+    sum->bytes -= part.bytes;
+    sum->inodes -= part.inodes;
+}
+
 bool tree_exceeds(struct usage usage, struct usage limit)
 {
     return usage.bytes > limit.bytes || usage.inodes > limit.inodes;
 }
 
-struct usage tree_usage_of(const struct stat *status)
+/* A file that cannot be opened is taken to have no holes. */
+static int64_t count_data(const struct dir *parent, const char *name, off_t size)
 {
-    int64_t links =
-        S_ISREG(status->st_mode) && status->st_nlink > 1 ? (int64_t)status->st_nlink : 1;
-    return (struct usage){((int64_t)status->st_blocks * STAT_BLOCK + links - 1) / links,
-                          status->st_mode != 0};
+    int fd = openat(parent->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return size;
+    int64_t bytes = 0;
+    for (off_t start = 0, end; fd_find_data(fd, size, &start, &end); start = end)
+        bytes += end - start;
+    fd_close(&fd);
+    return bytes;
+}
+
+/* ZFS counts a new file's blocks only seconds later. So only a hole explains missing blocks. */
+static int64_t bytes_of_file(const struct dir *parent, const char *name, const struct stat *status)
+{
+    if (!dir_lacks_blocks(status))
+        return (int64_t)status->st_blocks * STAT_BLOCK;
+    if (status->st_size <= (off_t)FD_CHUNK)
+        return status->st_size;
+    return count_data(parent, name, status->st_size);
+}
+
+struct usage tree_usage_of(const struct dir *parent, const char *name, const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode))
+        return (struct usage){(int64_t)status->st_blocks * STAT_BLOCK, status->st_mode != 0};
+    int64_t links = status->st_nlink > 1 ? (int64_t)status->st_nlink : 1;
+    return (struct usage){(bytes_of_file(parent, name, status) + links - 1) / links, 1};
 }
 
 static bool measure_child(void *context, const char *name, struct outcome *outcome)
@@ -308,7 +337,7 @@ static bool measure_child(void *context, const char *name, struct outcome *outco
     const struct walk *walk = context;
     struct stat status;
     (void)dir_stat(walk->here, name, &status, outcome);
-    tree_add_usage(walk->usage, tree_usage_of(&status));
+    tree_add_usage(walk->usage, tree_usage_of(walk->here, name, &status));
     if (name && S_ISDIR(status.st_mode))
         (void)descend(walk, name, measure_child, NULL, outcome);
     return true;

@@ -43,10 +43,11 @@ bool tree_discard(const struct dir *parent, const char *name, const char *interi
 bool tree_empty(const struct dir *dir, struct outcome *outcome);
 
 void tree_add_usage(struct usage *sum, struct usage part);
+void tree_subtract_usage(struct usage *sum, struct usage part);
 bool tree_exceeds(struct usage usage, struct usage limit);
 
-/* What one name takes. The links to a file share its blocks. */
-struct usage tree_usage_of(const struct stat *status);
+/* Returns what one name takes, given its status. The links to a file share its blocks. */
+struct usage tree_usage_of(const struct dir *parent, const char *name, const struct stat *status);
 
 /* The same with all that it holds. What cannot be read is left out. */
 struct usage tree_measure(const struct dir *parent, const char *name);

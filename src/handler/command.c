@@ -123,9 +123,9 @@ bool command_is_placeholder(const char *word)
            (word[0] == '-' && text_ends_with(word, "=" BRACES));
 }
 
-bool command_fits(const struct command *command, const char *path, size_t *used)
+bool command_fits(const struct command *command, size_t length, size_t *used)
 {
-    *used += command->placeholder_count * size_of_word(path);
+    *used += command->placeholder_count * (length + size_of_word(""));
     return *used <= command->room;
 }
 
@@ -148,7 +148,7 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
         if (!takes_path(command, i))
             *next++ = substitute(command->words[i], NULL);
         for (size_t j = 0; j < count && takes_path(command, i); j++)
-            *next++ = substitute(command->words[i], deliveries[j].payload->path);
+            *next++ = substitute(command->words[i], deliveries[j].path);
     }
     command->shell_argv = memory_zeroed(most + 2, sizeof(char *));
     memcpy(command->shell_argv + 1, command->argv, most * sizeof(char *));

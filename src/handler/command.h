@@ -43,10 +43,10 @@ void command_fill(struct command *command, const struct delivery *deliveries, si
 void command_unfill(struct command *command);
 
 /*
- * Adds the bytes that this path needs among the arguments to *used, and returns whether that still
- * fits in `room`.
+ * Adds the bytes that a path of this length needs among the arguments to *used, and returns whether
+ * the sum still fits in `room`.
  */
-bool command_fits(const struct command *command, const char *path, size_t *used);
+bool command_fits(const struct command *command, size_t length, size_t *used);
 
 /* Returns true for an ARG whose closing {} becomes the payload's path. */
 bool command_is_placeholder(const char *word);

@@ -57,21 +57,25 @@ struct values {
     struct short_text size, mtime, attempt;
 };
 
+char *delivery_beside(const char *path, const char *name)
+{
+    return memory_format("%.*s/%s", (int)(strrchr(path, '/') - path), path, name);
+}
+
 static void gather(struct values *values, const struct delivery *delivery)
 {
     const struct payload *payload = delivery->payload;
     const struct metadata *metadata = &payload->metadata;
     const char *extension = name_extension(payload->file);
-    values->metadata_path = payload_has_metadata(payload)
-                                ? memory_format("%s/" METADATA_FILE, payload->folder.path)
-                                : NULL;
+    values->metadata_path =
+        payload_has_metadata(payload) ? delivery_beside(delivery->path, METADATA_FILE) : NULL;
     values->size = units_count(payload->file_status.st_size);
     values->mtime = clock_format(clock_from_timespec(payload->entry_status.st_mtim));
     values->attempt = units_count(delivery->attempt);
 
     const char **of = values->of;
     of[PAYLOAD_ID] = payload->id;
-    of[PAYLOAD_PATH] = payload->path;
+    of[PAYLOAD_PATH] = delivery->path;
     of[PAYLOAD_EXTENSION] = *extension ? extension : NULL;
     of[PAYLOAD_NAME] = payload->public_name;
     of[BYTES_COUNT] = values->size.text;

@@ -8,9 +8,14 @@
 
 struct delivery {
     const struct payload *payload;
+    char *path;   /* that the handler is given */
+    bool is_copy; /* or else it is the path of the payload itself */
     int64_t attempt;
     bool redelivered;
 };
+
+/* Returns the path of this name in the same directory as `path`. The caller frees it. */
+char *delivery_beside(const char *path, const char *name);
 
 /* Fills in NAME=value strings, which the caller frees. */
 void delivery_environment(const struct delivery *delivery, char *settings[DELIVERY_VARIABLES]);

@@ -3,6 +3,7 @@
 #include "handler/handler.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "util/fd.h"
@@ -71,24 +72,40 @@ static bool start_process(struct handler *handler, const struct delivery *delive
 static bool start_on_payload(struct handler *handler, const struct delivery *delivery,
                              struct outcome *outcome)
 {
+    int copy = -1;
+    if (delivery->is_copy)
+        copy = open(delivery->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int input = delivery->is_copy ? copy : delivery->payload->fd;
     /* It was opened with O_NONBLOCK, which a program does not expect of its stdin. */
-    if (fcntl(delivery->payload->fd, F_SETFL, 0) != 0)
-        return outcome_errno(outcome, "cannot open %s", delivery->payload->path);
-    return start_process(handler, delivery, 1, delivery->payload->fd, outcome);
+    bool ok = input >= 0 && fcntl(input, F_SETFL, 0) == 0
+                  ? start_process(handler, delivery, 1, input, outcome)
+                  : outcome_errno(outcome, "cannot open %s", delivery->path);
+    fd_close(&copy);
+    return ok;
+}
+
+/* A folder's copy has its payload under two names, and the handler may open either. */
+static void watch_payload(struct open_watch *watch, const struct delivery *delivery, bool *opened)
+{
+    open_watch_add(watch, delivery->path, opened);
+    if (!delivery->is_copy || !delivery->payload->is_folder)
+        return;
+    char *other = delivery_beside(delivery->path, delivery->payload->file);
+    open_watch_add(watch, other, opened);
+    free(other);
 }
 
 static bool start_on_batch(struct handler *handler, const struct delivery *deliveries, size_t count,
                            struct outcome *outcome)
 {
     struct handler_setup *setup = handler->setup;
-    const struct payload *last = deliveries[count - 1].payload;
     bool *opened = &handler->result->opened_last;
     handler->batch_path = delivery_write_list(&setup->scratch, deliveries, count, outcome);
     if (!handler->batch_path)
         return false;
     *opened = false;
     open_watch_add(&setup->open_watch, handler->batch_path, opened);
-    open_watch_add(&setup->open_watch, last->path, opened);
+    watch_payload(&setup->open_watch, &deliveries[count - 1], opened);
 
     /* Reading it fails, so a handler that expects a payload there cannot succeed on nothing. */
     int input = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -120,7 +137,7 @@ static bool start_worker(struct handler *handler, const struct delivery *deliver
 static bool ask_worker(struct handler *handler, const struct delivery *delivery,
                        struct outcome *outcome)
 {
-    if (!worker_can_take(delivery->payload, outcome) ||
+    if (!worker_can_take(delivery->path, outcome) ||
         !(handler->state == HANDLER_ABSENT
               ? start_worker(handler, delivery, outcome)
               : child_record(&handler->child, delivery->payload->id, outcome)))

@@ -89,13 +89,13 @@ void worker_disconnect(struct worker *worker)
     worker_init(worker);
 }
 
-bool worker_can_take(const struct payload *payload, struct outcome *outcome)
+bool worker_can_take(const char *path, struct outcome *outcome)
 {
-    return text_is_printable(payload->path) ||
+    return text_is_printable(path) ||
            outcome_fail(outcome, OUTCOME_UNSUPPORTED,
                         "a worker cannot be sent %s: the path has control characters or is not "
                         "UTF-8; rename it",
-                        payload->path);
+                        path);
 }
 
 bool worker_is_ready(const struct worker *worker)

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "loop/copying.h"
+
 /* How long a slice of work may keep the loop from signals and handlers. */
 #define SLICE (MILLISECOND / 2)
 
@@ -91,6 +93,15 @@ static void drop_candidate(struct batch *batch)
     outcome_clear(&batch->trouble);
 }
 
+/* Counts the payload among the batch's arguments and copies, and returns true if it fits both. */
+static bool fits(struct run *run, struct batch *batch, const struct payload *payload)
+{
+    size_t length = copying_path_length(run, payload);
+    if (!command_fits(run->handler_setup.command, length, &batch->argument_size))
+        return false;
+    return batch->candidate_skip != SKIP_NEVER || copying_fits(run, batch, payload);
+}
+
 /* An entry that cannot share a handler with those before it ends the batch, and is opened again. */
 static enum step add_candidate(struct run *run, struct batch *batch)
 {
@@ -102,8 +113,7 @@ static enum step add_candidate(struct run *run, struct batch *batch)
         drop_candidate(batch);
         return STEP_MORE;
     }
-    bool may_share = batch->trouble.kind == OUTCOME_OK &&
-                     command_fits(run->handler_setup.command, payload->path, &batch->argument_size);
+    bool may_share = batch->trouble.kind == OUTCOME_OK && fits(run, batch, payload);
     if (batch->verified > 0 && (!may_share || batch->candidate_skip != batch->skip_reason)) {
         drop_candidate(batch);
         return STEP_COMPLETE;
@@ -134,14 +144,17 @@ static enum step verify_next(struct run *run, struct batch *batch)
 
 static bool check_names(const struct run *run, const struct batch *batch, struct outcome *outcome)
 {
-    for (size_t i = 0; run->settings->copies_by_name && i < batch->count; i++) {
+    if (!run->settings->no_copy || !run->settings->copies_by_name)
+        return true;
+    for (size_t i = 0; i < batch->count; i++) {
         const struct payload *payload = batch->entries[i].payload;
         if (payload->is_folder && strcmp(payload->file, payload->public_name) != 0)
-            return outcome_fail(outcome, OUTCOME_USAGE,
-                                "here every payload is called %s, so each copy would overwrite the "
-                                "last. Write it as "
-                                "-c 'cp \"$1\" \"out/$HM_PAYLOAD_NAME\"', or put -- before COMMAND",
-                                payload->file);
+            return outcome_fail(
+                outcome, OUTCOME_USAGE,
+                "under --no-copy every folder's payload is called %s, so each would "
+                "overwrite the last. Drop --no-copy, write "
+                "-c 'cp \"$1\" \"out/$HM_PAYLOAD_NAME\"', or put -- before COMMAND",
+                payload->file);
     }
     return true;
 }
@@ -169,9 +182,12 @@ static void complete(struct run *run, struct batch *batch)
                          check_committable(run, batch->entries->payload, &batch->trouble) &&
                          batch->skip_reason == SKIP_NEVER &&
                          check_names(run, batch, &batch->trouble);
-    batch_set_state(batch, needs_handler ? BATCH_READY : BATCH_ANSWERED);
-    if (!needs_handler)
-        waitset_hurry(&run->waitset);
+    if (needs_handler) {
+        batch_set_state(batch, run->settings->no_copy ? BATCH_READY : BATCH_COPYING);
+        return;
+    }
+    batch_set_state(batch, BATCH_ANSWERED);
+    waitset_hurry(&run->waitset);
 }
 
 bool admit_advance(struct run *run, struct batch *batch)
@@ -201,11 +217,15 @@ void admit_look_ahead(struct run *run)
     while (next && run->prefetch.count < run->ahead_size) {
         const char *name =
             queue_after(&run->arrivals.waiting, prefetch_last_ready(&run->prefetch, next));
-        if (!name || !prefetch_ahead(&run->prefetch, name, &run->waitset))
+        if (!name)
+            break;
+        if (!prefetch_ahead(&run->prefetch, name, &run->waitset))
             return;
-        if (clock_now() >= end) {
+        if (run->prefetch.count < run->ahead_size && clock_now() >= end) {
             waitset_hurry(&run->waitset);
             return;
         }
     }
+    if (next)
+        copying_start_ahead(run);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "commit/redo.h"
+#include "loop/copying.h"
 #include "loop/dispatch.h"
 #include "loop/settle.h"
 #include "loop/takeover.h"
@@ -184,7 +185,7 @@ static void say_what_we_wait_for(const struct run *run)
 static bool holds_up_exit(struct loop *loop, const struct batch *batch)
 {
     struct run *run = &loop->run;
-    if (batch->state == BATCH_VERIFYING)
+    if (batch->state == BATCH_VERIFYING || batch->state == BATCH_COPYING)
         return !loop->signal;
     if (batch->state == BATCH_WRITING && !run->output.is_file) {
         bool still_waits = clock_now() < run->give_up_at;
@@ -205,6 +206,7 @@ static bool wind_down(struct loop *loop)
     bool ended = true;
     /* The run may have begun to stop after settle had passed some of the batches. */
     settle(run);
+    copying_cancel(run);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++) {
         if (!handler_dismiss(handler, &outcome))
             run_halt(run, &outcome);
@@ -294,6 +296,28 @@ static void flush_and_free(struct loop *loop)
         run_halt(&loop->run, &outcome);
 }
 
+/* Returns false if a signal has made us give up on the pool's tasks. */
+static bool await_pool(struct loop *loop, struct thread_pool *pool)
+{
+    nanos began = clock_now();
+    while (!thread_pool_wait(pool, CLOSING_PAUSE)) {
+        if (!may_wait_on(loop, clock_now() - began))
+            return false;
+    }
+    return true;
+}
+
+/* A copy that a signal has cancelled ends at once, unless its filesystem has stalled. */
+static bool remove_copies(struct loop *loop)
+{
+    struct run *run = &loop->run;
+    if (!await_pool(loop, &run->copier.thread))
+        return false;
+    settle_unstarted(run);
+    copier_start_closing(&run->copier);
+    return await_pool(loop, &run->copier.thread);
+}
+
 /* The next run clears up whatever a signal makes us leave. */
 static void close_run(struct loop *loop)
 {
@@ -304,13 +328,9 @@ static void close_run(struct loop *loop)
             message_warn("%s: stopped before its commit had ended; the entry is kept",
                          batch_label(batch).text);
     }
-    if (run->window.first)
+    bool has_removed_copies = remove_copies(loop);
+    if (!has_removed_copies || run->window.first || !await_pool(loop, &run->mover))
         return;
-    nanos began = clock_now();
-    while (!thread_pool_wait(&run->mover, CLOSING_PAUSE)) {
-        if (!may_wait_on(loop, clock_now() - began))
-            return;
-    }
     run_free(run);
     /* A slow reader of our last messages must not keep the next run out. */
     spool_unlock(run->spool);

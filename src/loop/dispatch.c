@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "loop/admit.h"
+#include "loop/copying.h"
 #include "payload/name.h"
 #include "util/memory.h"
 #include "util/message.h"
@@ -39,6 +40,8 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
         const struct payload *payload = batch->entries[i].payload;
         warn_of_doubts(run, payload);
         deliveries[i] = (struct delivery){.payload = payload,
+                                          .path = batch_path(batch, i),
+                                          .is_copy = !run->settings->no_copy,
                                           .attempt = batch->attempt,
                                           .redelivered = history_may_have_seen(history, payload)};
         history_note_start(history, payload);
@@ -66,6 +69,8 @@ static void send_to(struct run *run, struct batch *batch, struct handler *handle
     batch->was_sent = state_save_history(&run->state, &batch->trouble);
     if (batch->was_sent)
         handler_start(handler, deliveries, batch->count, &batch->result);
+    for (size_t i = 0; i < batch->count; i++)
+        free(deliveries[i].path);
     free(deliveries);
     if (batch->result.outcome.error == EAGAIN && window_has_state(&run->window, BATCH_RUNNING)) {
         run->awaits_exit = true;
@@ -128,12 +133,13 @@ static struct outlook look_at_window(struct run *run)
         if (state == BATCH_WAITING ? is_due(run, batch) && !outlook.next
                                    : !batch_is_past_start(batch))
             outlook.next = batch;
+        bool has_failed =
+            (state == BATCH_CLEARING || state == BATCH_ANSWERED) &&
+            (batch->result.outcome.kind != OUTCOME_OK || batch->trouble.kind != OUTCOME_OK);
+        outlook.blocks_starts |= has_failed && state == BATCH_CLEARING;
         outlook.blocks_starts |=
             state == BATCH_AWAITING_READER || (state == BATCH_WRITING && run->output.is_pipe);
-        outlook.blocks_admission |=
-            !batch->was_sent || batch->is_half ||
-            (state == BATCH_ANSWERED &&
-             (batch->result.outcome.kind != OUTCOME_OK || batch->trouble.kind != OUTCOME_OK));
+        outlook.blocks_admission |= !batch->was_sent || batch->is_half || has_failed;
     }
     return outlook;
 }
@@ -145,7 +151,10 @@ static bool advance(struct run *run, struct batch *batch, struct handler *handle
         batch->retry_at = 0;
         batch_set_state(batch, BATCH_VERIFYING);
     }
-    if (!admit_advance(run, batch) || batch->state != BATCH_READY || !handler || run->stopping)
+    if (!admit_advance(run, batch) || run->stopping)
+        return false;
+    copying_advance(run, batch);
+    if (batch->state != BATCH_READY || !handler)
         return false;
     if (!handler_may_start(run)) {
         batch_put_back(batch);
@@ -171,6 +180,7 @@ static bool dispatch_one(struct run *run, bool *wants_entry)
     if (outlook.next)
         return (handler || outlook.next->state != BATCH_WAITING) &&
                advance(run, outlook.next, handler);
+    copier_expect(&run->copier, admit_next_name(run));
     if (*wants_entry)
         return admit_next_name(run) && advance(run, window_open_batch(&run->window), handler);
     admit_look_ahead(run);

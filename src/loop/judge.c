@@ -2,6 +2,9 @@
 
 #include "loop/judge.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
 #include "util/message.h"
 
 /* After this many in a row, the handler is taken to rewrite its own file. */
@@ -22,7 +25,7 @@ bool judge_any_removed(const struct batch *batch)
     return count_removed(batch, true) > 0;
 }
 
-void judge_handler_files(struct run *run, struct batch *batch)
+static void check_handler_files(struct run *run, struct batch *batch)
 {
     const struct outcome *ending = &batch->result.outcome;
     if (deploy_awaits_writer(&run->deploy, ending)) {
@@ -47,18 +50,44 @@ void judge_handler_files(struct run *run, struct batch *batch)
     }
 }
 
-/* A handler that was written for one payload would succeed, and lose the rest of its batch. */
-static bool check_batch_was_read(const struct batch *batch, struct outcome *outcome)
+/* Returns true if the file at this path has been moved or removed, or has gained a hard link. */
+static bool was_taken(const char *path, nlink_t links_before)
 {
-    struct payload *last = batch->entries[batch->count - 1].payload;
     struct stat now;
-    return batch->result.opened_last || payload_presence(last, OUTCOME_IGNORED) == PRESENCE_GONE ||
-           (fstat(last->fd, &now) == 0 && now.st_nlink > last->file_status.st_nlink) ||
-           outcome_fail(outcome, OUTCOME_BAD_HANDLER,
-                        "the handler succeeded without opening the batch's last payload or "
-                        "HM_BATCH_PATH, so nothing is committed. It must take every path that it "
-                        "is given. If it does, in a way that filesystem events do not show, add "
-                        "--poll to turn this check off");
+    if (lstat(path, &now) != 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return now.st_nlink > links_before;
+}
+
+static bool was_last_taken(const struct run *run, const struct batch *batch)
+{
+    const struct payload *last = batch->entries[batch->count - 1].payload;
+    nlink_t links = run->settings->no_copy ? last->file_status.st_nlink : 1;
+    char *path = batch_path(batch, batch->count - 1);
+    char *own_name = delivery_beside(path, last->file);
+    bool is_taken = was_taken(path, links) || was_taken(own_name, links);
+    free(own_name);
+    free(path);
+    return is_taken;
+}
+
+/* A handler that was written for one payload would succeed, and lose the rest of its batch. */
+static void check_batch_was_read(const struct run *run, struct batch *batch)
+{
+    if (batch->result.opened_last || was_last_taken(run, batch))
+        return;
+    outcome_fail(&batch->trouble, OUTCOME_BAD_HANDLER,
+                 "the handler succeeded without opening the batch's last payload or "
+                 "HM_BATCH_PATH, so nothing is committed. It must take every path that it "
+                 "is given. If it does, in a way that filesystem events do not show, add "
+                 "--poll to turn this check off");
+}
+
+void judge_ending(struct run *run, struct batch *batch)
+{
+    check_handler_files(run, batch);
+    if (batch->result.outcome.kind == OUTCOME_OK && batch->trouble.kind == OUTCOME_OK)
+        check_batch_was_read(run, batch);
 }
 
 static enum presence worst_presence(const struct run *run, const struct batch *batch,
@@ -90,8 +119,6 @@ struct verdict judge(const struct run *run, const struct batch *batch)
     struct outcome *outcome = &verdict.outcome;
     *outcome = batch->trouble.kind != OUTCOME_OK ? batch->trouble : result->outcome;
     enum next_step next = outcome_traits(outcome->kind)->next;
-    if (next == NEXT_COMMIT && batch->was_sent)
-        (void)check_batch_was_read(batch, outcome);
     if (next != NEXT_RETRY && next != NEXT_GIVE_UP)
         return verdict;
 

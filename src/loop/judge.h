@@ -10,16 +10,19 @@ struct verdict {
     bool is_blameless;      /* it failed, but not because of the payload */
 };
 
-/* Call once the handler has ended. Sets the batch's trouble if a deploy may have spoiled it. */
-void judge_handler_files(struct run *run, struct batch *batch);
+/*
+ * Call this as soon as the handler has ended. It sets the batch's trouble if a deploy may have
+ * spoiled the attempt, or if the handler has not read its batch to the end.
+ */
+void judge_ending(struct run *run, struct batch *batch);
 
 /*
- * A guard can find fault with a success. The reason for a failure also tells what the entries and
- * our own output show. After a success it is the commit that looks at the entries.
+ * The reason for a failure also tells what the entries and our own output show. After a success it
+ * is the commit that looks at the entries.
  */
 struct verdict judge(const struct run *run, const struct batch *batch);
 
-/* Returns true if its handler has moved or removed any payload, or if we cannot tell. */
+/* Returns true if any of its entries has gone from DIR, or if we cannot tell. */
 bool judge_any_removed(const struct batch *batch);
 
 #endif

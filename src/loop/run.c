@@ -69,6 +69,7 @@ void run_init(struct run *run, const struct settings *settings, struct spool *sp
                         .give_up_at = NEVER};
     fit_batches(run);
     state_init(&run->state, spool);
+    copier_init(&run->copier, spool, settings->keep);
     byproducts_init(&run->byproducts, spool);
     open_watch_init(&run->handler_setup.open_watch, settings->batch && !settings->poll);
     deploy_init(&run->deploy, command, !settings->poll);
@@ -92,6 +93,7 @@ void run_free(struct run *run)
 {
     thread_pool_finish(&run->mover);
     thread_pool_finish(&run->writer);
+    copier_free(&run->copier);
     trash_close(&run->trash);
     for (struct handler *handler = run->handlers; handler != run->handlers_end; handler++)
         handler_free(handler);
@@ -200,7 +202,11 @@ static void run_task(void *argument)
 
 void run_offload(struct run *run, struct batch *batch, void (*task)(struct batch *batch))
 {
-    struct thread_pool *pool = batch->state == BATCH_WRITING ? &run->writer : &run->mover;
+    struct thread_pool *pool = &run->mover;
+    if (batch->state == BATCH_WRITING)
+        pool = &run->writer;
+    else if (batch->state == BATCH_COPYING)
+        pool = &run->copier.thread;
     batch->run = run;
     batch->task = task;
     batch->is_on_thread = true;

@@ -15,6 +15,7 @@
 #include "report/advice.h"
 #include "spool/arrivals.h"
 #include "spool/byproducts.h"
+#include "spool/copier.h"
 #include "spool/handled.h"
 #include "spool/state.h"
 
@@ -31,6 +32,7 @@ struct run {
     struct arrivals arrivals;
     struct byproducts byproducts;
     struct prefetch prefetch;
+    struct copier copier;
     struct window window;
     struct queue listed_again; /* names in the window that may have arrived anew */
     char last_started[NAME_SIZE];
@@ -42,7 +44,7 @@ struct run {
     struct dest archive, dead_letters;
     struct lock_wait lock_wait;
     struct trash trash;
-    struct thread_pool mover;  /* compares and commits */
+    struct thread_pool mover;  /* compares, clears copies away and commits */
     struct thread_pool writer; /* passes output on, which can block for good */
     struct waitset waitset;
 
@@ -50,6 +52,7 @@ struct run {
     bool is_incomplete;     /* it has made a dead letter, or could not recover an entry */
     bool is_ordered;        /* entries are judged only at the head of the window */
     bool awaits_exit;       /* the system has no room for another process until one of ours ends */
+    bool has_told_of_edit;
     bool stopping;
     nanos give_up_at;        /* after a signal, the end of any wait for stdout's reader */
     enum exit_status status; /* of the first halt, which is the state's failure */

@@ -26,7 +26,7 @@ struct settings {
     char *script, *archive, *dead_letter;
     struct selection selection;
     bool once, delete, keep, poll, dry_run, no_verify, sync, skip_archived, worker, ordered;
-    bool no_trash, no_sync;
+    bool no_trash, no_sync, no_copy;
     bool capture_stderr, verbose, quiet, status, check, requeue, json, help, version;
     enum if_locked if_locked;
     nanos interval, timeout, kill_after, retry_delay; /* a timeout of 0 is none */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loop/copying.h"
 #include "loop/judge.h"
 #include "loop/policy.h"
 #include "util/memory.h"
@@ -46,8 +47,10 @@ static void retire(struct run *run, struct batch *batch, size_t count, bool is_d
             arrivals_offer(&run->arrivals, name);
     }
     batch->follows_kept_entry |= !is_done;
-    if (count == batch->count)
+    if (count == batch->count) {
+        copying_release(run, batch, !is_done);
         batch_end_attempt(batch);
+    }
     window_remove(&run->window, batch, count);
     /* --once ends on a listing that shows nothing, taken after the last handler. */
     if (run->settings->once && run->window.length == 0)
@@ -62,14 +65,30 @@ static void wait_for_attempt(struct run *run, struct batch *batch, nanos delay)
     batch->look_at = batch->since + run->settings->interval;
 }
 
+static void mention_leftovers(const struct batch *batch, struct outcome *outcome)
+{
+    if (batch_leftovers(batch))
+        outcome_append(outcome, "; what the handler left beside its input lies in %s",
+                       batch_leftovers(batch));
+}
+
 static void halt(struct run *run, struct batch *batch, struct outcome outcome, bool is_suspect)
 {
     if (outcome.kind == OUTCOME_CHANGED)
         outcome_append(&outcome,
                        ", for the second time. Either the handler writes to it, or the filesystem "
                        "moves its modification time, as some do during an upload");
+    mention_leftovers(batch, &outcome);
     log_batch(run, batch, "failed");
     run_halt_on(run, batch, &outcome, is_suspect);
+    retire(run, batch, batch->count, false);
+}
+
+static void leave(struct run *run, struct batch *batch, struct outcome outcome)
+{
+    mention_leftovers(batch, &outcome);
+    log_batch(run, batch, "stopped");
+    message_warn("%s: %s; the entry is kept", batch_label(batch).text, outcome.reason);
     retire(run, batch, batch->count, false);
 }
 
@@ -141,9 +160,19 @@ static void remember_successes(struct batch *batch)
     outcome_append(&commit->outcome, "; the handler has succeeded, and will not be run again");
 }
 
+/* The handler's leftovers must be safe before its entries go, since it will not make them again. */
+static bool must_keep_leftovers(const struct batch *batch)
+{
+    return batch->was_sent && !batch->commit.letter && batch_leftovers(batch);
+}
+
 static void commit_slowly(struct batch *batch)
 {
     struct commit *commit = &batch->commit;
+    if (must_keep_leftovers(batch) &&
+        !workdir_keep_leftovers(batch->copies.workdir, &commit->outcome))
+        return;
+    outcome_clear(&commit->outcome);
     bool is_success = batch->was_sent && !commit->letter && !commit->keep;
     if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome))
         return;
@@ -184,7 +213,7 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
     if (batch->was_sent && !letter)
         trash_owe_flush(&run->trash);
     batch_set_state(batch, BATCH_COMMITTING);
-    if (!commit_try_quickly(&batch->commit))
+    if (must_keep_leftovers(batch) || !commit_try_quickly(&batch->commit))
         run_offload(run, batch, commit_slowly);
 }
 
@@ -226,9 +255,22 @@ static void uncount_dead_letter(struct run *run)
         run_halt(run, &outcome);
 }
 
+static void tell_of_edit(struct run *run, const struct batch *batch)
+{
+    const struct workdir *workdir = batch->copies.workdir;
+    bool was_edited = batch->was_sent && workdir && workdir->traces.was_edited;
+    if (!was_edited || !run->archive.path || run->has_told_of_edit)
+        return;
+    message_warn("%s: the handler edited its copy. Such an edit is discarded, and the archive gets "
+                 "the original",
+                 batch_label(batch).text);
+    run->has_told_of_edit = true;
+}
+
 static void accept_success(struct run *run, struct batch *batch)
 {
     struct outcome outcome;
+    tell_of_edit(run, batch);
     if (batch->was_sent && !save_dead_letter_count(run, 0, &outcome))
         run_halt(run, &outcome);
     if (batch->result.output >= 0)
@@ -289,9 +331,7 @@ static bool decide(struct run *run, struct batch *batch, const struct verdict *v
         retire(run, batch, batch->count, true);
         return false;
     case DECIDE_LEAVE:
-        log_batch(run, batch, "stopped");
-        message_warn("%s: %s; the entry is kept", batch_label(batch).text, outcome->reason);
-        retire(run, batch, batch->count, false);
+        leave(run, batch, *outcome);
         return false;
     case DECIDE_HALT_AT_LIMIT:
         halt_at_limit(run, batch, *outcome);
@@ -324,7 +364,7 @@ static void report_committed(struct run *run, struct batch *batch, size_t index)
                       commit->dest->path);
         run->is_incomplete = true;
     } else if (commit->dest && item->presence == PRESENCE_GONE) {
-        message_warn("%s: the handler moved or removed the payload, so the archive gets nothing",
+        message_warn("%s: the entry was moved or removed, so the archive gets nothing",
                      item->payload->name);
     }
     log_entry(run, batch, index, fate_of(batch, item));
@@ -407,9 +447,13 @@ static bool step(struct run *run, struct batch *batch)
     case BATCH_RUNNING:
         if (!batch->result.is_final)
             return false;
-        judge_handler_files(run, batch);
+        judge_ending(run, batch);
         run->awaits_exit = false;
         batch->ended_before_stop = !run->stopping;
+        batch_set_state(batch, BATCH_CLEARING);
+        copying_clear(run, batch);
+        return true;
+    case BATCH_CLEARING:
         batch_set_state(batch, BATCH_ANSWERED);
         return true;
     case BATCH_ANSWERED:
@@ -425,6 +469,7 @@ static bool step(struct run *run, struct batch *batch)
         return collect_commit(run, batch);
     case BATCH_WAITING:
     case BATCH_VERIFYING:
+    case BATCH_COPYING:
     case BATCH_READY:
         if (run->stopping)
             retire(run, batch, batch->count, false);
@@ -440,5 +485,15 @@ void settle(struct run *run)
         next = batch->next;
         while (step(run, batch))
             continue;
+    }
+}
+
+void settle_unstarted(struct run *run)
+{
+    for (struct batch *next = run->window.first; next;) {
+        struct batch *batch = next;
+        next = batch->next;
+        if (!batch->is_on_thread && !batch_is_past_start(batch))
+            retire(run, batch, batch->count, false);
     }
 }

@@ -10,4 +10,7 @@
 /* Call on every pass, after the handlers have advanced. */
 void settle(struct run *run);
 
+/* After the loop has ended: retires the batches that no handler was given, and no thread has. */
+void settle_unstarted(struct run *run);
+
 #endif

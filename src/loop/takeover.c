@@ -3,7 +3,6 @@
 #include "loop/takeover.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 
 #include "commit/redo.h"
 #include "util/message.h"
@@ -68,6 +67,7 @@ static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *out
 static bool clear_up(struct run *run, struct outcome *outcome)
 {
     spool_clear_debris(run->spool);
+    copier_clear_debris(&run->copier);
     if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
         !redo_recover(&run->state, &run->is_incomplete, outcome) ||
         !prepare_dest(run, &run->archive, outcome) ||
@@ -94,9 +94,7 @@ static enum step prepare_to_keep(struct run *run)
     struct outcome reading;
     if (!state_open(&run->state, &reading))
         message_warn("%s; HM_REDELIVERED may be 0 for a repeat", reading.reason);
-    char *chosen = getenv("TMPDIR");
-    run->handler_setup.scratch =
-        (struct dir){.fd = AT_FDCWD, .path = chosen && *chosen ? chosen : "/tmp"};
+    run->handler_setup.scratch = (struct dir){.fd = AT_FDCWD, .path = copier_tmpdir()};
     return STEP_DONE;
 }
 

@@ -95,9 +95,11 @@ static bool is_transition(enum batch_state from, enum batch_state to)
 #define TO(state) (1U << BATCH_##state)
     static const unsigned allowed[] = {
         [BATCH_WAITING] = TO(VERIFYING),
-        [BATCH_VERIFYING] = TO(READY) | TO(ANSWERED),
+        [BATCH_VERIFYING] = TO(COPYING) | TO(READY) | TO(ANSWERED),
+        [BATCH_COPYING] = TO(READY) | TO(ANSWERED),
         [BATCH_READY] = TO(RUNNING) | TO(ANSWERED) | TO(WAITING),
-        [BATCH_RUNNING] = TO(ANSWERED),
+        [BATCH_RUNNING] = TO(CLEARING),
+        [BATCH_CLEARING] = TO(ANSWERED),
         [BATCH_ANSWERED] = TO(WAITING) | TO(WRITING) | TO(AWAITING_READER) | TO(COMMITTING),
         [BATCH_WRITING] = TO(WAITING) | TO(AWAITING_READER) | TO(COMMITTING),
         [BATCH_AWAITING_READER] = TO(COMMITTING),
@@ -120,7 +122,7 @@ void batch_set_state(struct batch *batch, enum batch_state state)
 bool batch_is_past_start(const struct batch *batch)
 {
     return batch->state != BATCH_WAITING && batch->state != BATCH_VERIFYING &&
-           batch->state != BATCH_READY;
+           batch->state != BATCH_COPYING && batch->state != BATCH_READY;
 }
 
 void batch_drop_payload(struct payload **payload)
@@ -139,6 +141,7 @@ void batch_end_attempt(struct batch *batch)
     batch->result = (struct handler_result){.output = -1};
     outcome_clear(&batch->trouble);
     batch->argument_size = 0;
+    batch->copies = (struct batch_copies){.workdir = batch->copies.workdir};
     batch->may_grow = batch->was_sent = batch->ended_before_stop = false;
 }
 
@@ -146,6 +149,19 @@ void batch_put_back(struct batch *batch)
 {
     batch_end_attempt(batch);
     batch_set_state(batch, BATCH_WAITING);
+}
+
+char *batch_path(const struct batch *batch, size_t index)
+{
+    const struct payload *payload = batch->entries[index].payload;
+    const struct workdir *workdir = batch->copies.workdir;
+    return workdir ? copy_path(payload, workdir->path) : memory_string(payload->path);
+}
+
+const char *batch_leftovers(const struct batch *batch)
+{
+    const struct workdir *workdir = batch->copies.workdir;
+    return workdir && workdir->traces.has_leftovers ? workdir->path : NULL;
 }
 
 struct contents batch_stderr(const struct batch *batch)

@@ -11,12 +11,15 @@
 #include "commit/commit.h"
 #include "handler/handler.h"
 #include "spool/queue.h"
+#include "spool/workdir.h"
 
 enum batch_state {
     BATCH_WAITING,         /* for its next attempt, with no payload open */
     BATCH_VERIFYING,       /* its payloads are being opened, hashed and compared */
+    BATCH_COPYING,         /* they are being copied (on a thread), or wait for room */
     BATCH_READY,           /* for a handler */
     BATCH_RUNNING,         /* a handler has it */
+    BATCH_CLEARING,        /* its handler has ended, and its copies are being removed */
     BATCH_ANSWERED,        /* its result is final, and waits to be judged */
     BATCH_WRITING,         /* its output is being written (on a thread) */
     BATCH_AWAITING_READER, /* its output is still in our stdout's pipe */
@@ -34,6 +37,17 @@ struct entry {
     const char *name;
     struct payload *payload; /* NULL until it is verified */
     bool has_changed_before;
+};
+
+/* What loop/copying.c keeps about a batch. */
+struct batch_copies {
+    struct workdir *workdir; /* of the latest attempt, or NULL */
+    struct usage size;       /* of its copies; an estimate until they are made */
+    struct usage room;       /* that they may take */
+    struct usage of_others;  /* the size of the other attempts' copies, when these were begun */
+    bool was_tried;          /* the copying has begun, and its result is yet to be taken */
+    bool must_be_alone;      /* it waits until no other attempt has copies */
+    int dir_error;           /* why DIR had no room, so that TMPDIR is tried; or 0 */
 };
 
 struct batch {
@@ -65,9 +79,11 @@ struct batch {
     struct handler_result result;
     struct outcome trouble; /* what has gone wrong outside the handler */
 
+    struct batch_copies copies;
+
     /*
-     * While is_on_thread is set, that thread owns the payloads, the trouble and the members below.
-     * It may only read the rest.
+     * While is_on_thread is set, that thread owns the payloads, the trouble, the workdir and the
+     * members below. It may only read the rest.
      */
     struct run *run;
     void (*task)(struct batch *batch);
@@ -111,6 +127,12 @@ void batch_end_attempt(struct batch *batch);
 
 /* Makes it wait for another attempt, which verifies its entries again, since they may change. */
 void batch_put_back(struct batch *batch);
+
+/* Returns the path that its handler gets for that entry. The caller frees it. */
+char *batch_path(const struct batch *batch, size_t index);
+
+/* Returns the directory in which its handler has left something, or NULL. */
+const char *batch_leftovers(const struct batch *batch);
 
 /* Returns the end of what its handler wrote, as a file no more readable than the payloads. */
 struct contents batch_stderr(const struct batch *batch);

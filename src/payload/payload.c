@@ -222,12 +222,18 @@ struct payload *payload_open_as(const struct dir *home, const char *stored, cons
     return payload;
 }
 
+struct usage payload_file_usage(const struct payload *payload)
+{
+    return tree_usage_of(dir_of_file(payload), payload->file, &payload->file_status);
+}
+
 struct usage payload_usage(const struct payload *payload)
 {
-    struct usage usage = tree_usage_of(&payload->entry_status);
+    struct usage usage = tree_usage_of(payload->home, payload->stored, &payload->entry_status);
     if (payload->is_folder) {
-        tree_add_usage(&usage, tree_usage_of(&payload->file_status));
-        tree_add_usage(&usage, tree_usage_of(&payload->metadata_status));
+        tree_add_usage(&usage, payload_file_usage(payload));
+        tree_add_usage(&usage,
+                       tree_usage_of(&payload->folder, METADATA_FILE, &payload->metadata_status));
     }
     return usage;
 }

@@ -63,6 +63,7 @@ void payload_refresh(const struct payload *payload);
 
 /* About how much room the entry takes. Further files in a folder are left out. */
 struct usage payload_usage(const struct payload *payload);
+struct usage payload_file_usage(const struct payload *payload);
 
 /*
  * Narrows the owner and mode in *model, so that only those who may read this payload can read a

@@ -11,6 +11,7 @@
 #include "payload/name.h"
 #include "report/advice.h"
 #include "report/json.h"
+#include "spool/workdir.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -96,6 +97,9 @@ static void print_entries(const struct survey *survey)
     if (survey->set_aside)
         print_line("Set aside:", "%" PRId64 ", named " ASIDE_PREFIX "* in the directory",
                    survey->set_aside);
+    if (survey->leftovers)
+        print_line("Leftovers:", "%" PRId64 " in %s/" LEFTOVERS_DIRECTORY, survey->leftovers,
+                   survey->directory);
     if (*survey->activity.success_id)
         print_line("Last success:", "%s, %s ago", survey->activity.success_id,
                    age(survey, survey->activity.success_time).text);

@@ -11,6 +11,7 @@
 #include "handler/capture.h"
 #include "payload/name.h"
 #include "report/advice.h"
+#include "spool/workdir.h"
 #include "util/memory.h"
 #include "util/text.h"
 #include "util/units.h"
@@ -127,6 +128,22 @@ static void measure_trash(struct survey *survey, const struct spool *spool)
     dir_close(&hidden);
 }
 
+static bool count_leftover(void *count, const char *name, struct outcome *outcome)
+{
+    (void)outcome;
+    *(int64_t *)count += text_starts_with(name, ENTRY_PREFIX);
+    return true;
+}
+
+/* Leftovers halt nothing, so a directory that cannot be read counts as empty. */
+static void count_leftovers(struct survey *survey, const struct spool *spool)
+{
+    struct dir dir;
+    if (dir_open(&dir, &spool->dir, LEFTOVERS_DIRECTORY, OUTCOME_IGNORED))
+        (void)dir_each(&dir, count_leftover, &survey->leftovers, OUTCOME_IGNORED);
+    dir_close(&dir);
+}
+
 /* The listing comes first, since it is slow and what the consumer does is soon out of date. */
 static bool survey_spool(struct survey *survey, const struct spool *spool, struct outcome *outcome)
 {
@@ -141,6 +158,7 @@ static bool survey_spool(struct survey *survey, const struct spool *spool, struc
         survey->time = clock_wall();
         count_dead_letters(survey, spool);
         measure_trash(survey, spool);
+        count_leftovers(survey, spool);
     }
     state_close(&state);
     return ok;

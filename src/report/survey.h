@@ -15,6 +15,7 @@ struct survey {
     nanos time;
 
     int64_t pending, pending_bytes, set_aside;
+    int64_t leftovers;         /* the directories in DIR/leftovers */
     char oldest_id[NAME_SIZE]; /* "" if nothing is pending */
     nanos oldest_published;
     nanos first_arrival;  /* the lowest ctime of any entry */

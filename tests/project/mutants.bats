@@ -49,12 +49,13 @@ caught() {
 }
 
 @test "the error sweep catches a write that is not checked" {
-    mutate fs/tree.c 'fd_copy(source, copy)' '(fd_copy(source, copy) || true)'
-    caught "partial in DEST" sweep error file+archive+far
+    mutate fs/clone.c '!fd_write_at(pump->copy, pump->buffer, (size_t)got, *offset)' \
+        '(fd_write_at(pump->copy, pump->buffer, (size_t)got, *offset), false)'
+    caught "partial in DEST" sweep error file+archive+far+nocopy
 }
 
 @test "the trace catches a copy that is not synced" {
-    mutate fs/tree.c '(!walk->sync || fd_sync(fd))' true
+    mutate fs/clone.c '!options.sync || fd_sync(copy)' true
     caught "is not synced" sweep order file+archive+far
 }
 
@@ -87,7 +88,7 @@ cuts_catch() {
 }
 
 @test "they catch a copy that is not synced" {
-    mutate fs/tree.c '(!walk->sync || fd_sync(fd))' true
+    mutate fs/clone.c '!options.sync || fd_sync(copy)' true
     cuts_catch "is partial|neither place" 30 file+archive+far
 }
 
@@ -125,4 +126,9 @@ missed_by() {
     mutate spool/handled.c 'enum presence presence = payload_presence(payload, outcome);' '' \
         'if (!verify_digest(' 'enum presence presence = payload_presence(payload, outcome); if (!verify_digest('
     missed_by remembered "while they are hashed"
+}
+
+@test "the crash sweep catches leftovers that are not moved before the commit" {
+    mutate loop/settle.c 'return batch->was_sent && !batch->commit.letter &&' 'return false &&'
+    caught "leftovers are lost" sweep kill file+leave
 }

@@ -15,6 +15,9 @@ swallows.py try: open("absent/all", "a")\nexcept OSError as error: print(error)
 END
 }
 
+# left PATTERN: the files of that name among the leftovers.
+left() { find in/leftovers -name "$1" | sort; }
+
 # outcome SAVED CMD: prints what becomes of it, in a copy of ./start.
 outcome() (
     cp -a start try
@@ -22,17 +25,19 @@ outcome() (
     ln -s ../posted .
     status=0
     timeout "$PATIENCE" bash -o pipefail -c "hm-consume --once in $2" >../try.out 2>../try.err </dev/null 3>&- || status=$?
+    waiting=$(names in)
+    saved=$(eval "$1" 2>/dev/null | grep -ao 'v[123]' | words) || true
+    # Whatever the command has done, every payload must be there as it was.
+    hm-consume --redo 1h in >/dev/null 2>&1 && rm -f in/p_?.log || return
+    [[ $(contents in) == "$(contents ../start/in)" ]] || return
     if ((status != 0)); then
-        [[ -n $(names in) && $(find in -type f -exec gzip -dcf {} + | grep -ao '"[vw][123]"' | sort -u | wc -l) == 3 ]] &&
-            echo "halts$status"
-    elif [[ $(eval "$1" 2>/dev/null | grep -ao 'v[123]' | words) == "v1 v2 v3" ]]; then
-        [[ -z $(names in) ]] && echo right
-    else
-        hm-consume --redo 1h in >/dev/null && [[ $(contents in) == "$(contents ../start/in)" ]] && echo redo
+        [[ -n $waiting ]] && echo "halts$status"
+    elif [[ -z $waiting ]]; then
+        [[ $saved == "v1 v2 v3" ]] && echo right || echo redo
     fi
 )
 
-# try_each FIELD [HM-FEED OPTION]
+# try_each [HM-FEED OPTION]
 try_each() {
     local expected saved command number got wrong=()
     need curl rsync scp sqlite3
@@ -44,21 +49,21 @@ try_each() {
     (cd start && make_scripts && touch 1)
     for number in 1 2 3; do
         echo "{\"a\": {\"v\": \"v$number\"}}" >source.json
-        hm-feed "${@:2}" --id p_$number start/in source.json
+        hm-feed "$@" --id p_$number start/in source.json
     done
     while IFS='|' read -r expected saved command; do
         rm -rf try posted/*
         got=$(outcome "$saved" "$command") || true
-        [[ $got == "$(cut -d , -f "$1" <<<"${expected// /}")" ]] ||
+        [[ $got == "${expected// /}" ]] ||
             wrong+=("${got:-a loss}, not $expected:$command: $(head -n 1 try.err)")
     done < <(grep '^[a-z]' "$SUPPORT/one-liners.txt")
     ((${#wrong[@]} == 0)) || fail "${wrong[@]}"
 }
 
 @test "each one-liner does what is recorded for it on files" {
-    try_each 1
+    try_each
 }
 
 @test "and on folders" {
-    try_each 2 --folder
+    try_each --folder
 }

@@ -32,3 +32,7 @@ load ../support/helpers
 @test "any failing call in a redo, or in the recovery after a reboot, is reported, and loses nothing" {
     driver sweep error folder+redo file+redo+archive+{replayed,far} file+reboot
 }
+
+@test "any failing call around the handler's copy loses no entry and no leftover" {
+    driver sweep error {file,folder}+leave file+leave+batch file+nocopy
+}

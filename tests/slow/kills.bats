@@ -42,3 +42,7 @@ load ../support/helpers
 @test "a kill at any point of the recovery after a reboot forgets no entry" {
     driver sweep kill folder+reboot file+reboot+archive{,+far}
 }
+
+@test "a kill at any point around the handler's copy loses no entry and no leftover" {
+    driver sweep kill {file,folder}+leave folder+leave+{batch,jobs,sync} folder+nocopy
+}

@@ -22,7 +22,8 @@ setup() {
     T=$(realpath "$(mktemp -d "${HM_TEST_DISK:-/var/tmp}/hm-test.XXXXXX")")
     FAR=$(mktemp -d "${HM_TEST_FAR:-/dev/shm}/hm-test.XXXXXX")
     chmod 755 "$T" "$FAR"
-    export T FAR PATH=$T/bin:$HM_BUILD:$ROOT/contrib:$SUPPORT/bin:$PATH
+    mkdir "$T/tmp"
+    export T FAR TMPDIR=$T/tmp PATH=$T/bin:$HM_BUILD:$ROOT/contrib:$SUPPORT/bin:$PATH
     # For mutate.py.
     export HM_TEST_CASE=${BATS_TEST_DESCRIPTION//\//}
     cd "$T" || return
@@ -100,10 +101,13 @@ trashed() {
 }
 
 # What a finished run should not have left in that DIR.
-leftovers() {
-    find "${1:-in}/" -maxdepth 2 -regextype egrep \
-        -regex '.*/\.hm-consume(-[^/]*|/(hm-consume|(un)?flushed|failed)\.[^/]*)' -printf '%f\n'
+debris() {
+    find "${1:-in}/" -maxdepth 3 -regextype egrep \
+        -regex '.*/\.hm-consume(-[^/]*|/(hm-consume|(un)?flushed|failed)\.[^/]*|/work/[^/]*)' -printf '%f\n'
 }
+
+# Shortens the directory of each attempt in `in` to WORK.
+plain_paths() { sed -E "s|$T/in/\.hm-consume/work/attempt-[0-9a-f]{16}|WORK|g"; }
 
 logged() { same "$(words log)" "$*"; }
 
@@ -137,6 +141,21 @@ put_folder() {
         sed -i 's/"2[0-9-]*T[0-9:.]*Z"/"2026-10-08T14:02:11.123Z"/' "in/.hypermass/stock/$id/metadata.json"
         mv "in/.hypermass/stock/$id" in/
     done
+}
+
+# fill COUNT BYTES: entries from p_1000.json on.
+fill() {
+    python3 -c '
+import sys
+for number in range(1000, 1000 + int(sys.argv[1])):
+    open(f"in/p_{number}.json", "w").write("x" * int(sys.argv[2]))' "$@"
+}
+
+# Waits until all that exists is old enough for any change to show in its ctime.
+let_settle() {
+    local now
+    now=$(date +%s%3N)
+    await eval '(($(date +%s%3N) > now + 50))'
 }
 
 edit_metadata() {
@@ -269,15 +288,23 @@ unprivileged() {
     user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 }
 
+own_functions() { sed -n '/^[a-z0-9_]*() {$/,/^}$/p' "$BATS_TEST_FILENAME"; }
+
 # isolated FUNCTION [ARG]...: runs it as root, with mounts, processes and a network of its own. All
 # that it has mounted or started ends with it. It may use these helpers and the test file's.
 isolated() {
     need_root
-    local functions
-    functions=$(sed -n '/^[a-z0-9_]*() {$/,/^}$/p' "$BATS_TEST_FILENAME")
     unshare --mount --pid --net --fork --kill-child --mount-proc bash -Eec \
         'source "$0"; eval "$1"; started=(); trap "echo failed: \$BASH_COMMAND >&2" ERR; "${@:2}"' \
-        "$SUPPORT/helpers.bash" "$functions" "$@" 3>&-
+        "$SUPPORT/helpers.bash" "$(own_functions)" "$@" 3>&-
+}
+
+# on_tmpfs OPTIONS FUNCTION: runs it with `in` on a small filesystem of its own. It may use these
+# helpers and the test file's.
+on_tmpfs() {
+    need_namespaces
+    exits 0 unshare -rm bash -Eec 'source "$0"; eval "$1"; trap "echo failed: \$BASH_COMMAND >&2" ERR
+        mount -t tmpfs -o "$2" none in; mkdir in/.hypermass; "$3"' "$SUPPORT/helpers.bash" "$(own_functions)" "$@"
 }
 
 # Lets an isolated test change these directories for itself alone.
@@ -299,6 +326,20 @@ add_tester() {
     cp "$HM_BUILD/hm-consume" "$SUPPORT"/bin/* bin/
     find "$T" -xdev ! -name 'layers.*' -exec chown -h tester: {} +
     user=(setpriv --reuid=tester --regid=tester --clear-groups)
+}
+
+# survives_harm [OPTION]...: a handler that edits, moves and litters harms neither layout in `in`.
+# It runs as `user`, if that array is set.
+survives_harm() {
+    local before
+    before=$(cd in && cksum p_*.json p_*/*)
+    exits 0 "${user[@]}" hm-consume --once "$@" in/ -c 'for path; do
+        sed -i s/p_/x_/ "$path"; cat "$path"; echo result >"$path.log"; rm "$path"; done'
+    same "$(sort <<<"$out" | words)" "x_1 x_2"
+    same "$(find in/leftovers -type f -printf '%f\n' | sort | words)" "p_1.json.log p_2.json.log"
+    exits 0 "${user[@]}" hm-consume --redo 1h --before p_3 in/
+    same "$(cd in && cksum p_*.json p_*/*)" "$before"
+    rm -r in/p_* in/leftovers
 }
 
 # driver NAME ARG...: runs one of the Python drivers, and shows the figures that it prints.

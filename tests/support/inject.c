@@ -14,6 +14,8 @@
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  *   INJECT_WALL=SECONDS     put the wall clock off by that much, and let FILE move it on too
  *   INJECT_HOLD=FILE        begin the Nth syncfs once FILE has 2N-1 bytes, and end it at 2N
+ *   INJECT_HOLD_WRITE=TEXT  hold a pwrite to a path with that text, until that FILE has a byte
+ *   INJECT_UNKNOWN_ROOM=1   give -1 for the free blocks and inodes, as CephFS does for inodes
  *   INJECT_NO_DISK=1        trace syncs, but spare the disk the work
  */
 #undef _FORTIFY_SOURCE
@@ -41,6 +43,7 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -170,7 +173,6 @@ WRAP(int, fchmod, (int d, mode_t m), (d, m), d, NULL)
 WRAP(int, fchown, (int d, uid_t u, gid_t g), (d, u, g), d, NULL)
 WRAP(int, futimens, (int d, const struct timespec t[2]), (d, t), d, NULL)
 WRAP(int, utimensat, (int d, const char *n, const struct timespec t[2], int f), (d, n, t, f), d, n)
-WRAP(ssize_t, pwrite, (int d, const void *b, size_t s, off_t o), (d, b, s, o), d, NULL)
 WRAP(ssize_t, pread, (int d, void *b, size_t s, off_t o), (d, b, s, o), d, NULL)
 WRAP(ssize_t, read, (int d, void *b, size_t s), (d, b, s), d, NULL)
 WRAP(int, stat, (const char *n, struct stat *s), (n, s), NONE, n)
@@ -178,7 +180,8 @@ WRAP(int, lstat, (const char *n, struct stat *s), (n, s), NONE, n)
 WRAP(int, statx, (int d, const char *n, int f, unsigned m, struct statx *s), (d, n, f, m, s), d, n)
 WRAP(int, fstat, (int d, struct stat *s), (d, s), d, NULL)
 WRAP(int, fstatat, (int d, const char *n, struct stat *s, int f), (d, n, s, f), d, n)
-WRAP(int, fstatvfs, (int d, struct statvfs *s), (d, s), d, NULL)
+WRAP(ssize_t, fgetxattr, (int d, const char *n, void *v, size_t s), (d, n, v, s), d, NULL)
+WRAP(int, rmdir, (const char *n), (n), NONE, n)
 WRAP(int, access, (const char *n, int m), (n, m), NONE, n)
 WRAP(int, faccessat, (int d, const char *n, int m, int f), (d, n, m, f), d, n)
 WRAP(int, inotify_init1, (int f), (f), NONE, NULL)
@@ -225,6 +228,33 @@ int syncfs(int fd)
         return -1;
     if (getenv("INJECT_HOLD"))
         hold_for_next_byte();
+    return result;
+}
+
+static bool has_path(int fd, const char *text)
+{
+    char path[PATH_MAX + 2];
+    *add_path(path, fd, NULL) = '\0';
+    return strstr(path, text) != NULL;
+}
+
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+    const char *held = getenv("INJECT_HOLD_WRITE");
+    if (strikes("pwrite", fd, NULL))
+        return -1;
+    if (held && has_path(fd, held))
+        hold_for_next_byte();
+    return REAL(pwrite)(fd, bytes, size, offset);
+}
+
+int fstatvfs(int fd, struct statvfs *space)
+{
+    int result = strikes("fstatvfs", fd, NULL) ? -1 : REAL(fstatvfs)(fd, space);
+    if (result == 0 && getenv("INJECT_UNKNOWN_ROOM")) {
+        space->f_bfree = space->f_bavail = (fsblkcnt_t)-1;
+        space->f_ffree = space->f_favail = (fsfilcnt_t)-1;
+    }
     return result;
 }
 

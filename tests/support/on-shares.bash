@@ -41,7 +41,15 @@ main_job() {
     once 6 -r 1 --retry-delay 1ms --dead-letter near/dead in/ false
     holds near/dead p_1.json p_2
     holds in/
-    same "$(leftovers in)" ""
+    same "$(debris in)" ""
+}
+
+harmful_handler() {
+    for options in --delete "-b 2 -a near/store"; do
+        arrive p_1.json p_2
+        # shellcheck disable=SC2086
+        survives_harm $options
+    done
 }
 
 redo_and_free() {
@@ -53,7 +61,7 @@ redo_and_free() {
         printed p_1.json p_2
         once 0 --no-trash in/ cat '{}'
         same "$(words <<<"$out")$err" "p_1 p_2"
-        same "$(find in/ -name 'payload*')$(leftovers in)" ""
+        same "$(find in/ -name 'payload*')$(debris in)" ""
         rm -r in/.hm-consume
     done
 }
@@ -77,13 +85,19 @@ lock_and_kill() {
 held_open() {
     arrive p_1.json p_2
     script hold <<<'note; exec 4<&0; linger "held.$HM_PAYLOAD_ID" <&4 >/dev/null 2>&1 &'
+    once 0 in/ hold
+    logged p_1 p_2
+    [[ ! -e in/leftovers ]]
+    rm log held.*
+
+    arrive p_1.json p_2
     # SMB cannot move a folder that holds an open file.
     if [[ $share == smb ]]; then
-        once 4 in/ hold
+        once 4 --no-copy in/ hold
         has "$err" p_2 "hold the payload open" "will not be run again"
         rm held.*
     fi
-    once 0 in/ hold
+    once 0 --no-copy in/ hold
     logged p_1 p_2
     holds in/
 }
@@ -100,7 +114,7 @@ written_here() {
     # first, because this Samba keeps only whole seconds.
     arrive p_1.json
     touch -d yesterday in/p_1.json
-    once 0 in/ -c 'cat; [[ -e seen ]] || { touch seen; echo new 1<>"$1"; }'
+    once 0 in/ -c 'cat; [[ -e seen ]] || { touch seen; echo new 1<>in/p_1.json; }'
     printed p_1 new
 }
 
@@ -109,8 +123,8 @@ replaced_on_the_server() {
     [[ $share != smb ]] || return 0
     arrive p_1.json p_2
     export server=/srv/${share%[34]}/$case.$share/in
-    once 0 --no-verify in/ -c 'cat; [[ ! -e seen.$HM_PAYLOAD_ID ]] || exit 0; touch seen.$HM_PAYLOAD_ID
-        cat "$1" >/dev/null; echo newer >new; mv new "$server/$(sed "s|/p_2.json|/payload.json|" <<<"${1#*/in/}")"'
+    once 0 --no-verify --no-copy in/ -c 'cat; [[ ! -e seen.$HM_PAYLOAD_ID ]] || exit 0; touch seen.$HM_PAYLOAD_ID
+        cat "$1" >/dev/null; echo newer >new; mv new "$server/${1#*/in/}"'
     printed p_1 newer p_2 newer
 }
 
@@ -126,7 +140,7 @@ try() {
 }
 
 for share in smb nfs3 nfs4; do
-    for case in main_job redo_and_free lock_and_kill held_open written_here replaced_on_the_server; do
+    for case in main_job harmful_handler redo_and_free lock_and_kill held_open written_here replaced_on_the_server; do
         (set -Ee && try) >"/job/$case.$share.log" 2>&1
         echo $? >"/job/$case.$share.status"
     done &

@@ -8,6 +8,7 @@ the same names, a scenario can have these traits:
 
     xfs      the disks are XFS
     far      the archive is on a second disk, and "outside" puts the output there, through stdout
+    harm     the handler writes a result beside its copy, and then removes the copy
     live     the entries arrive unsynced while the consumer runs
     exit     the cut comes just after the run has ended
     during   it comes after a flush, during which further entries were committed
@@ -26,7 +27,7 @@ import uuid
 from pathlib import Path
 
 from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
-from producer import debris, entries, files_of, id_of, is_stopped, put, wait_for
+from producer import debris, entries, files_of, has_leftover, id_of, is_stopped, put, wait_for
 
 ENTRIES = 32
 SHUTDOWN, NO_LOG_FLUSH = 0x8004587D, 2
@@ -41,6 +42,7 @@ HANDLER = """
 for path; do
     [ "$REJECT" != "$(head -n 1 "$path")" ] || exit 1
     cat "$path"; head -n 1 "$path" >>"$LOG"
+    [ -z "$HARM" ] || { echo result >"$path.log"; rm "$path"; }
 done
 """
 
@@ -130,7 +132,8 @@ class Trial:
             handler = ["relay", *handler[:-1]]
         if variables:
             variables.update(LD_PRELOAD=INJECTOR, INJECT_TRACE=FAR / "trace")
-        variables.update(LOG=LOG, OUTSIDE="1" * ("outside" in self.traits),
+        variables.update(LOG=LOG, HARM="1" * ("harm" in self.traits), TMPDIR=self.home,
+                         OUTSIDE="1" * ("outside" in self.traits),
                          REJECT="".join(map(id_of, self.letters)) or "nothing")
         with open(self.out if "outside" in self.traits else os.devnull, "ab") as out, \
                 open(FAR / "err", "a") as err:
@@ -229,6 +232,9 @@ class Trial:
             jobs = 0 if "exit" in self.traits else 3 if "jobs" in self.traits else 1
             assert len(repeats) <= jobs * self.batch, f"{repeats} came back"
         left = [*entries(self.dir), *debris(self.dir), *debris(self.dest)]
+        if "harm" in self.traits:
+            assert all(has_leftover(name, self.dir, self.home) for name in arrived), "no leftover"
+            left = [path for path in left if not path.startswith("leftovers")]
         assert not left, f"the next run left {left}"
         return len(arrived), len(lost)
 

@@ -48,10 +48,8 @@ def put(directory, name, files):
 
 
 def files_in(entry):
-    """In DIR, our link beside the payload is not counted."""
     return {str(path.relative_to(entry)): path.read_bytes()
-            for path in (entry.iterdir() if entry.is_dir() else [entry])
-            if path == entry or not (path.stem == entry.name and entry.parent.name[:2] == "in")}
+            for path in (entry.iterdir() if entry.is_dir() else [entry])}
 
 
 def entries(directory):
@@ -68,9 +66,18 @@ def trashed(directory):
     return found
 
 
+def has_leftover(name, directory, temporary):
+    """Whether the file ID.json.log, which a handler wrote beside its copy, is kept for good."""
+    places = [*directory.glob("leftovers/p_*"), *directory.glob(".hm-consume/work/p_*"),
+              *temporary.glob("*/p_*")]
+    return any(path.read_text() == "result\n"
+               for place in places for path in place.rglob(f"{id_of(name)}.json.log"))
+
+
 def debris(directory):
     """What lies in a directory besides entries and the files that belong there."""
     own = r"lock|state|activity|dead-letters|last-archive|handled|archive|incoming|incoming\.lock"
+    own += "|watched|work"
     trash = r"freed\.\d+|trash(/\d+(/total|/[\d.]+(/archive|/[ta][0-9a-f]*_.*)?)?)?"
     known = re.compile(rf"(p_|\.hyper|\.reasons).*|\.hm-consume(/({own}|{trash}))?")
     paths = (str(path.relative_to(directory)) for path in directory.rglob("*"))

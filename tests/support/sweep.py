@@ -17,7 +17,7 @@ from itertools import count, groupby
 from pathlib import Path
 
 from producer import FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
-from producer import debris, digest_of, entries, files_of, id_of, put, trashed
+from producer import debris, digest_of, entries, files_of, has_leftover, id_of, put, trashed
 
 WRITING = ["EIO", "ENOSPC", "EACCES"]
 READING = ["EIO", "EACCES", "ENOMEM"]
@@ -27,7 +27,7 @@ STARTING = ["EAGAIN", "ENOMEM"]
 CHANGES = {
     **dict.fromkeys(["create", "mkdirat", "mknodat", "symlinkat", "linkat", "rename"], WRITING),
     **dict.fromkeys(["write", "pwrite", "fsync", "syncfs", "ftruncate"], ["EIO", "ENOSPC"]),
-    **dict.fromkeys(["unlink", "unlinkat", "futimens", "utimensat"], ["EIO", "EACCES"]),
+    **dict.fromkeys(["unlink", "unlinkat", "rmdir", "futimens", "utimensat"], ["EIO", "EACCES"]),
     **dict.fromkeys(["fchmod", "fchown", "lock"], ["EIO"]),
     **dict.fromkeys(["fork", "setsid", "execve"], STARTING),
 }
@@ -36,17 +36,19 @@ ERRORS = {
     **dict.fromkeys(["open", "stat", "lstat", "statx", "fstatat", "faccessat"], READING),
     **dict.fromkeys(["access", "realpath"], READING),
     **dict.fromkeys(["read", "pread", "readdir", "fstat", "fstatvfs", "dup2", "ioctl"], ["EIO"]),
-    "sync_file_range": ["EIO"],
+    **dict.fromkeys(["sync_file_range", "fgetxattr"], ["EIO"]),
     **dict.fromkeys(["pipe", "poll", "inotify_init1"], ["ENOMEM"]),
     "inotify_add_watch": ["ENOSPC", "ENOMEM"],
     "pthread_create": ["EAGAIN"],
 }
 
 # Logs whether it got the right bytes. It rejects p_1 if that is to become a dead letter.
+# With LEAVE it also spoils its copy, and writes a result beside it.
 HANDLER = """
 echo "start $HM_PAYLOAD_ID" >>log
 cmp -s - "$HM_PAYLOAD_ID" && echo "end $HM_PAYLOAD_ID" >>log
 echo "$HM_PAYLOAD_ID"
+[ -z "$LEAVE" ] || echo result | tee "$HM_PAYLOAD_PATH" >"$HM_PAYLOAD_PATH.log"
 [ "$HM_PAYLOAD_ID" != "$REJECT" ] || ! echo rejected >&2
 """
 
@@ -57,8 +59,8 @@ case "$*" in */"${REJECT:-nothing}"[./]*)
     exit 1
 esac
 for path; do
-    id=${path#*/in/}
-    HM_PAYLOAD_ID=${id%%[./]*} sh -c "$HANDLER" <"$path" || exit
+    id=${path##*/}
+    HM_PAYLOAD_ID=${id%%[./]*} HM_PAYLOAD_PATH=$path sh -c "$HANDLER" <"$path" || exit
 done
 """
 
@@ -83,7 +85,9 @@ class Trial:
         self.dest = (self.far if "far" in traits else self.home) / "dest"
         self.log = self.home / "log"
         self.log.touch()
+        (self.home / "tmp").mkdir()
         self.lost_record = self.lacked_room = self.flush_failed = self.freeing_failed = False
+        self.clearing_failed = False
 
         self.sent = {}
         for id, data in (GROUP if "group" in traits else PAYLOADS).items():
@@ -119,6 +123,7 @@ class Trial:
             "retry": ["--retries", "1", "--retry-delay", "1ms"],
             "skip": ["--skip-archived"],
             "sync": ["--sync"],
+            "nocopy": ["--no-copy"],
             "notrash": ["--no-trash"],
             "jobs": ["--jobs", "2"],
             "ordered": ["--ordered"],
@@ -136,6 +141,7 @@ class Trial:
         # No sync matters to a kill, and a real one would wait for the other tests' files.
         environment = {**os.environ, "T": str(self.home), "REJECT": reject, "HANDLER": HANDLER,
                        "LD_PRELOAD": INJECTOR, "INJECT_TRACE": os.devnull, "INJECT_NO_DISK": "1",
+                       "LEAVE": "1" * ("leave" in self.traits), "TMPDIR": self.home / "tmp",
                        **variables}
         # Files, not pipes: we must not wait for an orphaned handler, which is the successor's job.
         with open(self.home / "out", "ab") as out, open(self.home / "err", "w+") as err:
@@ -172,6 +178,8 @@ class Trial:
             assert kept.get(name) == self.sent[name] or not self.must_be_kept(name), "not in DEST"
             if not (self.must_be_kept(name) or "notrash" in self.traits or self.lacked_room):
                 assert trashed(self.dir).get(name) == self.sent[name], f"{name} is not in the trash"
+            if "leave" in self.traits:
+                assert has_leftover(name, self.dir, self.home / "tmp"), "its leftovers are lost"
             if "jobs" in self.traits and not self.traits & {"worker", "dead"}:
                 assert id_of(name) in (self.home / "out").read_text(), "its output is lost"
         if ("jobs" not in self.traits or "ordered" in self.traits) and not self.flush_failed:
@@ -221,6 +229,9 @@ class Trial:
         # What could not be freed at its flush goes with the rest of its generation.
         left = [path for path in debris(self.dir) + debris(self.dest)
                 if not (self.freeing_failed and "/trash/" in path)]
+        # A directory that could not be examined is kept, in case the handler has left something.
+        if "leave" in self.traits or self.clearing_failed:
+            left = [path for path in left if not re.match(r"leftovers|\.hm-consume/work/p_", path)]
         assert not left, f"debris: {left}"
 
     def check_report(self, status, messages, error, struck):
@@ -353,6 +364,7 @@ def strike(scenario, call, number, error):
     struck = next((line for line in trace if line[0].startswith("!")), None)
     trial.lost_record = bool(error and struck and "/handled/" in struck[1])
     trial.freeing_failed = bool(error and struck and "/flushed." in struck[1])
+    trial.clearing_failed = bool(error and struck and "/work" in struck[1])
     trial.lacked_room = error == errno.ENOSPC
     trial.flush_failed = "a failed flush" in messages
     # Without this boot's id, nothing comes back by itself.
@@ -417,9 +429,7 @@ def check_order(scenario):
     def synced(path, after, before):
         """A flush counts for a file only if it comes after the last change to it."""
         changed = [i for i, line in enumerate(trace[:before])
-                   if line[0] in ("create", "write", "futimens") and line[1] == str(path)
-                   # Putting a folder's time back is in the journal ahead of its move.
-                   and path.parent != trial.dir]
+                   if line[0] in ("create", "write", "pwrite", "futimens") and line[1] == str(path)]
         place = trial.home if path.is_relative_to(trial.home) else trial.far
         flushed = path not in (trial.dir, trial.dest) and any(
             line[0] == "syncfs" and Path(line[1]).is_relative_to(place)

@@ -4,6 +4,12 @@ load ../support/helpers
 # main_job DEST: both layouts, deleted, archived, replayed and dead-lettered, with `in` as DIR.
 main_job() {
     mkdir -p in/.hypermass
+    for options in --delete "-b 2 -a $1/store" "-j 2"; do
+        put p_1.json
+        put_folder p_2
+        # shellcheck disable=SC2086
+        survives_harm $options
+    done
     for options in --delete "-a $1/store" "-a $1/store --sync" "-a $1/store -b 3" "-j 2 --ordered"; do
         put p_1.json p_3.json
         put_folder p_2 p_4
@@ -18,7 +24,7 @@ main_job() {
     exits 6 "${user[@]}" hm-consume --once --dead-letter "$1/dead" in false
     exits 0 hm-consume --keep "$1/dead" cat
     printed p_5
-    same "$(leftovers)" ""
+    same "$(debris)" ""
 }
 
 on_views() {
@@ -221,7 +227,9 @@ mounted_inside() {
     mkdir precious in/p_1/mounted
     touch precious/file
     mount --bind precious in/p_1/mounted
-    once 0 --no-trash in true
+    once 4 in true
+    has "$err" "mount point" --no-copy
+    once 0 --no-trash --no-copy in true
     has "$err" "mount point"
     [[ -e precious/file ]]
 }
@@ -246,4 +254,35 @@ unproven_alias() {
 @test "a DEST that is DIR in disguise is found before a duplicate is dropped, if not at the start" {
     need bindfs
     isolated unproven_alias
+}
+
+as_another_user() {
+    overlay /etc
+    add_tester
+    put p_1.json
+    put_folder p_2
+    chmod a+w in/p_2
+    survives_harm
+}
+
+@test "a handler cannot harm the payloads of a producer that runs as another user" {
+    isolated as_another_user
+}
+
+on_cloning_disk() {
+    truncate -s 300M "$FAR/disk.img"
+    "mkfs.$1" -q "$FAR/disk.img" >/dev/null
+    mount -o loop "$FAR/disk.img" in
+    head -c 20000000 /dev/urandom >big.bin
+    hm-feed --folder --id p_1 in big.bin
+    once 0 -a in/store in -c 'for path in "$1" "${1%/*}/payload.bin"; do filefrag -v "$path" | grep -m 1 -o shared; done
+        cmp "$1" big.bin; echo spoiled 1<>"$1"'
+    printed shared shared
+    cmp in/store/p_1/payload.bin big.bin
+}
+
+@test "on XFS and btrfs the copies are clones, which a write does not get through" {
+    need mkfs.xfs mkfs.btrfs filefrag
+    isolated on_cloning_disk xfs
+    isolated on_cloning_disk btrfs
 }

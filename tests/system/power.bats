@@ -30,3 +30,7 @@ cut_power() {
 @test "a commit during a flush comes back, as does all after a cut during the recovery" {
     cut_power 2 {file,folder+xfs}+{during,twice,twice+archive+far+skip}
 }
+
+@test "what a handler leaves beside its copy survives, and removing the copy loses nothing" {
+    cut_power 2 {file,folder+xfs}+harm{,+exit,+batch,+sync}
+}

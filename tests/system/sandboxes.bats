@@ -8,10 +8,12 @@ load ../support/helpers
     put_folder p_2 p_4
     # The sandbox's changes stay inside it.
     exits 0 runsc --root "$T/runsc" --network=none --ignore-cgroups 'do' bash -ec '
+        hm-consume --once --count 2 in -c "sed -i s/p/x/ \$1; cat \$1; touch \$1.log; rm \$1"
+        hm-consume --redo 1h in >/dev/null
         hm-consume --once --count 2 in cat
         hm-consume --once -j 2 -b 2 --sync -a store in cat {}
         echo in/* store/*'
-    printed p_1 p_2 p_3 p_4 'in/*' store/p_3.json store/p_4
+    printed x_1 x_2 p_1 p_2 p_3 p_4 in/leftovers store/p_3.json store/p_4
 }
 
 with_few_processes() {
