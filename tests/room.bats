@@ -40,7 +40,7 @@ through_tmpdir() {
 }
 
 @test "a copy that passes a quota frees the trash first, and is tried again in DIR" {
-    for call in create pwrite fchown; do
+    for call in create pwrite; do
         put p_1.json
         once 0 in true
         put p_2.json

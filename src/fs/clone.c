@@ -100,13 +100,23 @@ static bool copy_bytes(int source, const struct stat *status, int copy, const at
 }
 
 /* A user who may not give a file away may still give it any of their own groups. */
-static bool copy_owner(int copy, const struct stat *status)
+static bool try_chown(int copy, const struct stat *status)
 {
     if (fchown(copy, status->st_uid, status->st_gid) == 0)
         return true;
     if (!create_is_refusal(errno))
         return false;
     return fchown(copy, (uid_t)-1, status->st_gid) == 0 || create_is_refusal(errno);
+}
+
+/* Sets *made to the copy's status afterwards. */
+static bool copy_owner(int copy, const struct stat *status, struct stat *made)
+{
+    if (fstat(copy, made) != 0)
+        return false;
+    if (made->st_uid == status->st_uid && made->st_gid == status->st_gid)
+        return true;
+    return try_chown(copy, status) && fstat(copy, made) == 0;
 }
 
 /*
@@ -136,33 +146,33 @@ static bool copy_acl(int source, int copy, bool has_same_group)
 #endif
 }
 
-/* Narrows *mode until it admits nobody to the copy whom the source keeps out. */
-static bool limit_readers(int source, const struct stat *status, int copy, mode_t *mode)
+/* Returns a mode that admits nobody to the copy whom the source keeps out. */
+static mode_t limit_readers(int source, const struct stat *status, int copy,
+                            const struct stat *made)
 {
-    struct stat made;
-    if (fstat(copy, &made) != 0)
-        return false;
-    bool has_same_group = made.st_gid == status->st_gid;
+    mode_t mode = status->st_mode & 0777;
+    bool has_same_group = made->st_gid == status->st_gid;
     if (!has_same_group) {
-        mode_t everyone = *mode & (*mode >> 3) & S_IRWXO;
-        *mode = (*mode & S_IRWXU) | (mode_t)(everyone << 3) | everyone;
+        mode_t everyone = mode & (mode >> 3) & S_IRWXO;
+        mode = (mode & S_IRWXU) | (mode_t)(everyone << 3) | everyone;
     }
     if (!copy_acl(source, copy, has_same_group))
-        *mode &= S_IRWXU;
+        mode &= S_IRWXU;
     /* We have read the source as someone else than its owner, and must be able to read the copy. */
-    if (made.st_uid != status->st_uid)
-        *mode |= S_IRUSR;
-    return true;
+    if (made->st_uid != status->st_uid)
+        mode |= S_IRUSR;
+    return mode;
 }
 
 bool clone_attributes(int source, const struct stat *status, int copy, struct clone_options options)
 {
     const struct timespec times[] = {status->st_atim, status->st_mtim};
+    struct stat made;
+    if (!copy_owner(copy, status, &made))
+        return false;
     mode_t mode = status->st_mode & 0777;
-    if (!copy_owner(copy, status))
-        return false;
-    if (options.limits_readers && !limit_readers(source, status, copy, &mode))
-        return false;
+    if (options.limits_readers)
+        mode = limit_readers(source, status, copy, &made);
     if (fchmod(copy, mode) != 0 && !create_is_refusal(errno))
         return false;
     if (futimens(copy, times) != 0 && !create_is_refusal(errno))

@@ -67,55 +67,58 @@ static bool check_entry_intact(const struct payload *payload, struct outcome *ou
     BUG("unknown presence");
 }
 
-static bool check_hash(const struct payload *payload, int copy, struct outcome *outcome)
+static bool check_hash(const struct making *making, struct outcome *outcome)
 {
-    struct payload as_copied = *payload;
-    as_copied.fd = copy;
-    if (verify_whole(&as_copied, outcome))
-        return true;
-    return outcome->kind == OUTCOME_MISMATCH ? has_changed(outcome) : false;
+    struct stat status;
+    struct payload as_copied = *making->payload;
+    as_copied.fd = dir_open_file(making->dir, as_copied.file, &status, outcome);
+    bool ok = as_copied.fd >= 0 && verify_whole(&as_copied, outcome);
+    fd_close(&as_copied.fd);
+    if (!ok && outcome->kind == OUTCOME_MISMATCH)
+        return has_changed(outcome);
+    return ok;
 }
 
 /*
- * Checks that the open copy has the bytes that were verified. The entry's ctimes prove that, unless
+ * Checks that the copy has the bytes that were verified. The entry's ctimes prove that, unless
  * they are too new or have moved. Then we hash the copy.
  */
-static bool check_bytes(const struct making *making, int fd, const struct stat *status,
-                        struct outcome *outcome)
+static bool check_bytes(const struct making *making, struct outcome *outcome)
 {
     const struct payload *payload = making->payload;
     bool is_proven = payload->is_stable && payload_is_untouched(payload);
     making->copy->can_be_matched = is_proven && !making->copy->has_extras;
     if (!is_proven && !check_entry_intact(payload, outcome))
         return false;
-    if (status->st_size != payload->file_status.st_size) {
+    struct stat status;
+    if (!dir_stat(making->dir, payload->file, &status, outcome))
+        return false;
+    if (status.st_size != payload->file_status.st_size) {
         errno = EIO;
         return copy_failed(making, outcome);
     }
     if (is_proven || payload->hash_check != HASH_MATCHES)
         return true;
-    return check_hash(payload, fd, outcome);
+    return check_hash(making, outcome);
 }
 
-/* The second copy is made from the first, so that one check covers both. */
 static bool copy_payload_file(const struct making *making, struct outcome *outcome)
 {
     const struct payload *payload = making->payload;
-    const struct dir *dir = making->dir;
-    if (!clone_file(payload->fd, &payload->file_status, dir, payload->file, making->options))
+    if (!clone_file(payload->fd, &payload->file_status, making->dir, payload->file,
+                    making->options))
         return copy_failed(making, outcome);
-    struct stat status;
-    int first = dir_open_file(dir, payload->file, &status, outcome);
-    if (first < 0)
-        return false;
+    return check_bytes(making, outcome);
+}
 
-    bool ok = check_bytes(making, first, &status, outcome);
-    bool needs_second = payload->is_folder && strcmp(name_in_folder(payload), payload->file) != 0;
-    if (ok && needs_second &&
-        !clone_file(first, &status, dir, name_in_folder(payload), making->options))
-        ok = copy_failed(making, outcome);
-    fd_close(&first);
-    return ok;
+/* The second copy is made from the first, so that one check covers both. */
+static bool copy_payload_again(const struct making *making, struct outcome *outcome)
+{
+    const char *file = making->payload->file;
+    const char *second = name_in_folder(making->payload);
+    if (strcmp(second, file) == 0)
+        return true;
+    return tree_copy(making->dir, file, making->dir, second, making->options, outcome);
 }
 
 static bool copy_other_file(void *context, const char *name, struct outcome *outcome)
@@ -140,7 +143,7 @@ static bool copy_folder(struct making making, struct outcome *outcome)
 
     making.dir = &folder;
     bool ok = dir_each(&payload->folder, copy_other_file, &making, outcome) &&
-              copy_payload_file(&making, outcome);
+              copy_payload_file(&making, outcome) && copy_payload_again(&making, outcome);
     if (ok &&
         !clone_attributes(payload->folder.fd, &payload->entry_status, folder.fd, making.options))
         ok = copy_failed(&making, outcome);

@@ -29,6 +29,8 @@ static bool has_id(const struct queue *entries, const char *id)
 
 bool byproducts_is_built_on(const char *name, const struct queue *entries)
 {
+    if (entries->length == 0)
+        return false;
     char id[NAME_SIZE];
     name_id(name, id);
     for (size_t length = strlen(id); length > strlen(ENTRY_PREFIX); length--) {

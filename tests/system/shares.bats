@@ -44,3 +44,7 @@ passed() {
 @test "a payload that an NFS server replaces during its handler is delivered" {
     passed replaced_on_the_server
 }
+
+@test "a handler that edits, litters and removes its input harms nothing there" {
+    passed harmful_handler
+}
