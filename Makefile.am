@@ -67,6 +67,7 @@ hm_consume_SOURCES = \
 	src/fs/create.c src/fs/create.h \
 	src/fs/dir.c src/fs/dir.h \
 	src/fs/events.c src/fs/events.h \
+	src/fs/mounts.c src/fs/mounts.h \
 	src/fs/record.c src/fs/record.h \
 	src/fs/resolve.c src/fs/resolve.h \
 	src/fs/tree.c src/fs/tree.h \

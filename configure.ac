@@ -25,9 +25,10 @@ m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; contrib/bootstr
 PKG_CHECK_MODULES([CJSON], [libcjson >= 1.7.14])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 1.1.1])
 AC_SEARCH_LIBS([pthread_create], [pthread], [], [AC_MSG_ERROR([POSIX threads are required])])
+AC_SEARCH_LIBS([shm_open], [rt], [], [AC_MSG_ERROR([POSIX shared memory is required])])
 
 # Each of these has a portable path beside it.
-AC_CHECK_FUNCS([renameat2 renameatx_np syncfs sync_file_range])
+AC_CHECK_FUNCS([renameat2 renameatx_np syncfs fsync_volume_np sync_file_range])
 # A recent SDK for macOS links both. But it deprecates vfork, and only macOS 13 has mknodat.
 AC_CHECK_DECL([__APPLE__], [], [AC_CHECK_FUNCS([mknodat vfork])])
 AC_CHECK_HEADERS([linux/fs.h linux/xattr.h sys/statfs.h])

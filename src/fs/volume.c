@@ -118,12 +118,21 @@ bool volume_honours_flush(const struct dir *dir)
     return (magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_BTRFS) && reports_errors();
 }
 
+bool volume_orders_names(int fd)
+{
+    uint32_t magic = magic_of(fd);
+    return magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_ZFS || magic == MAGIC_TMPFS;
+}
+
 bool volume_flush(int fd)
 {
 #ifdef HAVE_SYNCFS
     return syncfs(fd) == 0;
+#elif defined HAVE_FSYNC_VOLUME_NP
+    errno = fsync_volume_np(fd, SYNC_VOLUME_FULLSYNC | SYNC_VOLUME_WAIT);
+    return errno == 0;
 #else
-    /* On macOS only the second call empties the drive's cache. */
+    /* POSIX lets the first call return before the writes are done. The second waits for some. */
     sync();
     return fd_sync(fd);
 #endif

@@ -39,6 +39,12 @@ enum writers volume_writers(int fd, enum volume volume);
 bool volume_honours_flush(const struct dir *dir);
 
 /*
+ * Returns true if a rename there survives a power cut only together with every name that was made
+ * before it. That is not so on btrfs, where any program's fsync can save a rename by itself.
+ */
+bool volume_orders_names(int fd);
+
+/*
  * Syncs the whole filesystem that an open file lies on, or fails with errno set. It reports only
  * the errors since that file was opened.
  */
