@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "util/fd.h"
+#include "util/text.h"
 #include "util/units.h"
 
 #define VERSION_TAG "hm-consume 1"
@@ -18,9 +19,7 @@ _Static_assert(sizeof VERSION_TAG + RECORD_ROOM <= BODY_SIZE, "the fields fit");
 
 static void write_hash(const char *body, size_t length, char digits[HASH_DIGITS])
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)body[i]) * UINT64_C(0x100000001b3);
+    uint64_t hash = text_hash(body, length);
     for (int i = HASH_DIGITS - 1; i >= 0; i--, hash >>= 4)
         digits[i] = "0123456789abcdef"[hash & 0xf];
 }

@@ -84,6 +84,15 @@ struct usage volume_tenth(int fd, struct usage used)
     return (struct usage){(bytes + used.bytes) / 10, (inodes + used.inodes) / 10};
 }
 
+struct usage volume_size(int fd)
+{
+    struct statvfs space;
+    if (fstatvfs(fd, &space) != 0)
+        space = (struct statvfs){0};
+    return (struct usage){known_room(space.f_blocks, space.f_blocks, space.f_frsize),
+                          known_room(space.f_files, space.f_files, 1)};
+}
+
 enum writers volume_writers(int fd, enum volume volume)
 {
 #ifdef HAVE_LEASES
@@ -120,8 +129,14 @@ bool volume_honours_flush(const struct dir *dir)
 
 bool volume_orders_names(int fd)
 {
+#ifdef __APPLE__
+    /* APFS and HFS+ both do. */
+    (void)fd;
+    return true;
+#else
     uint32_t magic = magic_of(fd);
     return magic == MAGIC_EXT4 || magic == MAGIC_XFS || magic == MAGIC_ZFS || magic == MAGIC_TMPFS;
+#endif
 }
 
 bool volume_flush(int fd)

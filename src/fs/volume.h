@@ -26,6 +26,9 @@ int64_t volume_free_bytes(int fd);
 /* Returns a tenth of the bytes and of the inodes that would be free there without `used`. */
 struct usage volume_tenth(int fd, struct usage used);
 
+/* Returns the size of the whole filesystem. */
+struct usage volume_size(int fd);
+
 enum writers {
     WRITERS_UNKNOWN,
     WRITERS_NONE,

@@ -76,3 +76,8 @@ bool outcome_lacks_space(const struct outcome *outcome)
 {
     return outcome->error == ENOSPC || outcome->error == EDQUOT;
 }
+
+bool outcome_is_absence(const struct outcome *outcome)
+{
+    return outcome->error == ENOENT || outcome->error == ENOTDIR || outcome->error == ELOOP;
+}

@@ -123,6 +123,10 @@ bool outcome_errno(struct outcome *outcome, const char *format, ...) PRINTF_LIKE
 /* Returns true if it failed for a full disk or a quota. */
 bool outcome_lacks_space(const struct outcome *outcome);
 
+/* Returns true if it failed because a name is missing, or is not the directory that it should be.
+ */
+bool outcome_is_absence(const struct outcome *outcome);
+
 void outcome_append(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

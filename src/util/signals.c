@@ -15,7 +15,7 @@
 
 static int ends[2] = {-1, -1};
 static pid_t owner;
-static atomic_bool are_pending;
+static atomic_bool are_pending, ask_to_stop;
 
 static void post(int number)
 {
@@ -34,8 +34,11 @@ static void post(int number)
 /* A child shares our handlers until its exec, and must not report our signal a second time. */
 static void post_if_ours(int number)
 {
-    if (getpid() == owner)
-        post(number);
+    if (getpid() != owner)
+        return;
+    if (number != SIGCONT)
+        ask_to_stop = true;
+    post(number);
 }
 
 /*
@@ -83,6 +86,11 @@ int signals_fd(void)
 bool signals_are_pending(void)
 {
     return are_pending;
+}
+
+bool signals_ask_to_stop(void)
+{
+    return ask_to_stop;
 }
 
 bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,

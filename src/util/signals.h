@@ -26,6 +26,9 @@ int signals_fd(void);
 /* Returns true if events are waiting. This costs no system call. */
 bool signals_are_pending(void);
 
+/* Returns true once a signal has asked us to stop, whether it has been read or not. */
+bool signals_ask_to_stop(void);
+
 /* Hands each waiting event to `receive`. Never blocks. */
 bool signals_read(void (*receive)(void *context, struct signal_event event), void *context,
                   struct outcome *outcome);

@@ -8,6 +8,7 @@
 #include <cJSON.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The most bytes that one byte can become when escaped. */
 #define TEXT_ESCAPE_GROWTH 4
@@ -19,6 +20,9 @@ void text_copy(char *out, size_t size, const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* Returns the FNV-1a hash of any bytes. Safe after vfork. */
+uint64_t text_hash(const char *bytes, size_t length);
 
 bool text_is_utf8(const char *text);
 
