@@ -229,8 +229,8 @@ static int rename_exclusive(int from, const char *name, int to, const char *new_
 #ifdef HAVE_RENAMEAT2
     if (renameat2(from, name, to, new_name, RENAME_NOREPLACE) == 0)
         return 0;
-    /* Network filesystems refuse the flag, and take the portable path. */
-    if (errno != EINVAL && errno != ENOSYS)
+    /* Network filesystems refuse the flag. gVisor takes a name that was removed for one in use. */
+    if (errno != EINVAL && errno != ENOSYS && errno != EEXIST)
         return -1;
 #elif defined HAVE_RENAMEATX_NP
     if (renameatx_np(from, name, to, new_name, RENAME_EXCL) == 0)
