@@ -26,10 +26,15 @@ hm_consume_SOURCES = \
 	src/report/survey.c src/report/survey.h \
 	src/commit/collision.c src/commit/collision.h \
 	src/commit/commit.c src/commit/commit.h \
+	src/commit/departure.c src/commit/departure.h \
 	src/commit/dest.c src/commit/dest.h \
+	src/commit/emptying.c src/commit/emptying.h \
 	src/commit/flush.c src/commit/flush.h \
 	src/commit/letters.c src/commit/letters.h \
 	src/commit/output.c src/commit/output.h \
+	src/commit/recall.c src/commit/recall.h \
+	src/commit/records.c src/commit/records.h \
+	src/commit/recover.c src/commit/recover.h \
 	src/commit/redo.c src/commit/redo.h \
 	src/commit/requeue.c src/commit/requeue.h \
 	src/commit/restore.c src/commit/restore.h \
@@ -40,9 +45,11 @@ hm_consume_SOURCES = \
 	src/spool/arrivals.c src/spool/arrivals.h \
 	src/spool/byproducts.c src/spool/byproducts.h \
 	src/spool/copier.c src/spool/copier.h \
+	src/spool/doubt.c src/spool/doubt.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
 	src/spool/queue.c src/spool/queue.h \
+	src/spool/shelves.c src/spool/shelves.h \
 	src/spool/spool.c src/spool/spool.h \
 	src/spool/state.c src/spool/state.h \
 	src/spool/workdir.c src/spool/workdir.h \

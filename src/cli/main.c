@@ -83,18 +83,35 @@ static enum exit_status deliver(const struct settings *settings, struct spool *s
     return status;
 }
 
-static enum exit_status bring_back(const struct settings *settings, const struct spool *spool)
+static bool start_requeue(const struct settings *settings, const struct spool *spool,
+                          bool *left_some, struct outcome *outcome)
 {
-    struct outcome outcome;
-    bool left_some;
     struct requeue_request request = {.spool = spool,
                                       .dead_letters = settings->dead_letter_path,
                                       .ids = settings->dirs + 1,
                                       .id_count = settings->dir_count - 1,
                                       .dry_run = settings->dry_run};
-    if (settings->requeue ? requeue(&request, &left_some, &outcome)
-                          : redo(spool, settings->redo.time, &settings->selection,
-                                 settings->dry_run, &left_some, &outcome))
+    return requeue(&request, left_some, outcome);
+}
+
+static bool start_redo(const struct settings *settings, const struct spool *spool, bool *left_some,
+                       struct outcome *outcome)
+{
+    struct redo_request request = {.spool = spool,
+                                   .since = settings->redo.time,
+                                   .selection = &settings->selection,
+                                   .ids = settings->dirs + 1,
+                                   .id_count = settings->dir_count - 1,
+                                   .archive = settings->archive_path,
+                                   .dry_run = settings->dry_run};
+    return redo(&request, left_some, outcome);
+}
+
+static enum exit_status bring_back(const struct settings *settings, const struct spool *spool)
+{
+    struct outcome outcome;
+    bool left_some = false;
+    if ((settings->requeue ? start_requeue : start_redo)(settings, spool, &left_some, &outcome))
         return finish_printing(left_some ? STATUS_INCOMPLETE : STATUS_DONE);
     if (outcome.kind != OUTCOME_SYSTEM)
         return report(&outcome);

@@ -103,11 +103,11 @@ static const char *const requirements[][2] = {
 };
 
 /* The jobs that run no handler, each with the other options that it takes. */
-static const char *const jobs[][5] = {
+static const char *const jobs[][6] = {
     {"status", "quiet", "json"},
     {"check", "quiet"},
     {"requeue", "quiet", "dry-run", "dead-letter"},
-    {"redo", "quiet", "dry-run", "after", "before"},
+    {"redo", "quiet", "dry-run", "after", "before", "archive"},
 };
 
 struct parser {
@@ -181,6 +181,11 @@ static bool read_option(struct parser *parser, int argc, char **argv, struct out
     return !form || usage(outcome, "--%s takes %s, not \"%s\"", spec->name, form, optarg);
 }
 
+static bool takes_ids(const struct settings *settings)
+{
+    return settings->requeue || settings->redo.has_time;
+}
+
 static bool read_words(struct parser *parser, int argc, char **argv, struct outcome *outcome)
 {
     struct settings *settings = parser->settings;
@@ -194,7 +199,7 @@ static bool read_words(struct parser *parser, int argc, char **argv, struct outc
         }
         if (is_fence && ++optind == argc)
             break;
-        if (settings->status || settings->check || settings->requeue) {
+        if (settings->status || settings->check || takes_ids(settings)) {
             do
                 settings->dirs[settings->dir_count++] = argv[optind++];
             while (is_fence && optind < argc);
@@ -217,7 +222,7 @@ static bool was_given(const struct parser *parser, const char *name)
     return false;
 }
 
-static bool check_job(const struct parser *parser, const char *const job[5],
+static bool check_job(const struct parser *parser, const char *const job[6],
                       struct outcome *outcome)
 {
     for (size_t i = 0; was_given(parser, job[0]) && i < COUNT_OF(specs); i++) {
@@ -256,17 +261,14 @@ static bool check_operands(const struct settings *settings, struct outcome *outc
         return usage(outcome, "DIR is missing");
     for (size_t i = 0; i < settings->dir_count; i++) {
         if (!*settings->dirs[i])
-            return usage(outcome, "%s is empty", i > 0 && settings->requeue ? "ID" : "DIR");
+            return usage(outcome, "%s is empty", i > 0 && takes_ids(settings) ? "ID" : "DIR");
     }
-    if (settings->redo.has_time && settings->command)
-        return usage(outcome, "--redo takes one DIR and runs no handler, but \"%s\" follows",
-                     settings->command[0]);
     if (settings->redo.has_time && selection_has_times(&settings->selection))
         return usage(outcome, "with --redo, --after and --before take only ids");
     if (settings->command && settings->script)
         return usage(outcome, "-c takes no COMMAND, but \"%s\" follows DIR", settings->command[0]);
-    if (!settings->command && !settings->script && !reports && !settings->requeue &&
-        !settings->redo.has_time && !settings->dry_run)
+    if (!settings->command && !settings->script && !reports && !takes_ids(settings) &&
+        !settings->dry_run)
         return usage(outcome, "no handler: give a COMMAND after DIR, or -c SCRIPT");
     return true;
 }
@@ -319,7 +321,7 @@ void options_print_help(void)
          "       hm-consume [OPTION]... DIR -c SCRIPT\n"
          "       hm-consume --status [--json] [DIR]...\n"
          "       hm-consume --check[=DURATION] [DIR]...\n"
-         "       hm-consume --redo DURATION|TIME [--dry-run] DIR\n"
+         "       hm-consume --redo DURATION|TIME [--dry-run] [-a DEST] DIR [ID]...\n"
          "       hm-consume --requeue [--dry-run] DIR [ID]...\n"
          "\n"
          "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"

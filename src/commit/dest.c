@@ -75,6 +75,7 @@ bool dest_prepare(struct dest *dest, struct outcome *outcome)
      * duplicate is dropped.
      */
     bool ok = dir_open_nearest(&dir, dest->path, &missing, outcome) &&
+              dir_stat(&dir, NULL, &dest->status, outcome) &&
               create_path(&dir, missing, &dest->spool->status, outcome) &&
               dir_stat(&dir, NULL, &dest->status, outcome) &&
               dir_mount(&dir, &dest->mount, outcome) &&
@@ -158,6 +159,11 @@ bool dest_check(const struct dest *dest, const struct payload *payload, struct o
               (existing.st_mode != 0 || check_room(&dir, payload, outcome));
     dir_close(&dir);
     return ok;
+}
+
+bool dest_shares_disk(const struct dest *dest)
+{
+    return dest->status.st_dev == dest->spool->status.st_dev;
 }
 
 bool dest_has_name(const struct dest *dest, const char *name)

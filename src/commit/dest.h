@@ -32,6 +32,9 @@ bool dest_open(const struct dest *dest, struct dir *dir, struct outcome *outcome
 /* Fails if we can foresee that moving this payload would. */
 bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome);
 
+/* Returns true if DEST is on DIR's filesystem, where freeing the trash would make room for it. */
+bool dest_shares_disk(const struct dest *dest);
+
 /* Returns true if DEST has this name, or if the lookup fails. */
 bool dest_has_name(const struct dest *dest, const char *name);
 

@@ -2,328 +2,272 @@
 
 #include "commit/redo.h"
 
-#include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "commit/restore.h"
-#include "commit/transfer.h"
+#include "commit/recall.h"
 #include "payload/name.h"
-#include "spool/generation.h"
 #include "util/memory.h"
 #include "util/message.h"
+#include "util/text.h"
 
-struct item {
-    char *record;
-    size_t generation; /* an index; a higher one is later */
+struct job {
+    const struct redo_request *request;
+    nanos since;
+    struct queue asked;     /* the ids and names on the command line */
+    struct queue unmatched; /* those of them for which no record has been found */
+    struct records records;
+    struct recall recall;
+
+    size_t moved, waiting, foreign, lost;
+    struct outcome losses; /* its reason names the lost entries */
 };
 
-struct redo {
-    const struct spool *spool;
-    const struct selection *selection; /* NULL in a recovery */
-    struct dir hidden;
-    struct generations generations;
-    struct item *items;
-    size_t count;
-
-    /* The generation that is open, and the archive that its notes refer to. */
-    size_t current;
-    struct restore trash, archive;
-    char archive_path[PATH_MAX];
-
-    size_t returned, lost;
-    struct outcome losses; /* its reason names them */
-};
-
-static const char *key_of(const struct item *item)
+static bool read_ids(struct job *job, struct outcome *outcome)
 {
-    return generation_record_key(item->record);
-}
-
-/* A consumer renames generations, so one that is not in its place is sought by its start. */
-static bool open_generation(struct redo *redo, struct generation *generation, struct dir *dir,
-                            struct outcome *outcome)
-{
-    bool is_found = true;
-    while (is_found && !generation_open(dir, &redo->hidden, generation, outcome)) {
-        struct generations near = {0};
-        bool ok = outcome->error == ENOENT &&
-                  generations_list_recent(&redo->hidden, NEVER, &near, outcome) &&
-                  generations_list_filed(&redo->hidden, generation->start, generation->start, &near,
-                                         outcome);
-        is_found = false;
-        for (size_t i = 0; i < near.count; i++) {
-            if (near.items[i].start == generation->start &&
-                near.items[i].state != GENERATION_FREED) {
-                *generation = near.items[i];
-                is_found = true;
-            }
-        }
-        free(near.items);
-        if (!ok)
-            return false;
+    for (size_t i = 0; i < job->request->id_count; i++) {
+        const char *word = job->request->ids[i];
+        char *copy = memory_string(word);
+        const char *id = queue_add(&job->asked, basename(copy));
+        free(copy);
+        queue_add(&job->unmatched, id);
+        if (!name_is_entry(id))
+            return outcome_fail(outcome, OUTCOME_USAGE,
+                                "--redo runs no handler, and takes only ids after DIR. \"%s\" is "
+                                "none, since an id starts with " ENTRY_PREFIX,
+                                word);
     }
     return true;
 }
 
-/* A generation that has been freed meanwhile stays closed. */
-static bool choose_generation(struct redo *redo, size_t index, struct outcome *outcome)
+static bool check_is_one_stream(const struct spool *spool, struct outcome *outcome)
 {
-    struct spool *source = &redo->trash.source;
-    if (index == redo->current && source->dir.fd >= 0)
-        return true;
-    redo->current = index;
-    source->volume = redo->spool->volume;
-    dir_close(&source->dir);
-    return open_generation(redo, &redo->generations.items[index], &source->dir, outcome);
+    struct queue streams = {0};
+    spool_find_streams(&spool->dir, &streams);
+    const char *first = queue_first(&streams);
+    if (first)
+        outcome_fail(outcome, OUTCOME_USAGE,
+                     "%s is a directory of streams. --redo takes one stream, such as %s/%s",
+                     spool->dir.path, spool->dir.path, first);
+    bool is_one_stream = first == NULL;
+    queue_clear(&streams);
+    return is_one_stream;
 }
 
-static struct record_name entry_of(const char *record)
+static bool check_archive_exists(const char *path, struct outcome *outcome)
 {
-    return generation_record('p', strchr(record, '_') - 1, NULL);
-}
-
-static bool add_item(void *context, const char *record, struct outcome *outcome)
-{
-    struct redo *redo = context;
-    (void)outcome;
-    if (!generation_record_key(record) || *record == RECORD_WASTE ||
-        (redo->selection &&
-         (*record == RECORD_SPARE || !selection_takes_id(redo->selection, entry_of(record).text))))
-        return true;
-    redo->items = memory_grow(redo->items, redo->count, sizeof *redo->items);
-    redo->items[redo->count++] = (struct item){memory_string(record), redo->current};
-    return true;
-}
-
-/* By name, and the latest first. A note comes before its spare, which a power cut may have torn. */
-static int compare_items(const void *first, const void *second)
-{
-    const struct item *left = first;
-    const struct item *right = second;
-    int order = strcmp(key_of(left), key_of(right));
-    if (order == 0)
-        order = (left->generation < right->generation) - (left->generation > right->generation);
-    return order ? order : strcmp(left->record, right->record);
-}
-
-/* Keeps only the generations that are wanted, and lists their records. */
-static bool gather(struct redo *redo, nanos since, struct outcome *outcome)
-{
-    struct generations *list = &redo->generations;
-    const struct dir *dir = &redo->trash.source.dir;
-    size_t listed = list->count;
-    list->count = 0;
-    for (size_t i = 0; i < listed; i++) {
-        struct generation generation = list->items[i];
-        if (redo->selection ? generation.end < since || generation.state == GENERATION_FREED
-                            : !generation_is_unsafe(&generation))
-            continue;
-        list->items[list->count++] = generation;
-        if (!choose_generation(redo, list->count - 1, outcome) ||
-            (dir->fd >= 0 && !dir_each(dir, add_item, redo, outcome)))
-            return false;
-    }
-    if (redo->count > 1)
-        qsort(redo->items, redo->count, sizeof *redo->items, compare_items);
-    return true;
-}
-
-/* An archive that has gone stays closed. */
-static bool choose_archive(struct redo *redo, struct outcome *outcome)
-{
-    char path[PATH_MAX];
-    if (dir_read_file(&redo->trash.source.dir, GENERATION_ARCHIVE_FILE, path, sizeof path) == 0 ||
-        *path != '/') {
-        if (!spool_read_path(redo->spool, LAST_ARCHIVE_FILE, path, outcome))
-            return false;
-    }
-    if (strcmp(path, redo->archive_path) == 0)
-        return true;
-    stpcpy(redo->archive_path, path);
-    return restore_end(&redo->archive, redo->spool, outcome) &&
-           (spool_open(&redo->archive.source, redo->archive_path, outcome)
-                ? restore_begin(&redo->archive, redo->spool, outcome)
-                : outcome->error == ENOENT || outcome->error == ENOTDIR);
-}
-
-/*
- * Where the archive has had several entries of that name, the note tells which is ours. A power cut
- * can change a file's size, so a recovery falls back on the plain name.
- */
-static bool find_archived(const struct redo *redo, const char *note, const char *name,
-                          struct placed_name *found, struct outcome *outcome)
-{
-    struct stat status;
-    unsigned backup = 0;
-    for (; backup == 0 || status.st_mode != 0 || backup == 1; backup++) {
-        *found = transfer_name(name, backup);
-        if (!dir_stat(&redo->archive.source.dir, found->text, &status, outcome) &&
-            outcome->error != ENAMETOOLONG)
-            return false;
-        if (status.st_mode && strcmp(generation_record(RECORD_NOTE, name, &status).text, note) == 0)
-            return true;
-    }
-    bool had_several = backup > 2;
-    *found = transfer_name(had_several && redo->selection ? "" : name, 0);
-    return true;
-}
-
-static bool return_archived(struct redo *redo, const char *note, const char *name,
-                            enum restored *result, struct outcome *outcome)
-{
-    struct placed_name found;
-    if (!choose_archive(redo, outcome))
+    struct dir dir;
+    if (!dir_open_path(&dir, path, outcome))
         return false;
-    if (redo->archive.source.dir.fd < 0)
-        return true;
-    bool ok =
-        restore_lock(&redo->archive, outcome) && find_archived(redo, note, name, &found, outcome) &&
-        (!*found.text || restore_entry(&redo->archive, found.text, name, false, result, outcome));
-    restore_unlock(&redo->archive);
-    return ok;
+    dir_close(&dir);
+    return true;
 }
 
-static bool return_item(struct redo *redo, const struct item *item, const char *name,
-                        enum restored *result, struct outcome *outcome)
+static bool is_asked_for(const void *context, const char *entry)
 {
-    *result = RESTORED_MISSING;
-    if (!choose_generation(redo, item->generation, outcome))
+    const struct job *job = context;
+    char id[NAME_SIZE];
+    if (!selection_takes_id(job->request->selection, entry))
         return false;
-    if (redo->trash.source.dir.fd < 0 || (redo->selection && *item->record == RECORD_DOOMED))
+    if (job->asked.length == 0)
         return true;
-    if (*item->record == RECORD_NOTE)
-        return return_archived(redo, item->record, name, result, outcome);
-    return (redo->trash.home.path || restore_begin(&redo->trash, redo->spool, outcome)) &&
-           restore_entry(&redo->trash, item->record, name, false, result, outcome);
+    name_id(entry, id);
+    return queue_contains(&job->asked, entry) || queue_contains(&job->asked, id);
 }
 
-/*
- * Returns the entry that these records share. --redo takes only the latest. A recovery goes through
- * them all, so that no copy stays in the archive, and no other version is lost in silence.
- */
-static bool return_entry(struct redo *redo, const struct item *items, size_t count,
-                         struct outcome *outcome)
+static void note_match(struct job *job, const char *entry)
 {
-    struct record_name name = entry_of(items->record);
-    bool has_moved = false;
-    bool is_waiting = false;
-    bool is_refused = false;
-    for (const struct item *item = items; item < items + count; item++) {
-        enum restored result;
-        if (redo->selection && (has_moved || item->generation != items->generation))
+    char id[NAME_SIZE];
+    name_id(entry, id);
+    queue_remove(&job->unmatched, entry);
+    queue_remove(&job->unmatched, id);
+}
+
+static void note_loss(struct job *job, const char *entry, const char *why)
+{
+    outcome_append(&job->losses, "%s%s (%s)", job->lost > 0 ? ", " : "", entry, why);
+    job->lost++;
+}
+
+static bool print_entry(const struct job *job, const struct item *item, const char *entry,
+                        struct outcome *outcome)
+{
+    if (!job->request->dry_run)
+        return restore_print(NULL, entry, outcome);
+    nanos handled = job->records.generations.items[item->generation].start;
+    return restore_print(clock_format(handled).text, entry, outcome);
+}
+
+static void count_result(struct job *job, const char *entry, enum recalled result)
+{
+    switch (result) {
+    case RECALLED_MOVED:
+        job->moved++;
+        break;
+    case RECALLED_WAITING:
+        job->waiting++;
+        break;
+    case RECALLED_FOREIGN:
+        job->foreign++;
+        break;
+    case RECALLED_REFUSED:
+        note_loss(job, entry, "DIR holds another entry of this name");
+        break;
+    case RECALLED_MISSING:
+        if (spool_has_name(job->request->spool, entry))
+            job->waiting++;
+        else
+            note_loss(job, entry, "it is no longer in its archive");
+        break;
+    case RECALLED_TAKEN:
+        /* If it was freed, the mark of its generation tells of that at the end. */
+        break;
+    }
+}
+
+/* Tries the items of the latest generation in turn, until one of them brings the entry back. */
+static bool recall_latest(struct job *job, const struct item *items, size_t count,
+                          enum recalled *result, struct outcome *outcome)
+{
+    *result = RECALLED_TAKEN;
+    for (size_t i = 0; i < count && items[i].generation == items->generation; i++) {
+        enum recalled attempt;
+        if (!recall_item(&job->recall, &items[i], &attempt, outcome))
+            return false;
+        bool is_better = attempt < *result;
+        if (is_better)
+            *result = attempt;
+        if (attempt == RECALLED_MOVED)
             break;
-        if (!return_item(redo, item, name.text, &result, outcome))
+    }
+    return true;
+}
+
+/* `items` are all the records of one entry. */
+static bool redo_entry(struct job *job, const struct item *items, size_t count,
+                       struct outcome *outcome)
+{
+    struct record_name entry = generation_record_entry(items->record);
+    enum recalled result;
+    if (items->is_outdated)
+        return true;
+    note_match(job, entry.text);
+    if (*items->record == RECORD_DOOMED) {
+        note_loss(job, entry.text, "it was handled under --no-trash");
+        return true;
+    }
+    /* A trash of version 1 has no repeats, and the latest record is about to go. */
+    bool has_earlier = items[count - 1].generation != items->generation;
+    if (has_earlier && !recall_outdate_earlier(&job->recall, items, outcome))
+        return false;
+    if (!recall_latest(job, items, count, &result, outcome))
+        return false;
+    count_result(job, entry.text, result);
+    if (result != RECALLED_MOVED)
+        return true;
+    return print_entry(job, items, entry.text, outcome);
+}
+
+static bool redo_all(struct job *job, struct outcome *outcome)
+{
+    const struct records *records = &job->records;
+    for (size_t first = 0; first < records->count;) {
+        size_t count = records_count_alike(records, first);
+        if (!redo_entry(job, &records->items[first], count, outcome))
             return false;
-        has_moved |= result == RESTORED_MOVED;
-        is_waiting |= result == RESTORED_WAITING;
-        is_refused |= result == RESTORED_REFUSED && *item->record != RECORD_SPARE;
+        first += count;
     }
-    bool is_back = has_moved || is_waiting || spool_has_name(redo->spool, name.text);
-    redo->returned += is_back;
-    if (is_refused || !is_back)
-        outcome_append(&redo->losses, "%s%s (%s)", redo->lost++ ? ", " : "", name.text,
-                       is_refused ? "DIR holds another entry of this name" : "it has gone");
-    struct short_text time = clock_format(redo->generations.items[items->generation].start);
-    return !has_moved || !redo->selection ||
-           restore_print(redo->trash.dry_run ? time.text : NULL, name.text, outcome);
+    return recall_finish(&job->recall, outcome);
 }
 
-static bool return_all(struct redo *redo, struct outcome *outcome)
+/* A size that stays too large only has something freed a little early, so failures are ignored. */
+static void correct_sizes(struct records *records)
 {
-    for (size_t first = 0, end = 0; first < redo->count; first = end) {
-        while (end < redo->count &&
-               strcmp(key_of(&redo->items[first]), key_of(&redo->items[end])) == 0)
-            end++;
-        if (!return_entry(redo, &redo->items[first], end - first, outcome))
-            return false;
+    bool *had_item = memory_zeroed(records->generations.count + 1, sizeof *had_item);
+    for (size_t i = 0; i < records->count; i++)
+        had_item[records->items[i].generation] = true;
+    for (size_t i = 0; i < records->generations.count; i++) {
+        struct generation *generation = &records->generations.items[i];
+        if (had_item[i] && generation->state == GENERATION_FILED)
+            (void)generation_file(&records->hidden, generation, OUTCOME_IGNORED);
     }
-    return restore_end(&redo->archive, redo->spool, outcome) &&
-           (!redo->trash.home.path || redo->trash.dry_run || dir_sync(&redo->spool->dir, outcome));
+    free(had_item);
 }
 
-static bool begin(struct redo *redo, const struct spool *spool, bool dry_run,
-                  struct outcome *outcome)
+static void tell_of_foreign(const struct job *job)
 {
-    *redo = (struct redo){.spool = spool, .trash = RESTORE_CLOSED, .archive = RESTORE_CLOSED};
-    redo->trash.dry_run = redo->archive.dry_run = dry_run;
-    if (!dir_open(&redo->hidden, &spool->dir, HIDDEN_DIRECTORY, outcome))
-        return outcome->error == ENOENT;
-    return generations_list_recent(&redo->hidden, clock_wall(), &redo->generations, outcome);
+    char *dir = text_quote(job->request->spool->dir.path);
+    message_warn("%zu %s archived while this stream lay at another path. That archive may belong "
+                 "to another copy of the stream, so it is left alone. To take the entries from "
+                 "the archive DEST, run: hm-consume --redo %s --archive DEST %s",
+                 job->foreign, job->foreign == 1 ? "entry was" : "entries were",
+                 clock_format(job->since).text, dir);
+    free(dir);
 }
 
-static void end(struct redo *redo)
+static void tell_of_nothing(const struct job *job)
 {
-    for (size_t i = 0; i < redo->count; i++)
-        free(redo->items[i].record);
-    free(redo->items);
-    free(redo->generations.items);
-    spool_close(&redo->trash.source);
-    spool_close(&redo->archive.source);
-    dir_close(&redo->hidden);
+    const struct dir *hidden = &job->records.hidden;
+    nanos reach = hidden->fd >= 0 ? shelves_summarize(hidden).since : 0;
+    const char *verb = job->request->dry_run ? "would come" : "came";
+    const char *aside = job->waiting > 0 ? ", apart from what is in DIR already" : "";
+    if (reach == 0)
+        message_warn("nothing %s back%s; the trash is empty", verb, aside);
+    else
+        message_warn("nothing %s back%s; the trash reaches back to %s", verb, aside,
+                     clock_format(reach).text);
 }
 
-/* A size that stays too large only has something freed a little early. */
-static void correct_sizes(struct redo *redo)
+/* Returns true if anything that was asked for has not come back. */
+static bool report(struct job *job, nanos freed_until)
 {
-    for (size_t i = 0; redo->trash.home.path && i < redo->generations.count; i++) {
-        if (redo->generations.items[i].state == GENERATION_FILED)
-            (void)generation_file(&redo->hidden, &redo->generations.items[i], OUTCOME_IGNORED);
-    }
+    bool has_freed = freed_until > 0 && (job->asked.length == 0 || job->unmatched.length > 0);
+    for (const char *id = ""; (id = queue_after(&job->unmatched, id));)
+        note_loss(job, id, has_freed ? "not in the trash" : "not handled since then, or redone");
+    if (has_freed)
+        message_warn("not all can be redone: the trash no longer has all that was handled up to %s",
+                     clock_format(freed_until).text);
+    if (job->lost > 0)
+        message_warn("%zu cannot be redone: %s", job->lost, job->losses.reason);
+    if (job->foreign > 0)
+        tell_of_foreign(job);
+    if (job->moved == 0)
+        tell_of_nothing(job);
+    return has_freed || job->lost > 0 || job->foreign > 0;
 }
 
-bool redo(const struct spool *spool, nanos since, const struct selection *selection, bool dry_run,
-          bool *left_some, struct outcome *outcome)
+static bool run_job(struct job *job, bool *left_some, struct outcome *outcome)
 {
-    struct redo redo;
-    nanos freed = 0;
-    since = generation_time(since);
-    bool ok = begin(&redo, spool, dry_run, outcome);
-    redo.selection = selection;
-    /* Generations move only into the trash, so in this order we miss none. */
-    ok = ok && (redo.hidden.fd < 0 || (generations_list_filed(&redo.hidden, since - GENERATION_SPAN,
-                                                              NEVER, &redo.generations, outcome) &&
-                                       gather(&redo, since, outcome) &&
-                                       generations_last_freed(&redo.hidden, &freed, outcome) &&
-                                       return_all(&redo, outcome)));
-    if (!dry_run)
-        correct_sizes(&redo);
-    bool has_freed = freed > 0 && since <= freed;
-    if (ok && (has_freed || redo.lost))
-        message_warn("not all can be redone: %s%s%s%s",
-                     has_freed ? "the trash no longer has what was handled up to " : "",
-                     has_freed ? clock_format(freed).text : "", has_freed && redo.lost ? "; " : "",
-                     redo.losses.reason);
-    *left_some = has_freed || redo.lost;
-    end(&redo);
-    return ok;
+    const struct redo_request *request = job->request;
+    nanos freed_until;
+    if (!read_ids(job, outcome) || !check_is_one_stream(request->spool, outcome))
+        return false;
+    if (request->archive && !check_archive_exists(request->archive, outcome))
+        return false;
+    if (!records_find_since(&job->records, job->since, is_asked_for, job, outcome))
+        return false;
+    bool has_ended = redo_all(job, outcome);
+    if (!request->dry_run)
+        correct_sizes(&job->records);
+    /* The marks are read last, since a consumer may have freed something while we worked. */
+    if (!has_ended || !records_find_freed(&job->records, job->since, &freed_until, outcome))
+        return false;
+    *left_some = report(job, freed_until);
+    return true;
 }
 
-/* The state is not synced as a rule, so the cut may have taken the ids that were started. */
-static bool mark_as_seen(const struct redo *redo, struct state *state, struct outcome *outcome)
+bool redo(const struct redo_request *request, bool *left_some, struct outcome *outcome)
 {
-    for (size_t i = 0; i < redo->count; i++)
-        history_note_id(&state->history, entry_of(redo->items[i].record).text);
-    return redo->count == 0 || (state_save_history(state, outcome) && state_sync(state, outcome));
-}
-
-bool redo_recover(struct state *state, bool *left_some, struct outcome *outcome)
-{
-    struct redo redo;
-    bool ok = begin(&redo, state->spool, false, outcome) && gather(&redo, 0, outcome) &&
-              mark_as_seen(&redo, state, outcome) && return_all(&redo, outcome);
-    if (ok && redo.count > 0)
-        message_warn("a power cut or a failed flush may have lost recent work, so %zu %s back in %s"
-                     "%s%s",
-                     redo.returned, redo.returned == 1 ? "entry is" : "entries are",
-                     state->spool->dir.path, redo.lost ? "; these cannot come back: " : "",
-                     redo.losses.reason);
-    for (size_t i = 0; ok && i < redo.generations.count; i++) {
-        struct generation flushed = redo.generations.items[i];
-        flushed.state = GENERATION_FLUSHED;
-        ok = generation_rename(&redo.hidden, &redo.generations.items[i], flushed, outcome);
-    }
-    *left_some |= redo.lost > 0;
-    end(&redo);
+    struct job job = {.request = request, .since = generation_time(request->since)};
+    struct recall_setup setup = {.dry_run = request->dry_run, .archive = request->archive};
+    bool ok = records_open(&job.records, request->spool, outcome);
+    recall_init(&job.recall, &job.records, setup);
+    if (ok)
+        ok = run_job(&job, left_some, outcome);
+    recall_free(&job.recall);
+    records_close(&job.records);
+    queue_clear(&job.asked);
+    queue_clear(&job.unmatched);
     return ok;
 }

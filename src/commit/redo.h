@@ -1,21 +1,24 @@
-/* Takes what the trash has recorded back into DIR, in name order: on request, or after a cut. */
+/* --redo: moves the latest version of what was handled since some time back into DIR. */
 #ifndef HM_COMMIT_REDO_H
 #define HM_COMMIT_REDO_H
 
 #include "payload/selection.h"
-#include "spool/state.h"
+#include "spool/spool.h"
+
+struct redo_request {
+    const struct spool *spool; /* DIR, whose lock we do not take */
+    nanos since;
+    const struct selection *selection;
+    char *const *ids; /* ids, names or paths; none means all entries */
+    size_t id_count;
+    const char *archive; /* the archive to take entries from, whatever their notes say; or NULL */
+    bool dry_run;
+};
 
 /*
- * --redo. It takes no lock on DIR, and prints each name once the entry has moved. Sets *left_some,
- * with one warning, if anything that was handled since then cannot come back.
+ * Prints each entry's name once it has moved, in name order. Sets *left_some, with a warning, if
+ * anything that was asked for cannot come back. It also warns if nothing has come back.
  */
-bool redo(const struct spool *spool, nanos since, const struct selection *selection, bool dry_run,
-          bool *left_some, struct outcome *outcome);
-
-/*
- * Does the same for every generation whose handlers' work may be lost, and warns of that. It needs
- * DIR's lock, and no other thread may be at work. After a failure or a kill it can be repeated.
- */
-bool redo_recover(struct state *state, bool *left_some, struct outcome *outcome);
+bool redo(const struct redo_request *request, bool *left_some, struct outcome *outcome);
 
 #endif

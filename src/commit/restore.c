@@ -12,17 +12,9 @@ bool restore_begin(struct restore *restore, const struct spool *home, struct out
 {
     restore->home =
         (struct dest){.spool = &restore->source, .path = home->dir.path, .is_stream = true};
-    return restore->dry_run || dest_prepare(&restore->home, outcome);
-}
-
-bool restore_end(struct restore *restore, const struct spool *home, struct outcome *outcome)
-{
-    /* For a generation, the journal of DIR's filesystem covers the source as well. */
-    bool ok = !restore->home.scratch ||
-              (dir_sync(&home->dir, outcome) && dir_sync(&restore->source.dir, outcome));
-    spool_close(&restore->source);
-    restore->home.scratch = NULL;
-    return ok;
+    if (restore->dry_run)
+        return true;
+    return dest_prepare(&restore->home, outcome);
 }
 
 bool restore_lock(struct restore *restore, struct outcome *outcome)
@@ -30,13 +22,16 @@ bool restore_lock(struct restore *restore, struct outcome *outcome)
     if (restore->dry_run)
         return true;
     restore->home.scratch = &restore->lock.dir;
-    return staging_open(&restore->lock, &restore->source.dir, &restore->wait, outcome) &&
-           tree_remove(&restore->source.dir, SPOOL_LEAVING, outcome);
+    if (!staging_open(&restore->lock, &restore->source.dir, &restore->wait, outcome))
+        return false;
+    /* A killed run may have left a folder half removed. */
+    return tree_remove(&restore->source.dir, SPOOL_LEAVING, outcome);
 }
 
 void restore_unlock(struct restore *restore)
 {
     staging_close(&restore->lock);
+    restore->home.scratch = NULL;
 }
 
 static void move(struct restore *restore, struct departure *item, bool keep,
@@ -57,33 +52,45 @@ static void move(struct restore *restore, struct departure *item, bool keep,
         outcome_fail(outcome, OUTCOME_GONE, "the entry is gone");
 }
 
+/* Leaves the result of the move, real or foreseen, in the outcome. */
+static void try_to_move(struct restore *restore, const char *stored, const char *name, bool keep,
+                        struct outcome *outcome)
+{
+    struct payload *payload = payload_open_as(&restore->source.dir, stored, name, outcome);
+    /* A damaged entry goes back like any other. */
+    bool can_move = outcome->kind != OUTCOME_SYSTEM && outcome->kind != OUTCOME_GONE;
+    if (can_move) {
+        outcome_clear(outcome);
+        if (restore->dry_run)
+            (void)transfer_foresee(&restore->home, payload, outcome);
+        else
+            move(restore, &(struct departure){.payload = payload}, keep, outcome);
+    }
+    payload_close(payload);
+}
+
 bool restore_entry(struct restore *restore, const char *stored, const char *name, bool keep,
                    enum restored *result, struct outcome *outcome)
 {
-    struct departure item = {.payload =
-                                 payload_open_as(&restore->source.dir, stored, name, outcome)};
     bool was_waiting = dest_has_name(&restore->home, name);
-    /* A damaged entry goes back like any other. */
-    if (outcome->kind != OUTCOME_SYSTEM && outcome->kind != OUTCOME_GONE) {
-        outcome_clear(outcome);
-        if (restore->dry_run)
-            (void)transfer_foresee(&restore->home, item.payload, outcome);
-        else
-            move(restore, &item, keep, outcome);
-    }
-    payload_close(item.payload);
-    *result = was_waiting ? RESTORED_WAITING : RESTORED_MOVED;
-    if (outcome->kind != OUTCOME_OK)
-        *result = outcome->kind == OUTCOME_GONE ? RESTORED_MISSING : RESTORED_REFUSED;
-    return *result != RESTORED_REFUSED || outcome->kind == OUTCOME_OCCUPIED;
+    try_to_move(restore, stored, name, keep, outcome);
+    if (outcome->kind == OUTCOME_OK)
+        *result = was_waiting ? RESTORED_WAITING : RESTORED_MOVED;
+    else if (outcome->kind == OUTCOME_GONE)
+        *result = RESTORED_MISSING;
+    else if (outcome->kind == OUTCOME_OCCUPIED)
+        *result = RESTORED_REFUSED;
+    else
+        return false;
+    return true;
 }
 
 bool restore_print(const char *time, const char *name, struct outcome *outcome)
 {
     char *shown = text_escaped(name);
-    bool ok = (printf("%s%s%s\n", time ? time : "", time ? "\t" : "", shown) >= 0 &&
-               fflush(stdout) == 0) ||
-              outcome_errno(outcome, "cannot write to standard output");
+    int length = time ? printf("%s\t%s\n", time, shown) : printf("%s\n", shown);
     free(shown);
-    return ok;
+    if (length < 0 || fflush(stdout) != 0)
+        return outcome_errno(outcome, "cannot write to standard output");
+    return true;
 }

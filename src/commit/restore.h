@@ -3,7 +3,7 @@
  * here, each from a source of its own: the dead letters, an archive or a generation of the trash.
  *
  * The move is a commit whose DEST is DIR, so each entry appears whole and a kill leaves it in one
- * place or both. Nothing in DIR is changed, and DIR's lock is not needed.
+ * place or both. No entry in DIR is changed, and DIR's lock is not needed.
  */
 #ifndef HM_COMMIT_RESTORE_H
 #define HM_COMMIT_RESTORE_H
@@ -11,9 +11,9 @@
 #include "commit/staging.h"
 
 struct restore {
-    struct spool source; /* the caller opens this, and restore_end closes it */
+    struct spool source; /* the caller opens and closes this */
     bool dry_run;        /* changes nothing, but gives the same results */
-    bool syncs_each;     /* or else only restore_end makes the moves durable */
+    bool syncs_each;     /* or else the caller makes the moves durable */
     struct dest home;
     struct staging lock;
     struct lock_wait wait;
@@ -23,17 +23,17 @@ struct restore {
 
 enum restored {
     RESTORED_MOVED,
-    RESTORED_WAITING, /* DIR had it already, and now has the only copy */
+    RESTORED_WAITING, /* DIR had it already */
     RESTORED_MISSING, /* the source does not have it */
     RESTORED_REFUSED, /* it stays, and the outcome says why */
 };
 
+/* Call this once the source is open. */
 bool restore_begin(struct restore *restore, const struct spool *home, struct outcome *outcome);
-bool restore_end(struct restore *restore, const struct spool *home, struct outcome *outcome);
 
 /*
- * Hold the source's lock for each entry, if it is a DEST. Without it, a consumer could drop DIR's
- * copy as a duplicate just before we drop the source's.
+ * If the source is a DEST, hold its lock while an entry is moved. Without the lock, a consumer
+ * could drop DIR's copy as a duplicate just before we drop the source's.
  */
 bool restore_lock(struct restore *restore, struct outcome *outcome);
 void restore_unlock(struct restore *restore);

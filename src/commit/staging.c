@@ -60,7 +60,7 @@ static bool await_lock(const struct staging *staging, const struct dir *dest_dir
             message_warn("%s; waiting for it", outcome->reason);
             signals_wake();
         }
-        if (wait->is_long && wait->give_up) {
+        if (wait->is_long && signals_ask_to_stop()) {
             outcome->kind = OUTCOME_STOPPED;
             return false;
         }

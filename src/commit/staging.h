@@ -13,12 +13,11 @@
 #include "util/thread_pool.h"
 
 /*
- * The wait for a DEST's lock. All commits share it with the loop, so that after a signal those in
- * the queue give up at once.
+ * The wait for a DEST's lock. After a signal, a long wait ends with OUTCOME_STOPPED. All commits
+ * share one of these, so that the commits which are queued behind it then give up at once.
  */
 struct lock_wait {
     atomic_bool is_long; /* it has waited for over a second, and has said so */
-    atomic_bool give_up; /* a long wait is to end with OUTCOME_STOPPED */
 };
 
 struct staging {

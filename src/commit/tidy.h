@@ -1,6 +1,10 @@
 /*
- * The slow work on the generations of the trash: filing them, and freeing them oldest first. Only
- * the holder of DIR's lock may do this, and on one thread at a time.
+ * The slow work on the generations of the trash: filing them, and freeing them. Only the holder of
+ * DIR's lock may do this, and on one thread at a time.
+ *
+ * A generation is freed when its date is 7 days past. For room, the earliest in the order of
+ * commits go first, with two exceptions. A generation that exceeds the limit by itself goes alone.
+ * Notes stay while they take very little of the disk, however full it is.
  *
  * A failure here loses no payload and stops no delivery. It gives one warning, and the next call
  * tries again.
@@ -10,28 +14,30 @@
 
 #include <stdatomic.h>
 
-#include "spool/generation.h"
-
-#define TRASH_AGE (7 * DAY)
-#define TRASH_MOST_BYTES (INT64_C(4) << 30)
+#include "spool/shelves.h"
 
 struct tidy {
     const struct spool *spool;
-    nanos began;       /* the generations from then on are this run's */
-    atomic_bool hurry; /* leaves the freeing of old generations to the next run */
+    struct moment began; /* the generations after this moment are this run's */
+    atomic_bool hurry;   /* leaves the freeing of old generations to the next run */
     bool has_warned, has_told_of_room;
 };
 
-/* Returns the trash's limit, given its share of the disk: that share, up to TRASH_MOST_BYTES. */
-struct usage tidy_limit(struct usage share);
+/* Returns the trash's limit, given a tenth of the disk's room: that tenth, but at most 4 GiB. */
+struct usage tidy_limit(struct usage tenth);
 
-/*
- * Takes the recent generations that began up to `closed_at` into the trash. The caller has flushed
- * them or, if `has_failed`, has tried to, and then they are only marked as failed.
+/* Returns how much of these shelves could be freed for room. */
+struct usage tidy_freeable(const struct tidy *tidy, const struct generations *shelves);
+
+/* Files the generations that began up to `closed_at`. The caller has flushed them. */
+void tidy_file(struct tidy *tidy, struct moment closed_at, struct usage limit);
+
+/* Renames every unflushed generation to show that its flush has failed, as far as the disk allows.
  */
-void tidy_file(struct tidy *tidy, nanos closed_at, bool has_failed);
+void tidy_mark_failed(struct tidy *tidy);
 
-/* Frees what is too old or over the limit, or with `all` everything. Returns what remains. */
+/* Frees what is too old or over the limit, or with `all` all that may go. Returns what still may.
+ */
 struct usage tidy_free(struct tidy *tidy, bool all);
 
 #endif

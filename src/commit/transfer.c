@@ -167,6 +167,7 @@ static bool resolve_collision(struct transfer *transfer, const struct payload *p
     fd_close(&theirs->fd);
     if (transfer->dest->is_stream && !check_may_join_stream(&transfer->dir, collision, outcome))
         return false;
+    placement->had_namesake = collision->kind != EXISTING_IS_ABSENT;
     switch (collision->kind) {
     case EXISTING_IS_ABSENT:
         return true;

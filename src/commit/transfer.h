@@ -21,6 +21,7 @@ struct transfer {
 /* Where one entry goes. It starts as all zeroes. */
 struct placement {
     unsigned backup;          /* if this is not 0, the entry is to be called NAME.~backup~ */
+    bool had_namesake;        /* DEST had an entry of this name */
     bool is_duplicate;        /* DEST has it already */
     struct short_text staged; /* its unpublished copy, or "" */
 };

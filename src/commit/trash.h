@@ -2,9 +2,9 @@
  * Keeps what a run has committed: until a flush for the sake of power cuts, and then for --redo.
  *
  * Each commit leaves a record in the open generation; see spool/generation.h. Every few seconds a
- * round runs on another thread. It closes that generation, flushes, files what is closed and frees
- * what must go. So a commit counts as flushed only by a flush that began after it, and nothing is
- * freed before then.
+ * round runs on another thread. A round closes the open generation, flushes, files what is closed
+ * and frees what must go. So a commit counts as flushed only by a flush that began after it, and
+ * nothing is freed before then.
  */
 #ifndef HM_COMMIT_TRASH_H
 #define HM_COMMIT_TRASH_H
@@ -23,9 +23,11 @@ struct trash {
     const struct spool *spool;
     struct trash_setup setup;
     struct flush flush;
+    bool orders_names; /* a rename into the archive cannot survive a cut without its note */
 
     /* For the loop's thread. */
-    bool is_open, is_full;
+    bool is_open;
+    bool is_full; /* no handler may start until the round has ended */
     nanos round_at;
     struct thread_pool keeper;
     atomic_bool is_in_round, wants_room;
@@ -35,10 +37,14 @@ struct trash {
 
     pthread_mutex_t mutex; /* is held briefly, and guards the rest */
     struct dir newest;     /* the generation that got the last record */
-    bool is_newest_open;
+    bool is_newest_open;   /* it may get further records */
+    bool has_unsynced_notes;
+    struct queue noted; /* the entries that it has notes of */
     nanos opened_at;
-    nanos latest; /* of the times that are recorded, which never go back */
-    bool owes_flush, has_changed;
+    struct moment latest;         /* the latest that has been given out */
+    struct generations unflushed; /* those that no flush has covered yet */
+    bool owes_flush;
+    bool has_changed; /* since the room was last checked */
     struct usage in_open, unfiled, filed, limit;
 };
 
@@ -47,25 +53,41 @@ void trash_init(struct trash *trash, const struct spool *spool, struct trash_set
 /* Needs the spool's lock, and the archive must exist. */
 bool trash_open(struct trash *trash, struct outcome *outcome);
 
-/* These three record a commit, from any thread. The first renames the entry into the trash. */
+/*
+ * The next four record a commit, and any thread may call them. `is_repeat` says that the entry's
+ * name may have been handled before, so that --redo must not take an earlier record for the latest.
+ */
+
+/* Renames the entry into the trash. */
 bool trash_put(struct trash *trash, const struct payload *payload, enum record_kind kind,
-               struct outcome *outcome);
-/* Call this before the entry shows in the archive. `archived` is what will have its name there. */
-bool trash_note(struct trash *trash, const char *name, const struct stat *archived,
+               bool is_repeat, struct outcome *outcome);
+
+/* Records that the entry goes to the archive. `archived` is what will have its name there. */
+bool trash_note(struct trash *trash, const char *name, const struct stat *archived, bool is_repeat,
                 struct outcome *outcome);
-/* For a commit that needs a flush, but may have no record. */
+
+/* For a repeat that has left no other record. This does nothing if the trash cannot take it. */
+void trash_note_repeat(struct trash *trash, const char *name);
+
+/* Makes the next round flush, even if the commit leaves no record. */
 void trash_owe_flush(struct trash *trash);
 
 /* Makes the notes so far durable. This waits for the disk. */
 bool trash_sync_notes(struct trash *trash, struct outcome *outcome);
 
-/* Flushes, and frees all that is flushed. This waits for the disk. */
+/* Flushes, and then frees all that may be freed. This waits for the disk. */
 void trash_make_room(struct trash *trash);
+
+/* Frees what was filed earlier, which needs no flush. For use while no round can run. */
+void trash_free_filed(struct trash *trash);
 
 /* For an entry that the trash cannot take: flushes, and records that something is freed now. */
 bool trash_bypass(struct trash *trash, struct outcome *outcome);
 
-/* For the loop. Has a round do that while handlers wait, or returns false if there is nothing. */
+/*
+ * For the loop. Starts a round that frees the trash, and holds new handlers back until it ends.
+ * Returns false, and does nothing, if the trash is empty.
+ */
 bool trash_ask_for_room(struct trash *trash);
 
 /* Call on every pass. Starts a round when one is due, and sets is_full if handlers must wait. */

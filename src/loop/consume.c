@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "commit/redo.h"
 #include "loop/copying.h"
 #include "loop/dispatch.h"
 #include "loop/settle.h"
@@ -79,7 +78,6 @@ static void act_on_signals(struct loop *loop)
     if (!loop->signal)
         return;
     run->stopping = true;
-    run->lock_wait.give_up = true;
     run->give_up_at = loop->aborting ? 0 : loop->signal_time + run->settings->kill_after;
 }
 
@@ -277,6 +275,18 @@ static bool may_wait_on(struct loop *loop, nanos waited)
            waited < (loop->aborting ? PATIENCE_WHEN_ABORTING : PATIENCE_WHEN_STOPPING);
 }
 
+/* Reports a flush that has failed, and brings its entries back. */
+static void undo_failed_flush(struct run *run)
+{
+    struct outcome outcome;
+    /* If a commit is still under way, the entries are left to the next run. */
+    bool is_mover_idle = thread_pool_wait(&run->mover, CLOSING_PAUSE);
+    if (!run->has_reported_flush)
+        run_halt(run, &run->trash.flush.failure);
+    if (is_mover_idle && !takeover_recover(run, &outcome))
+        run_halt(run, &outcome);
+}
+
 /* No signal cuts the last flush short, but the freeing can be left to the next run. */
 static void flush_and_free(struct loop *loop)
 {
@@ -285,15 +295,8 @@ static void flush_and_free(struct loop *loop)
     trash_start_last_round(trash);
     while (!thread_pool_wait(&trash->keeper, CLOSING_PAUSE))
         trash->tidy.hurry = !may_wait_on(loop, clock_now() - began);
-    /* Under --sync, the commit that needed the flush has reported it. */
-    if (!trash->flush.has_failed || loop->run.settings->sync)
-        return;
-    struct outcome outcome;
-    run_halt(&loop->run, &trash->flush.failure);
-    /* If a commit is still under way, this too is left to the next run. */
-    if (thread_pool_wait(&loop->run.mover, CLOSING_PAUSE) &&
-        !redo_recover(&loop->run.state, &loop->run.is_incomplete, &outcome))
-        run_halt(&loop->run, &outcome);
+    if (trash->flush.has_failed)
+        undo_failed_flush(&loop->run);
 }
 
 /* Returns false if a signal has made us give up on the pool's tasks. */

@@ -38,12 +38,14 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
     struct delivery *deliveries = memory_alloc(batch->count * sizeof *deliveries);
     for (size_t i = 0; i < batch->count; i++) {
         const struct payload *payload = batch->entries[i].payload;
+        bool is_repeat = history_may_have_seen(history, payload);
+        batch->entries[i].is_new |= !is_repeat;
         warn_of_doubts(run, payload);
         deliveries[i] = (struct delivery){.payload = payload,
                                           .path = batch_path(batch, i),
                                           .is_copy = !run->settings->no_copy,
                                           .attempt = batch->attempt,
-                                          .redelivered = history_may_have_seen(history, payload)};
+                                          .redelivered = is_repeat};
         history_note_start(history, payload);
         text_copy(run->last_started, sizeof run->last_started, payload->name);
         byproducts_watch(&run->byproducts, payload->name, &run->arrivals);

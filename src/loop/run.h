@@ -53,6 +53,7 @@ struct run {
     bool is_ordered;        /* entries are judged only at the head of the window */
     bool awaits_exit;       /* the system has no room for another process until one of ours ends */
     bool has_told_of_edit;
+    atomic_bool has_reported_flush; /* a commit under --sync has failed with the flush's failure */
     bool stopping;
     nanos give_up_at;        /* after a signal, the end of any wait for stdout's reader */
     enum exit_status status; /* of the first halt, which is the state's failure */

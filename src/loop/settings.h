@@ -19,7 +19,7 @@ enum if_locked {
 
 /* The strings point into argv, and are NULL when not given. */
 struct settings {
-    char **dirs; /* several for --status and --check; for --requeue, DIR and the IDs */
+    char **dirs; /* several for --status and --check; for --requeue and --redo, DIR and IDs */
     size_t dir_count;
     char **command;
     bool follows_double_dash; /* the command does */

@@ -174,8 +174,10 @@ static void commit_slowly(struct batch *batch)
         return;
     outcome_clear(&commit->outcome);
     bool is_success = batch->was_sent && !commit->letter && !commit->keep;
-    if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome))
+    if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome)) {
+        batch->run->has_reported_flush = true;
         return;
+    }
     commit_run(commit);
     bool has_failed =
         commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
@@ -189,7 +191,7 @@ static struct route choose_route(struct run *run, const struct batch *batch, boo
     route.kind = run->settings->no_trash ? RECORD_DOOMED : RECORD_TRASHED;
     if (is_letter || run->archive.path)
         route.kind = is_letter ? RECORD_WASTE : RECORD_SPARE;
-    route.is_noted = !is_letter && batch->skip_reason != SKIP_IF_ARCHIVED;
+    route.is_handled = !is_letter && batch->skip_reason != SKIP_IF_ARCHIVED;
     return route;
 }
 
@@ -205,10 +207,14 @@ static void start_commit(struct run *run, struct batch *batch, const struct dead
                                     .lock_wait = &run->lock_wait,
                                     .sync = run->settings->sync || letter,
                                     .keep = run->settings->keep,
+                                    .is_skip = !letter && batch->skip_reason == SKIP_IF_ARCHIVED,
                                     .items = memory_zeroed(batch->count, sizeof(struct departure)),
                                     .count = batch->count};
-    for (size_t i = 0; i < batch->count; i++)
-        batch->commit.items[i].payload = batch->entries[i].payload;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct departure *item = &batch->commit.items[i];
+        item->payload = batch->entries[i].payload;
+        item->is_repeat = batch->commit.route.is_handled && !batch->entries[i].is_new;
+    }
     /* A handler that has taken its payload away leaves no record. */
     if (batch->was_sent && !letter)
         trash_owe_flush(&run->trash);
@@ -408,15 +414,23 @@ static bool check_reader(struct run *run, struct batch *batch)
            decide(run, batch, &(struct verdict){.outcome = *outcome});
 }
 
+/* What we write for a handler lies in DIR. Before a handler starts, we write only to the archive.
+ */
+static bool could_use_trash_room(const struct run *run, const struct batch *batch,
+                                 const struct outcome *outcome)
+{
+    if (!outcome_lacks_space(outcome) || batch->has_asked_for_room || judge_any_removed(batch))
+        return false;
+    return batch->was_sent || (run->archive.path && dest_shares_disk(&run->archive));
+}
+
 static bool judge_in_turn(struct run *run, struct batch *batch)
 {
     if (run->is_ordered && batch != run->window.first)
         return false;
     struct verdict verdict = judge(run, batch);
     bool is_success = verdict.outcome.kind == OUTCOME_OK;
-    /* All that we write for a handler lies in DIR, where the trash may be what is in the way. */
-    if (batch->was_sent && outcome_lacks_space(&verdict.outcome) && !batch->has_asked_for_room &&
-        !judge_any_removed(batch) && trash_ask_for_room(&run->trash)) {
+    if (could_use_trash_room(run, batch, &verdict.outcome) && trash_ask_for_room(&run->trash)) {
         batch->has_asked_for_room = true;
         wait_for_attempt(run, batch, 0);
         return true;

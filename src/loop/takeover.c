@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-#include "commit/redo.h"
+#include "commit/recover.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -58,19 +58,39 @@ static enum step await_old_handlers(struct takeover *takeover, struct run *run,
     return STEP_DONE;
 }
 
+bool takeover_recover(struct run *run, struct outcome *outcome)
+{
+    const char *archive = run->archive.path;
+    if (recover(&run->state, archive, &run->is_incomplete, outcome))
+        return true;
+    if (!outcome_lacks_space(outcome))
+        return false;
+    trash_free_filed(&run->trash);
+    return recover(&run->state, archive, &run->is_incomplete, outcome);
+}
+
+static bool try_dest(struct run *run, struct dest *dest, struct outcome *outcome)
+{
+    return dest_prepare(dest, outcome) && staging_prepare(dest, &run->mover, outcome);
+}
+
 static bool prepare_dest(struct run *run, struct dest *dest, struct outcome *outcome)
 {
-    return !dest->path ||
-           (dest_prepare(dest, outcome) && staging_prepare(dest, &run->mover, outcome));
+    if (!dest->path || try_dest(run, dest, outcome))
+        return true;
+    if (!outcome_lacks_space(outcome) || !dest_shares_disk(dest))
+        return false;
+    trash_free_filed(&run->trash);
+    return try_dest(run, dest, outcome);
 }
 
 static bool clear_up(struct run *run, struct outcome *outcome)
 {
     spool_clear_debris(run->spool);
     copier_clear_debris(&run->copier);
-    if (!state_reset(&run->state, outcome) || !handled_load(&run->handled, outcome) ||
-        !redo_recover(&run->state, &run->is_incomplete, outcome) ||
-        !prepare_dest(run, &run->archive, outcome) ||
+    /* The recovery can add to the records of `handled`, so it comes before they are loaded. */
+    if (!state_reset(&run->state, outcome) || !takeover_recover(run, outcome) ||
+        !handled_load(&run->handled, outcome) || !prepare_dest(run, &run->archive, outcome) ||
         !prepare_dest(run, &run->dead_letters, outcome) || !trash_open(&run->trash, outcome))
         return false;
     if (run->dead_letters.path)
@@ -115,6 +135,13 @@ static void start_work(struct run *run)
     waitset_hurry(&run->waitset);
 }
 
+static bool needs_no_word(const struct run *run, const struct outcome *outcome)
+{
+    if (outcome->kind == OUTCOME_LOCKED)
+        return run->settings->if_locked == IF_LOCKED_SKIP;
+    return outcome->kind == OUTCOME_STOPPED;
+}
+
 void takeover_advance(struct takeover *takeover, struct run *run)
 {
     struct outcome outcome;
@@ -125,7 +152,7 @@ void takeover_advance(struct takeover *takeover, struct run *run)
         takeover->stage = TAKEOVER_DONE;
     } else if (step == STEP_LATER) {
         waitset_until(&run->waitset, clock_now() + RETRY_INTERVAL);
-    } else if (outcome.kind == OUTCOME_LOCKED && run->settings->if_locked == IF_LOCKED_SKIP) {
+    } else if (needs_no_word(run, &outcome)) {
         run->stopping = true;
     } else {
         run_halt(run, &outcome);

@@ -22,4 +22,7 @@ struct takeover {
 /* Call on each pass until the stage is TAKEOVER_DONE. If that cannot be, it stops the run. */
 void takeover_advance(struct takeover *takeover, struct run *run);
 
+/* Brings back the entries whose work may be lost. If that finds no room, it frees the trash. */
+bool takeover_recover(struct run *run, struct outcome *outcome);
+
 #endif

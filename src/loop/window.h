@@ -37,6 +37,7 @@ struct entry {
     const char *name;
     struct payload *payload; /* NULL until it is verified */
     bool has_changed_before;
+    bool is_new; /* no handler can have seen its name before this run */
 };
 
 /* What loop/copying.c keeps about a batch. */

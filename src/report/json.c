@@ -89,9 +89,9 @@ static void add_activity(cJSON *report, const struct survey *survey)
     add_count(report, "deadLetters", survey->dead_letters);
     add_count(report, "setAside", survey->set_aside);
     add_count(report, "leftovers", survey->leftovers);
-    add_count(report, "trashBytes", survey->trash.size.bytes);
+    add_count(report, "trashBytes", survey->trash.entries.bytes + survey->trash.notes.bytes);
     text_add_to_json(report, "redoableSince",
-                     survey->trash.end == 0 ? NULL : clock_format(survey->trash.start).text);
+                     survey->trash.since == 0 ? NULL : clock_format(survey->trash.since).text);
 }
 
 void json_print(const struct survey *survey)

@@ -82,6 +82,16 @@ static void print_dead_letters(const struct survey *survey)
     free(command);
 }
 
+static void print_trash(const struct survey *survey)
+{
+    const struct trash_summary *trash = &survey->trash;
+    bool has_only_notes = trash->entries.inodes == 0;
+    print_line("Trash:", "%s%s; --redo reaches back %s",
+               units_size(trash->entries.bytes + trash->notes.bytes).text,
+               has_only_notes ? " of notes on what was archived, and no payloads" : "",
+               age(survey, trash->since).text);
+}
+
 static void print_entries(const struct survey *survey)
 {
     if (survey->pending) {
@@ -103,10 +113,8 @@ static void print_entries(const struct survey *survey)
     if (*survey->activity.success_id)
         print_line("Last success:", "%s, %s ago", survey->activity.success_id,
                    age(survey, survey->activity.success_time).text);
-    if (survey->trash.end > 0)
-        print_line("Trash:", "%s; --redo reaches back %s",
-                   units_size(survey->trash.size.bytes).text,
-                   age(survey, survey->trash.start).text);
+    if (survey->trash.since > 0)
+        print_trash(survey);
 }
 
 static void print_failure(const struct survey *survey)

@@ -123,8 +123,7 @@ static void measure_trash(struct survey *survey, const struct spool *spool)
     struct dir hidden;
     if (!dir_open(&hidden, &spool->dir, HIDDEN_DIRECTORY, OUTCOME_IGNORED))
         return;
-    (void)generations_total(&hidden, false, &survey->trash, OUTCOME_IGNORED);
-    generations_add_recent(&hidden, &survey->trash);
+    survey->trash = shelves_summarize(&hidden);
     dir_close(&hidden);
 }
 

@@ -3,7 +3,7 @@
 #define HM_REPORT_SURVEY_H
 
 #include "commit/letters.h"
-#include "spool/generation.h"
+#include "spool/shelves.h"
 #include "spool/state.h"
 
 #define SURVEY_LETTERS 3
@@ -31,7 +31,7 @@ struct survey {
     char *stderr_text;      /* that failure's, escaped, or NULL */
     char *aside_command;    /* if it is a halt whose entry is suspect, else NULL */
 
-    struct generation trash; /* all of it as one, whose `end` is 0 if it is empty */
+    struct trash_summary trash;
 
     int64_t dead_letters;
     bool follows_letter;    /* the entry that was done last became a dead letter */

@@ -2,18 +2,22 @@
  * The stored form of the trash. A generation is a directory with a record of each entry that was
  * committed within 5 seconds. Its name in DIR/.hm-consume tells its state:
  *
- *     unflushed.START.BOOT                 its handlers' work may not be on the disk yet
- *     failed.START                         the flush has failed
- *     flushed.START                        it is on its way to the trash
- *     trash/HOUR/START.END.BYTES.INODES    it is filed
- *     freed.END                            it is emptied; the last one stays, to show that time
+ *     unflushed.START.BOOT                  its handlers' work may not be on the disk yet
+ *     failed.START                          its flush has failed
+ *     flushed.START                         it is on its way to the trash
+ *     trash/SHELF/START.END.BYTES.INODES    it is filed; see shelves.h
+ *     freed.END                             it is emptied, and stays as a mark to show that time
  *
- * Times are milliseconds since 1970, and HOUR is START in hours. A record's name is that of its
- * entry, with an enum record_kind in the place of the p. All these facts are names, because a
- * journal orders renames and links but not a file's bytes.
+ * Times are milliseconds since 1970, by the clock as it stood. A clock can step back, so times
+ * alone do not tell the order. Each step back starts a new era, and generations are ordered by era
+ * first. From era 1 on, the first number of each name above is followed by a dash and the era; a
+ * filed generation has the era of its shelf.
  *
- * So that nothing has to scan the trash, a busy HOUR has a file "total" that sums up its
- * generations in the form of such a name. It is only a cache. Any other name in trash/ is debris.
+ * A record's name is that of its entry, with an enum record_kind in the place of the p. All these
+ * facts are names, because a journal orders renames and links but not a file's bytes.
+ *
+ * Version 1 of this form had no eras, no repeat records, no origin, and one shelf for each hour.
+ * It is read as it stands.
  */
 #ifndef HM_SPOOL_GENERATION_H
 #define HM_SPOOL_GENERATION_H
@@ -25,21 +29,28 @@
 #define TRASH_DIRECTORY "trash"
 #define GENERATION_SPAN (5 * SECOND)
 
-/* The path of the archive that a generation's notes refer to. The notes are links to this file. */
+/* Holds the path of the archive that a generation's notes refer to. The notes are links to it. */
 #define GENERATION_ARCHIVE_FILE "archive"
 
-/* The same for the latest archive, in DIR/.hm-consume. Only this one is sure to survive a cut. */
+/* Holds the latest archive's path, in DIR/.hm-consume. Only this file is sure to survive a cut. */
 #define LAST_ARCHIVE_FILE "last-archive"
+
+/* The start of the name that tells where DIR lay when a generation's notes were made. */
+#define GENERATION_ORIGIN_PREFIX "from."
+
+/* On a shelf, this file caches the sum of its generations. */
+#define SHELF_TOTAL_FILE "total"
 
 /* About what a name takes in a directory. On tmpfs, each link also takes an inode. */
 #define NOTE_USAGE ((struct usage){64, 1})
 
 enum record_kind {
-    RECORD_TRASHED = 't',
-    RECORD_DOOMED = 'n', /* under --no-trash */
-    RECORD_SPARE = 's',  /* the archive has a copy */
-    RECORD_WASTE = 'w',  /* it is never to come back: a dead letter's source, an emptied folder */
-    RECORD_NOTE = 'a',   /* no entry, but a note that it was archived */
+    RECORD_TRASHED = 't', /* the entry itself */
+    RECORD_DOOMED = 'n',  /* the entry, under --no-trash */
+    RECORD_SPARE = 's',   /* the entry, of which the archive has a copy */
+    RECORD_WASTE = 'w',   /* the entry, which is never to come back, as a dead letter's source */
+    RECORD_NOTE = 'a',    /* no entry, but a note that it was archived */
+    RECORD_REPEAT = 'r',  /* no entry, but a sign that earlier records of its name are outdated */
 };
 
 enum generation_state {
@@ -50,77 +61,98 @@ enum generation_state {
     GENERATION_FILED,
 };
 
+/* The most valuable kind of record that a generation has. */
+enum holding {
+    HOLDS_ENTRIES,
+    HOLDS_NOTES,
+    HOLDS_REPEATS,
+};
+
+/* A place in the order of commits. */
+struct moment {
+    int64_t era;
+    nanos time;
+};
+
 struct generation {
     enum generation_state state;
+    enum holding holds; /* known once it is filed or measured, as is `size` */
+    int64_t era;
     nanos start, end; /* whole milliseconds, both included */
     struct usage size;
     char boot[BOOT_ID_SIZE];
 };
 
-/* Oldest first. Starts as all zeroes, and the caller frees `items`, also after a failure. */
+/* Starts as all zeroes. The caller frees `items`, also after a failure. */
 struct generations {
     struct generation *items;
     size_t count;
 };
 
-/* Rounds a time down to what a name can hold. */
-nanos generation_time(nanos wall);
-
-/* Returns true if its entries must be delivered again, since their handlers' work may be lost. */
-bool generation_is_unsafe(const struct generation *generation);
-
-/* Lists those that lie outside trash/. None of them has got a record after `now`. */
-bool generations_list_recent(const struct dir *hidden, nanos now, struct generations *list,
-                             struct outcome *outcome);
-
-/* Sets *end to that of the last one that was freed, or to 0. */
-bool generations_last_freed(const struct dir *hidden, nanos *end, struct outcome *outcome);
-
-/* Adds those in trash/ that start in the hours from `from` to `to`. A missing trash is empty. */
-bool generations_list_filed(const struct dir *hidden, nanos from, nanos to,
-                            struct generations *list, struct outcome *outcome);
-
-/*
- * Sums trash/ up as one generation, whose `end` is 0 if there is none. With `tidies` it also
- * removes debris and writes the totals, which only the holder of DIR's lock may do.
- */
-bool generations_total(const struct dir *hidden, bool tidies, struct generation *total,
-                       struct outcome *outcome);
-
-/* Adds those outside trash/ to such a sum, as far as they can be read. This looks at each record.
- */
-void generations_add_recent(const struct dir *hidden, struct generation *total);
-
-bool generation_create(struct dir *dir, const struct spool *spool,
-                       const struct generation *generation, struct outcome *outcome);
-bool generation_open(struct dir *dir, const struct dir *hidden, const struct generation *generation,
-                     struct outcome *outcome);
-
-/* Renames it to show a new state or size, and updates *generation. */
-bool generation_rename(const struct dir *hidden, struct generation *generation,
-                       struct generation renamed, struct outcome *outcome);
-
-/* Removes it with all that it holds. */
-bool generation_remove(const struct dir *hidden, const struct generation *generation,
-                       struct outcome *outcome);
-
-/* Files a flushed or filed one under the size that it has now, or removes it if it has no record.
- */
-bool generation_file(const struct dir *hidden, struct generation *generation,
-                     struct outcome *outcome);
-
 struct record_name {
     char text[NAME_SIZE];
 };
 
+/* Rounds a time down to what a name can hold. */
+nanos generation_time(nanos wall);
+
+bool moment_is_before(struct moment first, struct moment second);
+struct moment generation_start(const struct generation *generation);
+
+struct record_name generation_name(const struct generation *generation);
+bool generation_parse(const char *name, struct generation *found);
+
+/* A shelf's name gives the `holds` and the `era` of its generations, and its hour as `start`. */
+struct record_name generation_shelf_name(const struct generation *generation);
+bool generation_parse_shelf(const char *name, struct generation *shelf);
+
+/* Returns the origin for notes that are made now: the prefix, and a hash of DIR's path. */
+struct record_name generation_origin(const struct spool *spool);
+
 /*
- * A note also tells the time and size of what was put in the archive, if the name has room for
- * that. `archived` is NULL for the other kinds.
+ * Returns the name of a record. A note's name also tells the time and size of what was put in the
+ * archive, if it has room for that. `archived` is NULL for the other kinds.
  */
 struct record_name generation_record(enum record_kind kind, const char *entry,
                                      const struct stat *archived);
 
 /* Returns the entry's name from its underscore on, or NULL if this name is no record. */
 const char *generation_record_key(const char *record);
+
+/* Returns the name of the entry that a record is about. */
+struct record_name generation_record_entry(const char *record);
+
+void generations_add(struct generations *list, struct generation generation);
+
+/* Puts the earliest first. */
+void generations_sort(struct generations *list);
+
+/* Returns true unless the name, in that directory, is known to be something else than a folder. */
+bool generation_may_be_folder(const struct dir *dir, const char *name);
+
+/* Lists the generations and marks that lie outside trash/, sorted. */
+bool generations_list_recent(const struct dir *hidden, struct generations *list,
+                             struct outcome *outcome);
+
+bool generation_create(struct dir *dir, const struct spool *spool,
+                       const struct generation *generation, struct outcome *outcome);
+bool generation_open(struct dir *dir, const struct dir *hidden, const struct generation *generation,
+                     struct outcome *outcome);
+
+/* Renames a generation to show a new state or size, and updates *generation. */
+bool generation_rename(const struct dir *hidden, struct generation *generation,
+                       struct generation renamed, struct outcome *outcome);
+
+/* Removes a generation with all that it holds. */
+bool generation_remove(const struct dir *hidden, const struct generation *generation,
+                       struct outcome *outcome);
+
+/* Sets `holds` and `size` by looking at each record. With no record, the size is zero. */
+bool generation_measure(const struct dir *hidden, struct generation *generation,
+                        struct outcome *outcome);
+
+/* Files a generation under the size that it has now. One that has no record is removed. */
+bool generation_file(const struct dir *hidden, struct generation *generation,
+                     struct outcome *outcome);
 
 #endif

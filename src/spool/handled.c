@@ -50,6 +50,22 @@ bool handled_forget(struct handled *handled, const char *name, struct outcome *o
     return ok;
 }
 
+static bool store(const struct spool *spool, const char *name, const char *digest,
+                  struct outcome *outcome)
+{
+    struct dir records;
+    if (!create_directory(&records, &spool->hidden, HANDLED_DIRECTORY, outcome))
+        return false;
+    bool ok = create_file_with(&records, name, create_contents(digest), outcome);
+    dir_close(&records);
+    return ok;
+}
+
+bool handled_demand(const struct spool *spool, const char *name, struct outcome *outcome)
+{
+    return store(spool, name, "", outcome);
+}
+
 bool handled_remember(const struct spool *spool, struct payload *payload, struct outcome *outcome)
 {
     char digest[VERIFY_DIGEST_SIZE];
@@ -62,12 +78,7 @@ bool handled_remember(const struct spool *spool, struct payload *payload, struct
     if (presence != PRESENCE_INTACT)
         return presence != PRESENCE_UNCLEAR;
 
-    struct dir records;
-    struct contents record = {.bytes = digest, .length = strlen(digest)};
-    bool ok = create_directory(&records, &spool->hidden, HANDLED_DIRECTORY, outcome) &&
-              create_file_with(&records, payload->name, record, outcome);
-    dir_close(&records);
-    return ok;
+    return store(spool, payload->name, digest, outcome);
 }
 
 bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,
