@@ -9,6 +9,7 @@ hm_consume_SOURCES = \
 	src/cli/options.c src/cli/options.h \
 	src/cli/values.c src/cli/values.h \
 	src/loop/admit.c src/loop/admit.h \
+	src/loop/committing.c src/loop/committing.h \
 	src/loop/consume.c src/loop/consume.h \
 	src/loop/copying.c src/loop/copying.h \
 	src/loop/dispatch.c src/loop/dispatch.h \
@@ -59,6 +60,7 @@ hm_consume_SOURCES = \
 	src/handler/delivery.c src/handler/delivery.h \
 	src/handler/deploy.c src/handler/deploy.h \
 	src/handler/handler.c src/handler/handler.h \
+	src/handler/input.c src/handler/input.h \
 	src/handler/open_watch.c src/handler/open_watch.h \
 	src/handler/program.c src/handler/program.h \
 	src/handler/session.c src/handler/session.h \

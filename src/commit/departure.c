@@ -87,12 +87,25 @@ static bool is_refusal(const struct outcome *outcome)
     return outcome_lacks_space(outcome) || outcome->error == EXDEV || outcome->error == EMLINK;
 }
 
+/* Even if the trash has no trace of this version, --redo must not bring an earlier one back. */
+static void outdate_earlier(struct departure *departure, const struct route *route)
+{
+    if (!departure->is_repeat || departure->is_recorded)
+        return;
+    trash_note_repeat(route->trash, departure->payload->name);
+    departure->is_repeat = false;
+}
+
 bool departure_note(struct departure *departure, struct route *route, const struct stat *archived,
                     struct outcome *outcome)
 {
-    if (!route_makes_notes(route))
-        return true;
     const char *name = departure->payload->name;
+    if (!uses_trash(route))
+        return true;
+    if (!route->is_handled) {
+        outdate_earlier(departure, route);
+        return true;
+    }
     if (!trash_note(route->trash, name, archived, departure->is_repeat, outcome)) {
         route->was_refused = is_refusal(outcome);
         return false;
@@ -182,8 +195,6 @@ bool departure_leave(struct departure *departure, struct route *route, const str
         payload_reopen_file(departure->payload);
         return false;
     }
-    /* Even if the trash has no trace of this version, --redo must not bring an earlier one back. */
-    if (departure->is_repeat && !departure->is_recorded)
-        trash_note_repeat(route->trash, departure->payload->name);
+    outdate_earlier(departure, route);
     return true;
 }

@@ -13,7 +13,7 @@
 /* One entry on its way out. */
 struct departure {
     struct payload *payload;
-    bool is_repeat;         /* it was handled, and its name may have been handled before */
+    bool is_repeat;         /* the trash has yet to learn that it outdates an earlier version */
     enum presence presence; /* at the last look */
     bool is_recorded;       /* the trash has it, or a note of it, for --redo */
 };
@@ -35,8 +35,10 @@ bool route_makes_notes(const struct route *route);
 bool departure_check(struct departure *departure, const struct route *route,
                      struct outcome *outcome);
 
-/* Records that the entry is archived, so that --redo can find it. `archived` is what DEST will
- * have. */
+/*
+ * Records that the entry is archived, so that --redo can find it. `archived` is what DEST will
+ * have. Of a dead letter it records only that earlier versions are outdated.
+ */
 bool departure_note(struct departure *departure, struct route *route, const struct stat *archived,
                     struct outcome *outcome);
 

@@ -137,6 +137,12 @@ struct short_text create_new_name(void)
     return name;
 }
 
+char *create_tmpdir(void)
+{
+    char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/tmp";
+}
+
 int create_temporary(const struct dir *parent, const struct stat *model, char **path)
 {
     const struct stat ours_alone = {.st_uid = geteuid(), .st_gid = getegid()};

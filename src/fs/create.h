@@ -38,6 +38,9 @@ struct contents create_contents(const char *text);
 bool create_file_with(const struct dir *parent, const char *name, struct contents contents,
                       struct outcome *outcome);
 
+/* Returns TMPDIR, or its default. */
+char *create_tmpdir(void);
+
 #define TEMPORARY_PREFIX "hm-consume."
 
 /* Returns a name for a temporary file that no other run has used. Any thread may call this. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "handler/input.h"
 #include "util/fd.h"
 #include "util/message.h"
 #include "util/units.h"
@@ -72,15 +73,11 @@ static bool start_process(struct handler *handler, const struct delivery *delive
 static bool start_on_payload(struct handler *handler, const struct delivery *delivery,
                              struct outcome *outcome)
 {
-    int copy = -1;
-    if (delivery->is_copy)
-        copy = open(delivery->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    int input = delivery->is_copy ? copy : delivery->payload->fd;
-    /* It was opened with O_NONBLOCK, which a program does not expect of its stdin. */
-    bool ok = input >= 0 && fcntl(input, F_SETFL, 0) == 0
-                  ? start_process(handler, delivery, 1, input, outcome)
-                  : outcome_errno(outcome, "cannot open %s", delivery->path);
-    fd_close(&copy);
+    int input = input_open(delivery, outcome);
+    if (input < 0)
+        return false;
+    bool ok = start_process(handler, delivery, 1, input, outcome);
+    fd_close(&input);
     return ok;
 }
 

@@ -35,8 +35,8 @@ size_t copying_path_length(const struct run *run, const struct payload *payload)
     if (run->settings->no_copy)
         return strlen(payload->path);
     size_t home = strlen(run->spool->dir.path);
-    if (home < strlen(copier_tmpdir()))
-        home = strlen(copier_tmpdir());
+    if (home < strlen(create_tmpdir()))
+        home = strlen(create_tmpdir());
     size_t inside = payload->is_folder ? strlen("/") + strlen(payload->public_name) : 0;
     return home + WORKDIR_PATH_LENGTH + strlen(payload->name) + inside;
 }

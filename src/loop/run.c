@@ -2,6 +2,7 @@
 
 #include "loop/run.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -211,4 +212,13 @@ void run_offload(struct run *run, struct batch *batch, void (*task)(struct batch
     batch->task = task;
     batch->is_on_thread = true;
     thread_pool_post(pool, run_task, batch);
+}
+
+void run_log_entry(const struct run *run, const struct batch *batch, size_t index, const char *fate)
+{
+    const struct payload *payload = batch->entries[index].payload;
+    if (run->settings->verbose)
+        message_note("%s %s %" PRId64 " bytes %s %.3fs", clock_format(clock_wall()).text,
+                     payload->id, (int64_t)payload->file_status.st_size, fate,
+                     (double)(clock_now() - batch->started) / (double)SECOND);
 }

@@ -85,4 +85,8 @@ void run_forget_entry(struct run *run, const char *name);
 /* Has a thread call `task`. Until that has returned, is_on_thread is set. */
 void run_offload(struct run *run, struct batch *batch, void (*task)(struct batch *batch));
 
+/* Prints the line of --verbose for one entry of a batch. */
+void run_log_entry(const struct run *run, const struct batch *batch, size_t index,
+                   const char *fate);
+
 #endif

@@ -4,30 +4,19 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "loop/committing.h"
 #include "loop/copying.h"
 #include "loop/judge.h"
 #include "loop/policy.h"
-#include "util/memory.h"
 #include "util/message.h"
 #include "util/outcome.h"
 #include "util/units.h"
 
-static void log_entry(const struct run *run, const struct batch *batch, size_t index,
-                      const char *fate)
-{
-    const struct payload *payload = batch->entries[index].payload;
-    if (run->settings->verbose)
-        message_note("%s %s %" PRId64 " bytes %s %.3fs", clock_format(clock_wall()).text,
-                     payload->id, (int64_t)payload->file_status.st_size, fate,
-                     (double)(clock_now() - batch->started) / (double)SECOND);
-}
-
 static void log_batch(const struct run *run, const struct batch *batch, const char *fate)
 {
     for (size_t i = 0; i < batch->verified; i++)
-        log_entry(run, batch, i, fate);
+        run_log_entry(run, batch, i, fate);
 }
 
 /*
@@ -121,7 +110,7 @@ static void retry(struct run *run, struct batch *batch, const struct outcome *ou
 static void redeliver(struct run *run, struct batch *batch, const struct outcome *outcome)
 {
     if (outcome->kind == OUTCOME_CHANGED) {
-        log_entry(run, batch, 0, "changed");
+        run_log_entry(run, batch, 0, "changed");
         message_warn("%s: %s; it stays, to be delivered again", batch->entries->name,
                      outcome->reason);
         batch->entries->has_changed_before = true;
@@ -138,89 +127,6 @@ static void halve(struct run *run, struct batch *batch, const struct outcome *ou
     batch->attempt = 1;
     batch->tempfails = 0;
     window_split(&run->window, batch, (batch->count + 1) / 2);
-}
-
-/* On the mover thread, after a commit has failed. */
-static void remember_successes(struct batch *batch)
-{
-    struct commit *commit = &batch->commit;
-    struct run *run = batch->run;
-    struct outcome outcome;
-    /* The record must not outlast the handler's work in a power cut. */
-    bool is_flushed = run->settings->no_sync || flush_all(&run->trash.flush, &outcome);
-    for (size_t i = commit->done; i < commit->count; i++) {
-        if (!is_flushed || !handled_remember(run->spool, commit->items[i].payload, &outcome)) {
-            outcome_append(
-                &commit->outcome,
-                "; the handler will run again for %s, since its success cannot be recorded: %s",
-                commit->items[i].payload->name, outcome.reason);
-            return;
-        }
-    }
-    outcome_append(&commit->outcome, "; the handler has succeeded, and will not be run again");
-}
-
-/* The handler's leftovers must be safe before its entries go, since it will not make them again. */
-static bool must_keep_leftovers(const struct batch *batch)
-{
-    return batch->was_sent && !batch->commit.letter && batch_leftovers(batch);
-}
-
-static void commit_slowly(struct batch *batch)
-{
-    struct commit *commit = &batch->commit;
-    if (must_keep_leftovers(batch) &&
-        !workdir_keep_leftovers(batch->copies.workdir, &commit->outcome))
-        return;
-    outcome_clear(&commit->outcome);
-    bool is_success = batch->was_sent && !commit->letter && !commit->keep;
-    if (is_success && commit->sync && !flush_all(&batch->run->trash.flush, &commit->outcome)) {
-        batch->run->has_reported_flush = true;
-        return;
-    }
-    commit_run(commit);
-    bool has_failed =
-        commit->outcome.kind == OUTCOME_SYSTEM || commit->outcome.kind == OUTCOME_STOPPED;
-    if (has_failed && is_success && commit->done < commit->count)
-        remember_successes(batch);
-}
-
-static struct route choose_route(struct run *run, const struct batch *batch, bool is_letter)
-{
-    struct route route = {.source = run->spool, .trash = &run->trash};
-    route.kind = run->settings->no_trash ? RECORD_DOOMED : RECORD_TRASHED;
-    if (is_letter || run->archive.path)
-        route.kind = is_letter ? RECORD_WASTE : RECORD_SPARE;
-    route.is_handled = !is_letter && batch->skip_reason != SKIP_IF_ARCHIVED;
-    return route;
-}
-
-static void start_commit(struct run *run, struct batch *batch, const struct dead_letter *letter)
-{
-    ASSERT(letter ||
-           (batch->result.outcome.kind == OUTCOME_OK && batch->trouble.kind == OUTCOME_OK));
-    ASSERT(letter || batch->was_sent || batch->skip_reason != SKIP_NEVER);
-    const struct dest *archive = run->archive.path ? &run->archive : NULL;
-    batch->commit = (struct commit){.route = choose_route(run, batch, letter != NULL),
-                                    .dest = letter ? &run->dead_letters : archive,
-                                    .letter = letter,
-                                    .lock_wait = &run->lock_wait,
-                                    .sync = run->settings->sync || letter,
-                                    .keep = run->settings->keep,
-                                    .is_skip = !letter && batch->skip_reason == SKIP_IF_ARCHIVED,
-                                    .items = memory_zeroed(batch->count, sizeof(struct departure)),
-                                    .count = batch->count};
-    for (size_t i = 0; i < batch->count; i++) {
-        struct departure *item = &batch->commit.items[i];
-        item->payload = batch->entries[i].payload;
-        item->is_repeat = batch->commit.route.is_handled && !batch->entries[i].is_new;
-    }
-    /* A handler that has taken its payload away leaves no record. */
-    if (batch->was_sent && !letter)
-        trash_owe_flush(&run->trash);
-    batch_set_state(batch, BATCH_COMMITTING);
-    if (must_keep_leftovers(batch) || !commit_try_quickly(&batch->commit))
-        run_offload(run, batch, commit_slowly);
 }
 
 static void write_output(struct batch *batch)
@@ -241,7 +147,7 @@ static void await_reader(struct run *run, struct batch *batch)
     if (batch->was_sent && run->output.is_pipe && !run->settings->keep)
         batch_set_state(batch, BATCH_AWAITING_READER);
     else
-        start_commit(run, batch, NULL);
+        committing_start(run, batch, NULL);
 }
 
 static bool save_dead_letter_count(struct run *run, int64_t count, struct outcome *outcome)
@@ -298,7 +204,7 @@ static bool make_dead_letter(struct run *run, struct batch *batch, const struct 
     }
     batch->letter = (struct dead_letter){
         .cause = *cause, .stderr_text = batch_stderr(batch), .origin = run->spool};
-    start_commit(run, batch, &batch->letter);
+    committing_start(run, batch, &batch->letter);
     return true;
 }
 
@@ -349,35 +255,6 @@ static bool decide(struct run *run, struct batch *batch, const struct verdict *v
     BUG("unknown decision");
 }
 
-static const char *fate_of(const struct batch *batch, const struct departure *item)
-{
-    const struct commit *commit = &batch->commit;
-    if (commit->letter || commit->keep)
-        return commit->keep ? "kept" : "dead-lettered";
-    if (item->presence == PRESENCE_GONE)
-        return "taken";
-    if (!commit->dest)
-        return "deleted";
-    return batch->skip_reason == SKIP_IF_ARCHIVED ? "skipped" : "archived";
-}
-
-static void report_committed(struct run *run, struct batch *batch, size_t index)
-{
-    const struct commit *commit = &batch->commit;
-    const struct departure *item = &commit->items[index];
-    if (commit->letter && item->presence != PRESENCE_GONE) {
-        message_error("%s: moved to the dead letters in %s", item->payload->name,
-                      commit->dest->path);
-        run->is_incomplete = true;
-    } else if (commit->dest && item->presence == PRESENCE_GONE) {
-        message_warn("%s: the entry was moved or removed, so the archive gets nothing",
-                     item->payload->name);
-    }
-    log_entry(run, batch, index, fate_of(batch, item));
-    if (!commit->letter && index + 1 == commit->done)
-        state_note_success(&run->state, item->payload->id);
-}
-
 /* Returns whether any of the batch is still in the window. */
 static bool collect_commit(struct run *run, struct batch *batch)
 {
@@ -385,7 +262,7 @@ static bool collect_commit(struct run *run, struct batch *batch)
     if (commit->letter && (commit->done == 0 || commit->items->presence == PRESENCE_GONE))
         uncount_dead_letter(run);
     for (size_t i = 0; i < commit->done; i++) {
-        report_committed(run, batch, i);
+        committing_report(run, batch, i);
         batch_drop_payload(&batch->entries[i].payload);
     }
     free(commit->items);
@@ -405,7 +282,7 @@ static bool check_reader(struct run *run, struct batch *batch)
     struct outcome *outcome = &batch->trouble;
     enum output_state state = output_check(&run->output, &run->waitset, outcome);
     if (state == OUTPUT_SAFE) {
-        start_commit(run, batch, NULL);
+        committing_start(run, batch, NULL);
         return true;
     }
     if (state == OUTPUT_UNREAD && clock_now() >= run->give_up_at)
@@ -414,8 +291,7 @@ static bool check_reader(struct run *run, struct batch *batch)
            decide(run, batch, &(struct verdict){.outcome = *outcome});
 }
 
-/* What we write for a handler lies in DIR. Before a handler starts, we write only to the archive.
- */
+/* A handler's files lie in DIR. Before it starts, only the archive can lack room. */
 static bool could_use_trash_room(const struct run *run, const struct batch *batch,
                                  const struct outcome *outcome)
 {

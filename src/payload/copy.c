@@ -288,6 +288,14 @@ static bool note_remaining(void *context, const char *name, struct outcome *outc
     return is_ours;
 }
 
+/* SMB can move the mtime of a file that was only read, so only a new size counts there. */
+static bool was_edited(const struct dir *dir, const struct made *made, const struct stat *status)
+{
+    if (is_as_made(made, status))
+        return false;
+    return status->st_size != made->size || volume_of(dir->fd) != VOLUME_SMB;
+}
+
 static void remove_each(const struct dir *dir, struct search search, struct outcome *outcome);
 
 /* Whatever cannot be removed stays, and the listing in remove_each then finds it. */
@@ -307,7 +315,7 @@ static void remove_made(const struct dir *dir, const struct made *made, struct t
         return;
     }
     if (!made->is_folder) {
-        traces->was_edited |= !is_as_made(made, &status);
+        traces->was_edited |= was_edited(dir, made, &status);
         (void)unlinkat(dir->fd, made->name, 0);
         return;
     }

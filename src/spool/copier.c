@@ -19,12 +19,6 @@ struct job_ahead {
     struct usage in_flight;
 };
 
-char *copier_tmpdir(void)
-{
-    char *chosen = getenv("TMPDIR");
-    return chosen && *chosen ? chosen : "/tmp";
-}
-
 void copier_init(struct copier *copier, const struct spool *spool, bool is_temporary)
 {
     *copier = (struct copier){.place = {.spool = spool, .temporary = DIR_CLOSED},
@@ -49,9 +43,9 @@ static bool open_temporary(struct copier *copier, struct outcome *outcome)
     struct dir *temporary = &copier->place.temporary;
     if (temporary->fd >= 0)
         return true;
-    char *tmpdir = realpath(copier_tmpdir(), NULL);
+    char *tmpdir = realpath(create_tmpdir(), NULL);
     if (!tmpdir)
-        return outcome_errno(outcome, "cannot make a directory in TMPDIR, %s", copier_tmpdir());
+        return outcome_errno(outcome, "cannot make a directory in TMPDIR, %s", create_tmpdir());
     char *path = memory_format("%s/" PACKAGE "-XXXXXX", tmpdir);
     if (!mkdtemp(path))
         outcome_errno(outcome, "cannot make a directory in TMPDIR, %s", tmpdir);

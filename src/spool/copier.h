@@ -23,9 +23,6 @@ struct copier {
     atomic_int jobs_ahead;       /* how many the thread has yet to finish */
 };
 
-/* Returns TMPDIR, or its default. */
-char *copier_tmpdir(void);
-
 void copier_init(struct copier *copier, const struct spool *spool, bool is_temporary);
 
 /* Has the thread remove the workdirs of earlier runs. This needs the spool's lock. */
