@@ -361,6 +361,8 @@ enum exit_status consume(const struct settings *settings, struct spool *spool,
     session_forget_processes();
     while (!message_flush(CLOSING_PAUSE) && may_wait_on(&loop, message_stalled_for()))
         continue;
+    /* A signal that has ended a wait within the loop may still be unread. */
+    (void)signals_read(note_signal, &loop, OUTCOME_IGNORED);
     if (loop.signal)
         signals_die(loop.signal);
     return status;
