@@ -138,7 +138,7 @@ waits_for_lock() {
 @test "what a killed run left in the trash and in DEST is cleared, even with nothing to do" {
     mkdir -p in/.hm-consume{/trash/1.2.3,/hm-consume.1,-leaving}/a store/.hm-consume/incoming/1/a
     once 0 -a store in true
-    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1)$(debris)" ""
+    same "$(find in/.hm-consume/trash store/.hm-consume/incoming -mindepth 1 ! -name CACHEDIR.TAG)$(debris)" ""
 }
 
 @test "a full archive still takes a repeat, and output that cannot be synced is named" {

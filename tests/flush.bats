@@ -159,7 +159,7 @@ rebooted() {
     same "$(trashed)" "p_1.json p_1.json"
 }
 
-@test "nothing comes back after --sync or --no-sync, nor a dead letter, nor without a boot's id" {
+@test "nothing comes back after --sync or --no-sync, nor a dead letter" {
     for options in --sync --no-sync "--dead-letter $FAR"; do
         put p_1.json
         [[ $options != --dead* ]] || echo 1 >fail.p_1
@@ -167,10 +167,68 @@ rebooted() {
         killed $options
         rebooted 0 in false
     done
-    put p_2.json
-    killed
-    traced 0 INJECT_BOOT=absent hm-consume --once in false
-    flushed "$T/in"
+}
+
+@test "a kill repeats what was not flushed if either run has no boot id" {
+    for boots in "absent absent" "absent boot" "boot absent"; do
+        echo known >boot
+        put p_1.json
+        INJECT_BOOT=${boots% *} killed
+        traced 0 INJECT_BOOT="${boots#* }" hm-consume --once in cat
+        printed p_1
+        traced 0 INJECT_BOOT="${boots#* }" hm-consume --once in false
+    done
+}
+
+@test "a run under --sync or --no-sync recovers too" {
+    for option in --sync --no-sync; do
+        put p_1.json
+        killed
+        rebooted 0 $option in cat
+        printed p_1
+    done
+}
+
+@test "under --sync, a failed flush of what a killed run left halts the run, and brings that back" {
+    has_feature PROCFS || return 0
+    for mode in --once --interval=1h; do
+        put p_1.json
+        killed
+        INJECT=syncfs:1:$eio start_warped $mode --sync in note
+        await eval 'skip_ahead 5; is_dead $pid'
+        ends 4
+        has "$(<run.err)" "Input/output error"
+        holds in p_1.json
+    done
+}
+
+@test "a failed flush counts on any of the run's own filesystems" {
+    put p_1.json
+    traced 4 INJECT=syncfs:1:$eio INJECT_PATH="$FAR" hm-consume --once -a "$FAR" in true
+    has "$err" "$FAR" "Input/output error"
+    holds in p_1.json
+    traced 4 INJECT_TRACE="$T/trace" INJECT=syncfs:1:$eio INJECT_PATH="$FAR" \
+        env -C "$FAR" "${injected[0]}" hm-consume -1 "$T/in" true
+    holds in p_1.json
+}
+
+@test "a failed flush is remembered though the disk cannot record it" {
+    has_feature PROCFS || return 0
+    put p_1.json
+    : >hold
+    INJECT=synced:1:$eio INJECT_HOLD=hold start_warped -i 1h in true
+    await holds in
+    skip_ahead 5
+    await grep ^syncfs trace
+    # The next run finds the generation as it was before the flush.
+    cp -a in/.hm-consume/unflushed.* "$FAR"
+    mv in/.hm-consume/unflushed.* away
+    truncate -s 9 hold
+    ends 4
+    mv "$FAR"/unflushed.* in/.hm-consume
+    once 0 in cat
+    printed p_1
+    once 0 in false
 }
 
 @test "if a flush fails, its entries go back and the run halts" {

@@ -13,6 +13,7 @@
  *   INJECT_RELEASE=TEXT     give that as the version of Linux
  *   INJECT_CLOCK=FILE       put the monotonic clock ahead by as many seconds as FILE has bytes
  *   INJECT_WALL=SECONDS     put the wall clock off by that much, and let FILE move it on too
+ *   INJECT_WALL=/LINK       likewise, by the number that this symbolic link points to at the time
  *   INJECT_HOLD=FILE        begin the Nth syncfs once FILE has 2N-1 bytes, and end it at 2N
  *   INJECT_HOLD_WRITE=TEXT  hold a pwrite to a path with that text, until that FILE has a byte
  *   INJECT_UNKNOWN_ROOM=1   give -1 for the free blocks and inodes, as CephFS does for inodes
@@ -217,8 +218,31 @@ static void hold_for_next_byte(void)
         usleep(1000);
 }
 
+static bool has_path(int fd, const char *text)
+{
+    char path[PATH_MAX + 2];
+    *add_path(path, fd, NULL) = '\0';
+    return text && strstr(path, text) != NULL;
+}
+
+/* Which further filesystems there are depends on the machine, so their flushes are named apart. */
+static int sync_other(int fd)
+{
+    if (strikes("sync_other", fd, NULL))
+        return -1;
+    return getenv("INJECT_NO_DISK") ? 0 : REAL(syncfs)(fd);
+}
+
+void sync(void)
+{
+    if (!strikes("sync", NONE, NULL) && !getenv("INJECT_NO_DISK"))
+        REAL(sync)();
+}
+
 int syncfs(int fd)
 {
+    if (!has_path(fd, getenv("T")) && !has_path(fd, getenv("FAR")))
+        return sync_other(fd);
     if (strikes("syncfs", fd, NULL))
         return -1;
     if (getenv("INJECT_HOLD"))
@@ -231,19 +255,12 @@ int syncfs(int fd)
     return result;
 }
 
-static bool has_path(int fd, const char *text)
-{
-    char path[PATH_MAX + 2];
-    *add_path(path, fd, NULL) = '\0';
-    return strstr(path, text) != NULL;
-}
-
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
     const char *held = getenv("INJECT_HOLD_WRITE");
     if (strikes("pwrite", fd, NULL))
         return -1;
-    if (held && has_path(fd, held))
+    if (has_path(fd, held))
         hold_for_next_byte();
     return REAL(pwrite)(fd, bytes, size, offset);
 }
@@ -379,6 +396,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, time);
     const char *shift = clock == CLOCK_REALTIME ? getenv("INJECT_WALL") : NULL;
+    char target[32] = "";
+    if (shift && *shift == '/' && readlink(shift, target, sizeof target - 1) > 0)
+        shift = target;
     if (shift)
         time->tv_sec += strtol(shift, NULL, 10);
     if ((clock == CLOCK_MONOTONIC || shift) && clock_file != NONE)

@@ -146,3 +146,19 @@ for share in smb nfs3 nfs4; do
     done &
 done
 wait
+
+dead_server() {
+    rm in near
+    mkdir -p in/.hypermass
+    arrive p_1.json
+    rpc.nfsd 0
+    once 0 in cat
+    printed p_1
+    same "$err" ""
+}
+
+share=nfs3 case=dead_server
+(set -Ee && try) >"/job/$case.$share.log" 2>&1
+echo $? >"/job/$case.$share.status"
+# The shutdown would wait for the server.
+rpc.nfsd 4

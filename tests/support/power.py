@@ -2,12 +2,19 @@
 
 Usage: power.py CUTS SCENARIO...   as root, in a mount namespace of its own
 
-A disk is an ext4 or XFS image. The cut commits its journal, as any other program's fsync would,
-and shuts it down without flushing anything else. The handler never syncs. Besides the options of
-the same names, a scenario can have these traits:
+A disk is an image. The cut commits its journal, as any other program's fsync would, and shuts it
+down without flushing anything else. btrfs cannot be shut down, so there the cut saves the image as
+it is, and puts it back after the unmount. The handler never syncs. Besides the options of the same
+names, a scenario can have these traits:
 
-    xfs      the disks are XFS
-    far      the archive is on a second disk, and "outside" puts the output there, through stdout
+    xfs      the disks are XFS, and not ext4; likewise "btrfs"
+    fuse     the disks are used through bindfs
+    far      the archive is on a second disk
+    outside  the output goes to a second disk, through stdout; with "bypath" the handler opens it
+    destsync another program syncs the archive just before the cut
+    noboot   the consumer cannot see the boot's id
+    drop     there is no reboot: the disk drops out under the consumer, and comes back
+    killed   the cut comes after a kill, and a run from another directory that finds nothing to do
     harm     the handler writes a result beside its copy, and then removes the copy
     live     the entries arrive unsynced while the consumer runs
     exit     the cut comes just after the run has ended
@@ -33,11 +40,13 @@ ENTRIES = 32
 SHUTDOWN, NO_LOG_FLUSH = 0x8004587D, 2
 LOG, BOOT, CLOCK, HOLD = FAR / "log", FAR / "boot", FAR / "clock", FAR / "hold"
 MKFS = {"ext4": ["mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0"],
-        "xfs": ["mkfs.xfs", "-q"]}
+        "xfs": ["mkfs.xfs", "-q"], "btrfs": ["mkfs.btrfs", "-q"]}
+WITHOUT_BOOT_ID = ["unshare", "--mount", "sh", "-c",
+                   'mount -t proc -o subset=pid none /proc && exec "$@"', "sh"]
 
 # The log lies in memory, which the cut does not reach.
 HANDLER = """
-[ "$OUTSIDE" ] || exec >>out
+[ -z "$OUT" ] || exec >>"$OUT"
 [ $# -gt 0 ] || set -- /dev/stdin
 for path; do
     [ "$REJECT" != "$(head -n 1 "$path")" ] || exit 1
@@ -47,15 +56,25 @@ done
 """
 
 
+def unmount(path):
+    wait_for(lambda: not subprocess.run(["umount", path], capture_output=True).returncode,
+             "the disk to be free")
+
+
 class Disk:
-    def __init__(self, name, kind, is_tight):
+    def __init__(self, name, kind, is_tight, has_fuse):
         blank, self.image, self.path = FAR / f"{kind}.blank", FAR / f"{name}.img", HOME / name
+        # Two btrfs filesystems must not have one id.
+        if kind == "btrfs":
+            blank.unlink(missing_ok=True)
         if not blank.exists():
             subprocess.check_call(["truncate", "-s", "128M" if kind == "ext4" else "300M", blank])
             subprocess.check_call([*MKFS[kind], blank], stdout=subprocess.DEVNULL)
         subprocess.check_call(["cp", "--sparse=always", blank, self.image])
         self.path.mkdir(exist_ok=True)
-        self.options = "loop,nouuid" if kind == "xfs" else "loop"
+        self.kind, self.daemon = kind, None
+        self.view = HOME / f"{name}.view" if has_fuse else self.path
+        self.view.mkdir(exist_ok=True)
         self.mount()
         # With little room, flushes come early and often, and the trash is freed as well.
         if is_tight:
@@ -64,17 +83,29 @@ class Disk:
                 os.posix_fallocate(filler.fileno(), 0, space.f_bavail * space.f_frsize - 5 * 2**20)
 
     def mount(self):
-        subprocess.check_call(["mount", "-o", self.options, self.image, self.path])
+        options = "loop,nouuid" if self.kind == "xfs" else "loop"
+        subprocess.check_call(["mount", "-o", options, self.image, self.path])
+        if self.view != self.path:
+            self.daemon = subprocess.Popen(["bindfs", "-f", self.path, self.view])
+            wait_for(self.view.is_mount, "bindfs")
 
     def unmount(self):
-        wait_for(lambda: not subprocess.run(["umount", self.path], capture_output=True).returncode,
-                 "the disk to be free")
+        if self.daemon:
+            unmount(self.view)
+            self.daemon.wait(PATIENCE)
+        unmount(self.path)
+        if (saved := self.image.with_suffix(".cut")).exists():
+            saved.replace(self.image)
 
     def commit_journal(self):
         with open(self.path / f"other{time.time_ns()}", "wb") as other:
             os.fsync(other.fileno())
 
     def cut(self):
+        if self.kind == "btrfs":
+            saved = self.image.with_suffix(".cut")
+            subprocess.check_call(["cp", "--sparse=always", self.image, saved])
+            return
         root = os.open(self.path, os.O_RDONLY)
         device = os.fstat(root).st_dev
         backing = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/loop/backing_file")
@@ -96,14 +127,16 @@ class Trial:
         self.traits, self.chance = set(scenario.split("+")), chance
         # A batch of 8 shares one flush of the archive's filesystem.
         self.batch = 8 if "group" in self.traits else 5 if "batch" in self.traits else 1
-        kind = "xfs" if "xfs" in self.traits else "ext4"
-        is_tight = not self.traits & {"during", "twice"} and chance.random() < 0.5
-        self.disks = [Disk(name, kind, is_tight)
-                      for name in ["one", "two"][:1 + bool(self.traits & {"far", "outside"})]]
-        self.home = self.disks[0].path
+        kind = next((kind for kind in MKFS if kind in self.traits), "ext4")
+        may_be_tight = not self.traits & {"during", "twice", "btrfs", "drop", "killed"}
+        is_tight = may_be_tight and chance.random() < 0.5
+        has_outside = bool(self.traits & {"outside", "bypath"})
+        self.disks = [Disk(name, kind, is_tight, "fuse" in self.traits)
+                      for name in ["one", "two"][:1 + (has_outside or "far" in self.traits)]]
+        self.home = self.disks[0].view
         self.dir, self.dead = self.home / "in", self.home / "dead"
-        self.dest = self.disks["far" in self.traits].path / "dest"
-        self.out = self.disks["outside" in self.traits].path / "out"
+        self.dest = self.disks["far" in self.traits].view / "dest"
+        self.out = self.disks[has_outside].view / "out"
         names = [f"p_{n:02}" + ("" if "folder" in self.traits else ".json") for n in range(ENTRIES)]
         self.sent = {name: files_of(name, data_of(name)) for name in names}
         self.letters = names[:1] if "dead" in self.traits else []
@@ -121,7 +154,7 @@ class Trial:
             name = self.due.pop(0)
             put(self.dir, name, self.sent[name])
 
-    def start(self, *words, **variables):
+    def start(self, *words, cwd=None, **variables):
         options = {"archive": ["--archive", self.dest], "skip": ["--skip-archived"],
                    "sync": ["--sync"], "notrash": ["--no-trash"], "jobs": ["-j", "3"],
                    "ordered": ["--ordered"], "batch": ["--batch", str(self.batch)],
@@ -133,14 +166,15 @@ class Trial:
         if variables:
             variables.update(LD_PRELOAD=INJECTOR, INJECT_TRACE=FAR / "trace")
         variables.update(LOG=LOG, HARM="1" * ("harm" in self.traits), TMPDIR=self.home,
-                         OUTSIDE="1" * ("outside" in self.traits),
+                         OUT="" if "outside" in self.traits else self.out,
                          REJECT="".join(map(id_of, self.letters)) or "nothing")
         with open(self.out if "outside" in self.traits else os.devnull, "ab") as out, \
                 open(FAR / "err", "a") as err:
             return subprocess.Popen(
-                ["hm-consume", "-i", "20ms", "--dead-letter", self.dead, "--dead-letter-limit",
-                 "99", *words, self.dir, *handler],
-                cwd=self.home, stdout=out, stderr=err, env={**os.environ, **variables})
+                [*WITHOUT_BOOT_ID * ("noboot" in self.traits), "hm-consume", "-i", "20ms",
+                 "--dead-letter", self.dead, "--dead-letter-limit", "99", *words, self.dir,
+                 *handler],
+                cwd=cwd or self.home, stdout=out, stderr=err, env={**os.environ, **variables})
 
     def await_handlers(self, consumer, count):
         wait_for(lambda: len(handled()) >= count or consumer.poll() is not None, "the handlers")
@@ -152,7 +186,13 @@ class Trial:
             assert consumer.wait(PATIENCE) == 0
         elif "during" in self.traits:
             consumer = self.commit_during_flush()
-        elif "twice" in self.traits:
+        elif "killed" in self.traits:
+            consumer = self.start(cwd=self.out.parent)
+            wait_for(lambda: not any(self.dir.glob("p_*")), "the commits")
+            consumer.kill()
+            consumer.wait()
+            assert self.start("--once").wait(PATIENCE) == 0
+        elif self.traits & {"twice", "drop"}:
             consumer = self.start()
             wait_for(lambda: not any(self.dir.glob("p_*")), "the commits")
         else:
@@ -183,16 +223,22 @@ class Trial:
             consumer.send_signal(signal.SIGSTOP)
             wait_for(lambda: is_stopped(consumer.pid), "the consumer to stop")
         # After an exit, or with two disks, it also matters what a journal has not got yet.
+        if "destsync" in self.traits and self.dest.exists():
+            subprocess.check_call(["sync", self.dest])
         for disk in self.disks:
             if "exit" not in self.traits and (len(self.disks) == 1 or self.chance.random() < 0.7):
                 disk.commit_journal()
             disk.cut()
-        consumer.kill()
-        consumer.wait()
+        if "drop" in self.traits:
+            consumer.send_signal(signal.SIGTERM)
+            consumer.send_signal(signal.SIGCONT)
+        else:
+            consumer.kill()
+            BOOT.write_text(f"{uuid.uuid4()}\n")
+        consumer.wait(PATIENCE)
         for disk in self.disks:
             disk.unmount()
             disk.mount()
-        BOOT.write_text(f"{uuid.uuid4()}\n")
 
     def cut_recovery(self):
         number = self.chance.randrange(2, ENTRIES)
@@ -228,7 +274,8 @@ class Trial:
         for name in self.letters:
             assert entries(self.dead)[name] == self.sent[name], "the dead letter is partial"
             assert not (name in was_dead and "moved to the dead" in messages), "it came back"
-        if self.traits & {"exit", "sync"}:
+        # bindfs does not pass on the sync of a directory, so a cut can undo the last commits.
+        if self.traits & {"exit", "sync"} and "fuse" not in self.traits:
             jobs = 0 if "exit" in self.traits else 3 if "jobs" in self.traits else 1
             assert len(repeats) <= jobs * self.batch, f"{repeats} came back"
         left = [*entries(self.dir), *debris(self.dir), *debris(self.dest)]

@@ -14,6 +14,9 @@ HOME, FAR = Path(os.environ["T"]), Path(os.environ["FAR"])
 BUILD = Path(os.environ["HM_BUILD"])
 INJECTOR = BUILD / "tests/bin/inject.so"
 PATIENCE = 60
+HAS_BOOT_ID = "#define HAVE_PROCFS" in (BUILD / "config.h").read_text()
+# Without a boot id, a kill repeats all that was not flushed. This limits it to what was in flight.
+EXACT_KILLS = [] if HAS_BOOT_ID else ["--no-sync"]
 
 
 def id_of(name):
@@ -78,7 +81,9 @@ def debris(directory):
     """What lies in a directory besides entries and the files that belong there."""
     own = r"lock|state|activity|dead-letters|last-archive|handled|archive|incoming|incoming\.lock"
     own += "|watched|work"
-    trash = r"freed\.\d+|trash(/\d+(/total|/[\d.]+(/archive|/[ta][0-9a-f]*_.*)?)?)?"
+    records = r"/archive|/from\.[0-9a-f]+|/[tar][0-9a-f]*_.*"
+    shelf = rf"/(notes\.|repeats\.)?[\d-]+(/total|/[\d.]+({records})?)?"
+    trash = rf"freed\.[\d-]+|trash(/CACHEDIR\.TAG|{shelf})?"
     known = re.compile(rf"(p_|\.hyper|\.reasons).*|\.hm-consume(/({own}|{trash}))?")
     paths = (str(path.relative_to(directory)) for path in directory.rglob("*"))
     return [path for path in paths if not known.fullmatch(path)]

@@ -367,9 +367,6 @@ def strike(scenario, call, number, error):
     trial.clearing_failed = bool(error and struck and "/work" in struck[1])
     trial.lacked_room = error == errno.ENOSPC
     trial.flush_failed = "a failed flush" in messages
-    # Without this boot's id, nothing comes back by itself.
-    if error and struck and "reboot" in scenario and "boot_id" in struck[1]:
-        return struck, None
     try:
         if error and struck and struck[0] == "!syncfs" and not re.search("dead|sync", scenario):
             assert entries(trial.dir) == trial.sent, "an entry went although its flush failed"

@@ -270,9 +270,9 @@ as_another_user() {
 }
 
 on_cloning_disk() {
-    truncate -s 300M "$FAR/disk.img"
-    "mkfs.$1" -q "$FAR/disk.img" >/dev/null
-    mount -o loop "$FAR/disk.img" in
+    truncate -s 300M "$FAR/$1.img"
+    "mkfs.$1" -q "$FAR/$1.img" >/dev/null
+    mount -o loop "$FAR/$1.img" in
     head -c 20000000 /dev/urandom >big.bin
     hm-feed --folder --id p_1 in big.bin
     once 0 -a in/store in -c 'for path in "$1" "${1%/*}/payload.bin"; do filefrag -v "$path" | grep -m 1 -o shared; done

@@ -2,7 +2,7 @@
 load ../support/helpers
 
 cut_power() {
-    need mkfs.ext4 mkfs.xfs
+    need mkfs.ext4 mkfs.xfs mkfs.btrfs bindfs
     isolated python3 "$SUPPORT/power.py" "$@" >figures
     sed 's/^/# /' figures >&3
 }
@@ -33,4 +33,24 @@ cut_power() {
 
 @test "what a handler leaves beside its copy survives, and removing the copy loses nothing" {
     cut_power 2 {file,folder+xfs}+harm{,+exit,+batch,+sync}
+}
+
+@test "output on another disk is flushed, wherever the handler is run from" {
+    cut_power 2 {file,folder+xfs,file+btrfs}+bypath{,+exit} file+bypath+{sync,killed}
+}
+
+@test "so is output on the disk behind a FUSE mount" {
+    cut_power 2 {file,folder}+fuse{,+exit,+sync} file+fuse+bypath+exit
+}
+
+@test "what a disk lost when it dropped out comes back in the same boot" {
+    cut_power 2 {file,folder+xfs}+drop{,+archive}
+}
+
+@test "a cut is not taken for a kill where there is no boot id" {
+    cut_power 2 {file,folder+xfs}+noboot
+}
+
+@test "on btrfs an entry does not reach the archive without its note" {
+    cut_power 3 {file,folder}+btrfs{,+archive+dead,+archive+skip+destsync}
 }

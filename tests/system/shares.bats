@@ -48,3 +48,10 @@ passed() {
 @test "a handler that edits, litters and removes its input harms nothing there" {
     passed harmful_handler
 }
+
+@test "a dead NFS server delays no run that does not use it" {
+    need_root
+    need qemu-system-x86_64 mmdebstrap
+    cat "$BATS_FILE_TMPDIR/dead_server.nfs3.log"
+    same "$(<"$BATS_FILE_TMPDIR/dead_server.nfs3.status")" 0
+}
