@@ -20,3 +20,12 @@ play() {
 @test "they do when --redo brings entries back" {
     play redo archive jobs retries
 }
+
+redo_histories() {
+    python3 "$SUPPORT/redo_model.py" >figures || fail "$(<figures)"
+}
+
+@test "--redo is exact through replays, dead letters, archives, a full disk and a jumping clock" {
+    PATIENCE=$((5 * PATIENCE)) on_tmpfs size=4m,nr_inodes=2000 redo_histories
+    sed 's/^/# /' figures >&3
+}

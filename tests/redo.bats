@@ -2,6 +2,8 @@ load support/helpers
 
 redo() { exits "$1" hm-consume --redo "${@:2}"; }
 
+HOUR=3600 YEAR=31536000
+
 @test "what a handler did not save comes back as it was, from the trash or from any archive" {
     for options in --delete "-b 2" "-a store" "-a $FAR" "-j 3 --sync" --no-sync; do
         put p_3.json p_1.json
@@ -15,7 +17,8 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
         same "$err$(contents in)" "$before"
         same "$(find . "$FAR" -name 'payload.json' | wc -l)" 1
         redo 0 1h in
-        same "$out$err" ""
+        same "$out" ""
+        has "$err" "nothing came back"
         once 0 --no-trash in cat
         printed p_1 p_2 p_3
         rm -r in/.hm-consume
@@ -59,7 +62,7 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
 }
 
 @test "anything else is a usage error" {
-    for words in "soon in" "0 in" "p_1 in" "1h" "1h in cat" "1h in --once" "1h in -a store" \
+    for words in "soon in" "0 in" "p_1 in" "1h" "1h in cat" "1h in --once" "1h in --dead-letter dead" \
         "1h in -n --after 2026-01-01" "1h in --requeue" "1h in -c cat"; do
         # shellcheck disable=SC2086
         redo 2 $words
@@ -67,6 +70,7 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     redo 0 1h in
     [[ ! -e in/.hm-consume ]]
     redo 4 1h nowhere
+    redo 4 1h -a nowhere in
 }
 
 @test "after the clock has stepped back, it misses nothing and the latest still wins" {
@@ -277,4 +281,181 @@ redo() { exits "$1" hm-consume --redo "${@:2}"; }
     touch -d 2020-01-01 store/p_1.json
     redo 0 1h in
     holds in p_1.json
+}
+
+@test "ids and names choose what comes back, and one that was not handled since then is named" {
+    put p_1.json
+    at_time -7200 0 --once in true
+    put p_2.json p_4.json p_5.json
+    put_folder p_3
+    once 0 in true
+    redo 0 1h in p_3 in/p_2.json
+    printed p_2.json p_3
+    redo 6 1h in p_1 p_4 p_9
+    printed p_4.json
+    has "$err" "2 cannot be redone" p_1 p_9
+    holds in p_2.json p_3 p_4.json
+}
+
+@test "if nothing comes back it says so, and how far back the trash reaches" {
+    put p_1.json
+    at_time -7200 0 --once in true
+    redo 0 1h in
+    has "$err" "nothing came back" "$(hm-consume --status --json in | jq -r .redoableSince)"
+    rm -r in/.hm-consume/trash
+    redo 0 1h in
+    has "$err" "nothing came back" "the trash is empty"
+}
+
+@test "a directory of streams is a usage error" {
+    put p_1.json
+    once 0 in true
+    redo 2 1h .
+    has "$err" "directory of streams" "$T/in"
+}
+
+@test "it finds a generation that began in the hour before SINCE" {
+    local hour=$((EPOCHSECONDS / HOUR - 1))
+    generation=in/.hm-consume/trash/$((hour - 1))/$((hour * HOUR - 2))000.$((hour * HOUR + 2))000.4096.2
+    mkdir -p "$generation"
+    echo p_1 >"$generation/t_1.json"
+    redo 0 "$(date -ud @$((hour * HOUR + 1)) +%FT%T)" in
+    printed p_1.json
+}
+
+@test "one run under a fast clock misdates only what it handled, and holds up no expiry" {
+    put p_1.json
+    at_time $YEAR 0 --once in true
+    put p_2.json
+    at_time $((-2 * HOUR)) 0 --once in true
+    put p_3.json
+    once 0 in true
+    redo 0 10m -n in
+    same "$(cut -f 2 <<<"$out" | words)" "p_1.json p_3.json"
+    at_time $((8 * 24 * HOUR)) 0 --once in true
+    same "$(trashed)" p_1.json
+}
+
+@test "a clock that steps back frees nothing early" {
+    put p_1.json
+    once 0 in true
+    put p_2.json
+    at_time -$YEAR 0 --once in true
+    once 0 in true
+    same "$(trashed)" p_1.json
+    redo 0 1h in
+    printed p_1.json
+}
+
+@test "a follower skips nothing that comes back from an archive on another filesystem" {
+    fill 20 10
+    start -a "$FAR" --skip-archived in note
+    await holds in
+    rm log
+    redo 0 1h in
+    await holds in
+    same "$(wc -l <log) $(wc -l <<<"$out")" "20 20"
+}
+
+@test "a copy of a stream leaves the original's archive alone, unless --archive says otherwise" {
+    put p_1.json
+    once 0 -a store in true
+    cp -a in copy
+    cp -a store copy-store
+    redo 6 1h copy
+    has "$err" "--archive DEST"
+    redo 0 1h --archive copy-store copy
+    holds copy p_1.json
+    holds copy-store
+    holds store p_1.json
+}
+
+@test "the recovery in a copy of a stream copies from the archive" {
+    put p_1.json
+    start_warped -i 1h -a store in true
+    await holds in
+    kill -KILL "$pid"
+    ends 137
+    cp -a in copy
+    echo another >boot
+    exits 0 env "${injected[@]}" INJECT_BOOT=boot hm-consume --once copy cat
+    printed p_1
+    holds store p_1.json
+}
+
+@test "an outdated version never comes back, whatever became of the latest" {
+    for options in "--dead-letter dead" --no-trash; do
+        echo old >in/p_1.json
+        once 0 in true
+        echo new >in/p_1.json
+        once 0 in true
+        redo 0 1h in
+        # shellcheck disable=SC2086
+        hm-consume --once $options in test "$options" = --no-trash || true
+        hm-consume --redo 1h in || true
+        holds in
+    done
+}
+
+@test "a total that --redo has made stale does not block the freeing" {
+    put p_1.json
+    once 0 in true
+    shelf=$(echo in/.hm-consume/trash/[0-9]*)
+    start=$((${shelf##*/} * HOUR))000
+    mkdir "${shelf%/*}/$((${shelf##*/} - 1))"
+    echo "$((start - 9000)).$((start - 5000)).4096.2" >"${shelf%/*}/$((${shelf##*/} - 1))/total"
+    at_time $((8 * 24 * HOUR)) 0 --once in true
+    same "$(ls in/.hm-consume/trash)" CACHEDIR.TAG
+}
+
+@test "two at once bring each entry back once, and neither misses one" {
+    fill 300 1
+    once 0 -b 300 -a store in cat '{}'
+    spawn first hm-consume --redo 1h in
+    redo 0 1h in
+    ends 0
+    same "$(cat first.out last.out | sort | words)" "$(names in)"
+    same "$(names in | wc -w)" 300
+}
+
+@test "a signal ends the recovery's wait for an archive's lock" {
+    ulimit -c 0
+    put p_1.json
+    start_warped -i 1h -a store in true
+    await holds in
+    kill -KILL "$pid"
+    ends 137
+    hold_lock store
+    echo another >boot
+    for signal in TERM QUIT; do
+        INJECT_BOOT=boot start_warped in true
+        await grep "waiting for it" run.err
+        kill -$signal "$pid"
+        ends $((128 + $(kill -l $signal)))
+        rm run.err
+    done
+    rm busy
+    exits 0 env "${injected[@]}" INJECT_BOOT=boot hm-consume --once in cat
+    printed p_1
+}
+
+@test "a trash in version 1 of its format is redone, with its notes" {
+    python3 "$SUPPORT/trash_v1.py" in "$T/store"
+    status_is '.trashBytes > 0'
+    once 0 in false
+    redo 0 1h in
+    printed p_1.json p_2 p_3.json p_4.json
+    same "$(cat in/p_1.json in/p_2/payload.json in/p_[34].json | words)" "later p_2 p_3 p_4"
+    redo 0 1h in
+    holds store
+}
+
+@test "a replay that has become a dead letter outdates the earlier version, unless it is damaged" {
+    put p_1.json p_2.json
+    once 0 in true
+    echo new >in/p_1.json
+    : >in/p_2.json
+    once 6 --dead-letter dead in false
+    redo 0 1h in
+    printed p_2.json
 }

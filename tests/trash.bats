@@ -52,7 +52,7 @@ DAY=86400
     at_time $((7 * DAY + 60)) 0 --once in true
     same "$(trashed)" p_2.json
     at_time $((10 * DAY)) 0 --once in true
-    same "$(ls in/.hm-consume/trash)$(compgen -G 'in/.hm-consume/freed.*' | wc -l)" 1
+    same "$(ls in/.hm-consume/trash) $(compgen -G 'in/.hm-consume/freed.*' | wc -l)" "CACHEDIR.TAG 1"
 }
 
 @test "so does an idle consumer" {
@@ -89,6 +89,7 @@ out_of_inodes() {
         once 0 -b 100 $options in cat '{}'
         (($(trashed | wc -w) > 40 && $(find in/.hm-consume/trash/*/* | wc -l) <= 100))
         has "$(trashed)" p_1599.json
+        rm -r in/.hm-consume
     done
 }
 
@@ -199,10 +200,10 @@ on_a_terminal() {
 rm -r $trash; touch $trash
 rm -r $trash; mkfifo $trash
 mkdir -p $trash/{junk,007,5/junk,5/1.2.3.4/junk}; touch $trash/6
-hour=$(echo $trash/*); rm -r $hour; touch $hour
-echo junk >"$(echo $trash/*)/total"
+hour=$(echo $trash/[0-9]*); rm -r $hour; touch $hour
+echo junk >"$(echo $trash/[0-9]*)/total"
 touch in/.hm-consume/{unflushed,flushed,freed,failed}.{x,99999999999999999999}
-touch in/.hm-consume/{unflushed.5.other,flushed.6} "$(echo $trash/*)/$(date +%s)000.$(date +%s)001.1.1"
+touch in/.hm-consume/{unflushed.5.other,flushed.6} "$(echo $trash/[0-9]*)/$(date +%s)000.$(date +%s)001.1.1"
 END
 }
 
@@ -244,4 +245,90 @@ for start in range(int(time.time()) - 7200, int(time.time()), 5):
     has "$err" "only trash"
     once 0 in true
     same "$(trashed)$(debris)" p_1.json
+}
+
+one_huge_payload() {
+    put p_1.json p_2.json
+    once 0 in true
+    head -c 1500000 /dev/zero >in/p_3.json
+    put p_4.json
+    once 0 in true
+    same "$(trashed)" "p_1.json p_2.json p_4.json"
+}
+
+@test "a payload that is larger than the limit goes alone" {
+    on_tmpfs size=4m one_huge_payload
+}
+
+fill_up() {
+    cat /dev/zero >in/filler 2>/dev/null || true
+}
+
+full_for_a_moment() {
+    put p_1.json
+    once 0 -a "$FAR" in true
+    put p_2.json
+    fill_up
+    once 0 in true
+    rm in/filler
+    exits 0 hm-consume --redo 1h in p_1
+}
+
+@test "a disk that is full for a moment keeps an archive's notes" {
+    on_tmpfs size=4m full_for_a_moment
+}
+
+no_room_for_dest() {
+    fill 20 1
+    once 0 in true
+    put p_2000.json
+    for ((number = 0; ; number++)); do : 2>/dev/null >in/filler$number || break; done
+    once 0 -a in/new/store in true
+    holds in/new/store p_2000.json
+}
+
+@test "the trash is freed if there is no room to make a DEST" {
+    on_tmpfs size=4m,nr_inodes=400 no_room_for_dest
+}
+
+no_room_to_recover() {
+    fill 3 100000
+    once 0 in true
+    head -c 100000 /dev/zero >in/p_2000.json
+    start_warped -i 1h -a "$FAR" in true
+    await holds in
+    kill -KILL "$pid"
+    ends 137
+    rm in/.hm-consume/unflushed.*/s_*
+    fill_up
+    echo another >boot
+    exits 0 env "${injected[@]}" INJECT_BOOT=boot hm-consume --once in wc -c
+    printed 100000
+}
+
+@test "and if the recovery finds none" {
+    on_tmpfs size=8m no_room_to_recover
+}
+
+@test "what is freed for room is flushed first" {
+    has_feature SYNCFS || return 0
+    enospc=28
+    put p_{1..4}.json
+    exits 0 env "${injected[@]}" INJECT=rename:1:$enospc INJECT_PATH=/p_3 hm-consume --once -b 2 in cat '{}'
+    same "$(grep -oE '^syncfs|^unlinkat.*/t_1' trace | cut -c 1-6 | head -n 2 | words)" "syncfs unlink"
+}
+
+@test "a generation is marked as freed before anything in it goes" {
+    put p_1.json p_2.json
+    once 0 in true
+    INJECT_WALL=$((8 * DAY)) start_paused_at unlinkat /t_ --once in true
+    exits 6 hm-consume --redo 1h in
+    holds in
+}
+
+@test "backup programs can leave it out" {
+    put p_1.json
+    once 0 in true
+    has "$(tar -c in | tar -t)" t_1.json
+    lacks "$(tar -c --exclude-caches in | tar -t)" t_1.json
 }

@@ -19,7 +19,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from producer import BUILD, FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
+from producer import BUILD, EXACT_KILLS, FAR, HOME, INJECTOR, PATIENCE, SCALE, SEED
 from producer import debris, entries, files_of, id_of, is_stopped, put, wait_for
 
 HISTORIES = 12 * SCALE
@@ -102,7 +102,8 @@ class History:
         self.consumer.send_signal(signal.SIGSTOP)
         wait_for(lambda: is_stopped(self.consumer.pid), "the consumer to stop")
         held = self.archived if "archive" in self.features else self.in_trash
-        moved = subprocess.check_output(["hm-consume", "--redo", "1h", self.dir], text=True)
+        moved = subprocess.check_output(["hm-consume", "--redo", "1h", self.dir], text=True,
+                                        stderr=subprocess.DEVNULL)
         self.consumer.send_signal(signal.SIGCONT)
         assert moved.split() == sorted(held - waiting), f"the wrong entries came back: {moved}"
         assert entries(self.dir) == {name: self.sent[name] for name in held | waiting}, "not whole"
@@ -133,7 +134,7 @@ class History:
         launcher = ["env", "--default-signal", *(warp if "timeout" in self.features else [])]
         with open(HOME / "model.err", "a") as messages:
             self.consumer = subprocess.Popen(
-                [*launcher, "hm-consume", *words], stderr=messages,
+                [*launcher, "hm-consume", *EXACT_KILLS, *words], stderr=messages,
                 env={**os.environ, "PORT": str(self.server.getsockname()[1])})
 
     def accept(self):
