@@ -33,8 +33,8 @@ refused() {
 
 @test "options stand before or after DIR; all that follows COMMAND is its own" {
     put p_1.json p_2.json p_3.json
-    exits 0 hm-consume in -1 --count=1 echo -v --once -- -k
-    printed -v --once -- -k
+    exits 0 hm-consume in -1 --count=1 echo -v --sync -- -k
+    printed -v --sync -- -k
     POSIXLY_CORRECT=1 exits 0 hm-consume -1q in --count 1 -- echo --keep
     printed --keep
     mv in ./-in
@@ -100,12 +100,38 @@ refused() {
 }
 
 @test "an option that would have saved the data is refused among the ARGs, with both ways out" {
-    for word in --archive --archive=store --keep --dry-run --dead-letter; do
+    for word in --archive --archive=store --keep --dry-run --dead-letter --once --no-trash; do
         refused "${word%=*} stands after note" --once in note x $word
         has "$err" "move it before note" "put -- before note"
     done
     once 0 in echo -a -k -n --archived
     holds in
+}
+
+@test "such an option before the last {} is the handler's, except for --dry-run" {
+    put p_1.json
+    once 0 in echo --archive '{}' --keep '--file={}' x
+    has "$out" "--archive /" " --keep --file=/"
+    put p_1.json
+    refused "--keep stands after echo" --once in echo --archive '{}' --keep
+    refused "--dry-run stands after echo" --once in echo --dry-run '{}'
+}
+
+@test "@{} in a SCRIPT is refused, and the message shows what to write" {
+    refused '@"$1"' --once in -c 'note -d @{}'
+    once 0 in -c 'echo @{""}'
+    printed '@{}'
+}
+
+@test "--check with a loose duration says to write it with =, unless that is a directory" {
+    exits 2 hm-consume --check 30m in
+    has "$err" --check=30m
+    mkdir -p 30m/.hypermass
+    exits 0 hm-consume --check 30m
+}
+
+@test "a DEST may not be where the leftovers go" {
+    refused "private part of DIR" --once -a in/leftovers in note
 }
 
 @test "an empty SCRIPT is refused" {

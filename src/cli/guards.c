@@ -5,14 +5,17 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "commit/dest.h"
 #include "fs/resolve.h"
 #include "handler/command.h"
 #include "payload/name.h"
 #include "spool/state.h"
+#include "spool/workdir.h"
 #include "util/memory.h"
 #include "util/text.h"
+#include "util/units.h"
 
 #define usage(outcome, ...) outcome_fail(outcome, OUTCOME_USAGE, __VA_ARGS__)
 
@@ -21,19 +24,34 @@ static bool is_option(const char *word, const char *option)
     return text_starts_with(word, option) && strchr("=", word[strlen(option)]);
 }
 
-static bool check_not_misplaced(const char *command, const char *word, struct outcome *outcome)
+/* Returns the option of ours that this ARG spells, if a slip with it would lose data, or NULL. */
+static const char *find_protective_option(const char *word)
 {
-    static const char *const protective_options[] = {"--archive", "--keep", "--dry-run",
-                                                     "--dead-letter"};
-    for (size_t i = 0; i < COUNT_OF(protective_options); i++) {
-        if (is_option(word, protective_options[i]))
-            return usage(
-                outcome,
-                "%s stands after %s, which would get it while entries are deleted. If it is "
-                "for hm-consume, move it before %s. If it is for the handler, put -- before %s",
-                protective_options[i], command, command, command);
+    static const char *const options[] = {"--archive", "--dead-letter", "--dry-run",
+                                          "--keep",    "--no-trash",    "--once"};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (is_option(word, options[i]))
+            return options[i];
     }
-    return true;
+    return NULL;
+}
+
+/*
+ * An option before the last {} is the handler's, as in `rsync --archive {} out/`. But a handler
+ * with --dry-run would save nothing, and its entries would go all the same.
+ */
+static bool check_not_misplaced(const char *command, const char *word, bool precedes_path,
+                                struct outcome *outcome)
+{
+    const char *option = find_protective_option(word);
+    if (!option)
+        return true;
+    if (precedes_path && strcmp(option, "--dry-run") != 0)
+        return true;
+    return usage(outcome,
+                 "%s stands after %s, so %s would get it and hm-consume would not. If it is for "
+                 "hm-consume, move it before %s. If it is for the handler, put -- before %s",
+                 option, command, command, command, command);
 }
 
 static bool has_shell_word(const char *script, const char *word)
@@ -50,14 +68,15 @@ static bool check_batch_script(const char *script, struct outcome *outcome)
 {
     bool takes_all = strstr(script, "$@") || strstr(script, "${@") ||
                      strstr(script, "HM_BATCH_PATH") || has_shell_word(script, "shift");
-    return takes_all || (!strstr(script, "$1") && !strstr(script, "${1")) ||
-           usage(
-               outcome,
-               "--batch: SCRIPT uses $1, which is only the first payload; they are all in \"$@\"");
+    bool takes_first = strstr(script, "$1") || strstr(script, "${1");
+    if (takes_all || !takes_first)
+        return true;
+    return usage(
+        outcome,
+        "--batch: SCRIPT uses $1, which is only the first payload; they are all in \"$@\"");
 }
 
-/* As in out/{} and {.}, which other programs replace, but not as in jq's .a//{} or sed's s/{}/x/.
- */
+/* Finds out/{} and {.}, which other programs replace, but not jq's .a//{} or sed's s/{}/x/. */
 static bool names_file_with_braces(const char *text)
 {
     for (const char *at = text; (at = strstr(at, "/{}")); at++) {
@@ -93,30 +112,79 @@ static bool check_batch_command(char *const *words, struct outcome *outcome)
 
 static bool check_batch(const struct settings *settings, struct outcome *outcome)
 {
-    return !settings->batch ||
-           ((!settings->script || check_batch_script(settings->script, outcome)) &&
-            (!settings->command || check_batch_command(settings->command, outcome)));
+    if (!settings->batch)
+        return true;
+    if (settings->script)
+        return check_batch_script(settings->script, outcome);
+    return !settings->command || check_batch_command(settings->command, outcome);
+}
+
+static bool check_script(const char *script, struct outcome *outcome)
+{
+    if (!script[strspn(script, " \t\r\n")])
+        return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
+    if (names_file_with_braces(script))
+        return refuse_braces("SCRIPT", "write {\"\"}", outcome);
+    if (strstr(script, "@{}"))
+        return usage(outcome,
+                     "the braces in SCRIPT are not replaced, so @{} would not name the "
+                     "payload. Write @\"$1\". If they are meant as they stand, write {\"\"}");
+    return true;
+}
+
+/* Returns the index of the last ARG that becomes the payload's path, or 0 if there is none. */
+static size_t find_last_placeholder(char *const *words)
+{
+    size_t last = 0;
+    for (size_t i = 1; words[i]; i++) {
+        if (command_is_placeholder(words[i]))
+            last = i;
+    }
+    return last;
 }
 
 static bool check_arguments(struct settings *settings, struct outcome *outcome)
 {
+    char *const *words = settings->command;
+    size_t last_path = find_last_placeholder(words);
     bool has_path = false;
-    for (size_t i = 1; settings->command && settings->command[i]; i++) {
-        const char *word = settings->command[i];
-        if (!settings->follows_double_dash &&
-            !check_not_misplaced(settings->command[0], word, outcome))
+    if (settings->worker && last_path > 0)
+        return usage(outcome, "{} has no meaning with --worker: a worker reads each "
+                              "payloadPath from its standard input");
+    if (settings->follows_double_dash)
+        return true;
+    for (size_t i = 1; words[i]; i++) {
+        if (!check_not_misplaced(words[0], words[i], i < last_path, outcome))
             return false;
-        if (!settings->follows_double_dash &&
-            (names_file_with_braces(word) || text_starts_with(word, "{}.")))
-            return refuse_braces(word, "put -- before COMMAND", outcome);
-        settings->copies_by_name |=
-            has_path && text_ends_with(word, "/") && !settings->follows_double_dash;
-        has_path |= command_is_placeholder(word);
-        if (settings->worker && command_is_placeholder(word))
-            return usage(outcome, "{} has no meaning with --worker: a worker reads each "
-                                  "payloadPath from its standard input");
+        if (names_file_with_braces(words[i]) || text_starts_with(words[i], "{}."))
+            return refuse_braces(words[i], "put -- before COMMAND", outcome);
+        settings->copies_by_name |= has_path && text_ends_with(words[i], "/");
+        has_path |= command_is_placeholder(words[i]);
     }
     return true;
+}
+
+/* An optional value needs its =, so `--check 30m` would report on a directory called 30m. */
+static bool check_no_loose_duration(const struct settings *settings, struct outcome *outcome)
+{
+    for (size_t i = 0; i < settings->dir_count; i++) {
+        const char *word = settings->dirs[i];
+        nanos duration;
+        if (units_parse_duration(word, &duration) && access(word, F_OK) != 0)
+            return usage(outcome, "there is no directory %s. For a duration, write --check=%s",
+                         word, word);
+    }
+    return true;
+}
+
+static bool check_order_kept(const struct settings *settings, struct outcome *outcome)
+{
+    const struct selection *selection = &settings->selection;
+    bool takes_out_of_order = selection_has_times(selection) || selection->only;
+    if (!takes_out_of_order || settings->keep || settings->dry_run)
+        return true;
+    return usage(outcome, "%s needs --keep or --dry-run, since it would take entries out of order",
+                 selection->only ? "an entry in the place of DIR" : "choosing by time");
 }
 
 /* A shell expands these, but systemd does not in a file of variables, nor a shell after an =. */
@@ -152,17 +220,15 @@ static bool check_dest_word(const char *option, const char *dest, struct outcome
 
 bool guards_check_words(struct settings *settings, struct outcome *outcome)
 {
-    const char *script = settings->script;
-    if (script && !script[strspn(script, " \t\r\n")])
-        return usage(outcome, "-c: SCRIPT is empty, which would discard every payload unread");
-    if (script && names_file_with_braces(script))
-        return refuse_braces("SCRIPT", "write {\"\"}", outcome);
-    if ((selection_has_times(&settings->selection) || settings->selection.only) &&
-        !settings->keep && !settings->dry_run)
-        return usage(
-            outcome, "%s needs --keep or --dry-run, since it would take entries out of order",
-            settings->selection.only ? "an entry in the place of DIR" : "choosing by time");
-    return check_arguments(settings, outcome) && check_batch(settings, outcome) &&
+    if (settings->check)
+        return check_no_loose_duration(settings, outcome);
+    if (settings->script && !check_script(settings->script, outcome))
+        return false;
+    if (!check_order_kept(settings, outcome))
+        return false;
+    if (settings->command && !check_arguments(settings, outcome))
+        return false;
+    return check_batch(settings, outcome) &&
            check_dest_word("--archive", settings->archive, outcome) &&
            check_dest_word("--dead-letter", settings->dead_letter, outcome);
 }
@@ -175,7 +241,8 @@ static bool is_same_directory(const char *first, const char *second)
            (stat(first, &one) == 0 && stat(second, &other) == 0 && dir_same_inode(&one, &other));
 }
 
-/* Returns true if `path` is, or lies inside, an entry or a hidden directory of `dir`. */
+/* Returns true if `path` is, or lies inside, an entry or a directory that has its own use in `dir`.
+ */
 static bool is_reserved_in(const char *path, const char *dir)
 {
     if (!text_starts_with(path, dir) || path[strlen(dir)] != '/')
@@ -184,7 +251,7 @@ static bool is_reserved_in(const char *path, const char *dir)
     text_copy(name, sizeof name, path + strlen(dir) + 1);
     name[strcspn(name, "/")] = '\0';
     return name_is_entry(name) || strcmp(name, HIDDEN_DIRECTORY) == 0 ||
-           strcmp(name, PRODUCER_DIRECTORY) == 0;
+           strcmp(name, PRODUCER_DIRECTORY) == 0 || strcmp(name, LEFTOVERS_DIRECTORY) == 0;
 }
 
 static bool check_apart(const char *option, const char *dest, const char *other_name,

@@ -5,7 +5,7 @@
 #include "loop/settings.h"
 #include "spool/spool.h"
 
-/* Checks what the words alone can show. */
+/* Checks the words of the command line, before DIR is opened. */
 bool guards_check_words(struct settings *settings, struct outcome *outcome);
 
 /* Checks DIR and the DESTs. It sets the DESTs' paths, which the caller frees, also on failure. */
