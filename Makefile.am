@@ -116,7 +116,8 @@ dist_examples_DATA = \
 	contrib/alerts.yml contrib/crontab contrib/handlers/Worker.cs contrib/handlers/Worker.java
 dist_examples_SCRIPTS = \
 	contrib/hm-feed contrib/hm-metrics \
-	contrib/handlers/http-post contrib/handlers/postgres contrib/handlers/redis-stream \
+	contrib/handlers/csv-append contrib/handlers/http-post \
+	contrib/handlers/postgres contrib/handlers/redis-stream \
 	contrib/handlers/preload.py contrib/handlers/worker.py contrib/handlers/worker.sh
 
 # Written at install time, because these hold a path that `make install prefix=...` can change.

@@ -47,13 +47,13 @@ tidy() {
 
 @test "flake8 finds nothing" {
     need flake8
-    sources '*.py'
+    sources '*.py' contrib/handlers/csv-append
     flake8 "${files[@]}"
 }
 
 @test "mypy finds nothing in contrib" {
     need mypy
-    sources 'contrib/*.py'
+    sources 'contrib/*.py' contrib/handlers/csv-append
     mypy --strict --cache-dir="$T/cache" "${files[@]}"
 }
 
