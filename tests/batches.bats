@@ -92,7 +92,7 @@ for number in range(1500):
     put p_{1..4}.json
     echo 1 >fail.p_2
     batches 1 -b 3 -r 1 --retry-delay 1ms
-    has "$err" "p_1.json to p_3.json" "1 more waits" "--batch 1"
+    has "$err" "p_1.json to p_3.json" "1 more entry is waiting" "--batch 1"
     lacks "$err" aside
     holds in p_{1..4}.json
     batches 1 -b 3 --batch 1

@@ -113,7 +113,7 @@ let_time_pass() {
     same "$(jq .needsPerson <<<"$out" | words)" "false true"
 
     once 0 hypermass/subscriptions true
-    has "$err" "wrong directory?" "takes one of them"
+    has "$err" "wrong directory?" "Give one of them"
     exits 1 hm-consume --check
     touch hypermass/subscriptions/p_1.json
     is_well

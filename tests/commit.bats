@@ -201,7 +201,7 @@ waits_for_lock() {
     touch store/p_1.json
     for name in p_1.json p_2; do
         exits 4 unshare -rm sh -c "mount --bind in/$name store/$name && exec hm-consume --once -a store in true"
-        has "$err" "this very entry"
+        has "$err" "the entry itself"
         mv "in/$name" .
     done
 }

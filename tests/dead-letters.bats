@@ -34,7 +34,7 @@ load support/helpers
     once 6 --count 2 --dead-letter dead in false
     for _ in 1 2; do
         once 1 --dead-letter dead in false
-        has "$err" --dead-letter-limit "outside the payloads" "return the dead letters, and then run again"
+        has "$err" --dead-letter-limit "payloads are not to blame" "requeue the dead letters with this command, and run again"
         lacks "$err" aside
         holds dead p_{1..3}.json
     done

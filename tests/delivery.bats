@@ -45,7 +45,7 @@ load support/helpers
     put p_1.json p_2.json p_3.json
     echo 7 >fail.p_2
     once 1 in note
-    has "$err" "p_2.json: note exited with status 7" "kept and 1 more waits" "run again"
+    has "$err" "p_2.json: note exited with status 7" "is kept, and 1 more entry is waiting" "run again"
     holds in p_2.json p_3.json
     rm fail.p_2
     once 0 in note

@@ -391,7 +391,7 @@ HOUR=3600 YEAR=31536000
         once 0 in true
         redo 0 1h in
         # shellcheck disable=SC2086
-        hm-consume --once $options in test "$options" = --no-trash || true
+        hm-consume --once $options in -- test "$options" = --no-trash || true
         hm-consume --redo 1h in || true
         holds in
     done

@@ -128,7 +128,7 @@ reasons() { (cd "${1:-dead}/.reasons" && echo *); }
     same "$out" $'p_1.json\tit broke\tno such table\np_2 it\'s.json\t\t'
     requeue 6 in
     holds in
-    sed -n 's/.*name it: //p' <<<"$err" | bash -e
+    sed -n 's/.*stream, run: //p' <<<"$err" | bash -e
     holds in p_1.json "p_2 it's.json"
     same "$(reasons)" "*"
 }

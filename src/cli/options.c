@@ -26,51 +26,54 @@ static const struct spec {
     const char *value_name;
     const char *help;
 } specs[] = {
-    {"shell", 'c', TEXT, AT(script), "SCRIPT", "the handler, run by bash -euo pipefail"},
-    {"once", '1', FLAG, AT(once), NULL, "exit when nothing is left (default: follow DIR)"},
+    {"shell", 'c', TEXT, AT(script), "SCRIPT", "run SCRIPT with bash -euo pipefail"},
+    {"once", '1', FLAG, AT(once), NULL, "exit when DIR is empty (default: wait for more)"},
     {"count", 0, COUNT, AT(count), "N", "exit after N entries"},
     {"after", 0, BOUND, AT(selection.after), "ID|TIME",
-     "take only higher ids, or from this time on"},
-    {"before", 0, BOUND, AT(selection.before), "ID|TIME", "take only lower ids, or earlier times"},
-    {"dry-run", 'n', FLAG, AT(dry_run), NULL, "print the entries in order; run nothing"},
+     "start after this id (or TIME, with --keep)"},
+    {"before", 0, BOUND, AT(selection.before), "ID|TIME",
+     "stop before this id (or TIME, with --keep)"},
+    {"dry-run", 'n', FLAG, AT(dry_run), NULL, "list the entries in order, and run nothing"},
     {"no-verify", 0, FLAG, AT(no_verify), NULL, "skip the size and hash check"},
 
     {"delete", 'd', FLAG, AT(delete), NULL, "move handled entries to the trash (default)"},
-    {"no-trash", 0, FLAG, AT(no_trash), NULL, "free them within seconds; no --redo"},
+    {"no-trash", 0, FLAG, AT(no_trash), NULL, "remove them for good, so --redo cannot help"},
     {"archive", 'a', TEXT, AT(archive), "DEST", "move each handled entry to DEST"},
-    {"skip-archived", 0, FLAG, AT(skip_archived), NULL, "do not handle what the archive holds"},
-    {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once; change nothing in DIR"},
-    {"sync", 0, FLAG, AT(sync), NULL, "flush the disk before each commit"},
+    {"skip-archived", 0, FLAG, AT(skip_archived), NULL,
+     "skip a payload that is in the archive already"},
+    {"keep", 'k', FLAG, AT(keep), NULL, "handle each entry once, and leave DIR as it is"},
+    {"sync", 0, FLAG, AT(sync), NULL, "flush the disks before each entry leaves DIR"},
     {"no-sync", 0, FLAG, AT(no_sync), NULL, "never flush; a power cut can lose work"},
 
     {"timeout", 't', DURATION, AT(timeout), "DURATION", "fail a handler that runs longer"},
-    {"kill-after", 0, DURATION, AT(kill_after), "DURATION", "time from TERM to KILL (default 10s)"},
+    {"kill-after", 0, DURATION, AT(kill_after), "DURATION",
+     "wait this long from TERM to KILL (default 10s)"},
     {"retries", 'r', RETRIES, AT(retries), "N|forever", "run a failed handler again (default 0)"},
     {"retry-delay", 0, DURATION, AT(retry_delay), "DURATION",
-     "first wait, then doubled (default 1s)"},
+     "wait before a retry; it doubles (default 1s)"},
     {"tempfail-status", 0, STATUSES, AT(tempfail_statuses), "LIST",
      "exit statuses that mean an outage, as 75 does"},
     {"tempfail-retries", 0, RETRIES, AT(tempfail_retries), "N",
-     "retries for outages alone; N may be forever"},
+     "retry an outage N times; N may be forever"},
     {"dead-letter", 0, TEXT, AT(dead_letter), "DEST", "move a bad entry to DEST and go on"},
     {"dead-letter-limit", 0, COUNT, AT(dead_letter_limit), "N",
-     "but at most N in a row (default 3)"},
+     "halt after N dead letters in a row (default 3)"},
     {"capture-stderr", 0, FLAG, AT(capture_stderr), NULL,
      "keep a failed handler's errors for --status"},
 
     {"batch", 'b', BATCH, AT(batch), "N", "give a handler up to N paths, as xargs does"},
     {"worker", 'w', FLAG, AT(worker), NULL, "keep COMMAND running; see hm-consume-worker(7)"},
     {"jobs", 'j', JOBS, AT(jobs), "N", "run up to N handlers at once"},
-    {"ordered", 0, FLAG, AT(ordered), NULL, "keep their output and commits in order"},
-    {"no-copy", 0, FLAG, AT(no_copy), NULL, "give the handler the entry, not a copy"},
+    {"ordered", 0, FLAG, AT(ordered), NULL, "with --jobs, keep output and commits in order"},
+    {"no-copy", 0, FLAG, AT(no_copy), NULL, "hand out the entry itself, for reading only"},
 
     {"interval", 'i', DURATION, AT(interval), "DURATION",
      "look at an idle DIR this often (default 1s)"},
     {"poll", 0, FLAG, AT(poll), NULL, "use no filesystem events"},
     {"if-locked", 0, LOCK_CHOICE, AT(if_locked), "fail|skip|wait",
-     "if DIR has a consumer already (default fail)"},
+     "what to do if DIR is in use (default fail)"},
     {"status", 0, FLAG, AT(status), NULL, "report on each DIR"},
-    {"json", 0, FLAG, AT(json), NULL, "give that report as JSON"},
+    {"json", 0, FLAG, AT(json), NULL, "with --status, report in JSON"},
     {"check", 0, OPTIONAL_DURATION, AT(stuck_after), "DURATION",
      "exit 1 if a stream needs a person"},
     {"redo", 0, SINCE, AT(redo), "DURATION|TIME", "move what was handled since then back into DIR"},
@@ -312,10 +315,11 @@ static void print_option(const struct spec *spec)
 void options_print_help(void)
 {
     puts("Run a command on each payload that hypermass sync leaves in DIR, oldest first.\n"
-         "On exit status 0 the entry moves to a trash, where --redo finds it for 7 days,\n"
-         "room permitting. Any failure keeps it and halts, and the next run resumes there.\n"
+         "When the command exits 0, the entry moves to a trash. --redo can bring it back\n"
+         "from there for up to 7 days. When the command fails, the entry stays and\n"
+         "hm-consume halts. The next run starts with that entry.\n"
          "\n"
-         "  hm-consume ~/hypermass/subscriptions/_254gGE43g ./load.py {}\n"
+         "  hm-consume --once ~/hypermass/subscriptions/_254gGE43g ./load.py {}\n"
          "\n"
          "Usage: hm-consume [OPTION]... DIR [OPTION]... [--] COMMAND [ARG]...\n"
          "       hm-consume [OPTION]... DIR -c SCRIPT\n"
@@ -324,14 +328,15 @@ void options_print_help(void)
          "       hm-consume --redo DURATION|TIME [--dry-run] [-a DEST] DIR [ID]...\n"
          "       hm-consume --requeue [--dry-run] DIR [ID]...\n"
          "\n"
-         "The payload is on stdin, and its metadata in HM_* variables. Its path is $1 in\n"
-         "SCRIPT, and replaces the braces in an ARG like {}, -OPTION={} or TEXT@{}.");
+         "The command gets its own copy of the payload on stdin, and the metadata in HM_*\n"
+         "variables. The copy's path replaces the braces in an ARG like {}, -OPTION={} or\n"
+         "TEXT@{}. In SCRIPT, that path is $1.");
     for (size_t i = 0; i < COUNT_OF(specs); i++)
         print_option(&specs[i]);
     puts("\n"
          "A DURATION is seconds (30, 0.5) or has a unit (250ms, 30s, 5m, 2h, 7d).\n"
          "A TIME is 2026-10-01 or 2026-10-01T14:00, in UTC unless it ends like +02:00.\n"
-         "With --keep or --dry-run, a TIME may be given, or one entry in the place of DIR.\n"
+         "With --keep or --dry-run, DIR may also be the path of a single entry.\n"
          "\n"
          "Exit status:\n"
          "  0  done                         4    system error\n"

@@ -27,7 +27,8 @@ static bool check_other_file(const struct payload *payload, const struct payload
 {
     return !dir_same_inode(&payload->entry_status, &existing->entry_status) ||
            (!payload->is_folder && existing->entry_status.st_nlink > 1) ||
-           outcome_fail(outcome, OUTCOME_SYSTEM, "%s/%s is this very entry, not a copy of it",
+           outcome_fail(outcome, OUTCOME_SYSTEM,
+                        "%s/%s is the entry itself under another path, and not a copy of it",
                         existing->home->path, existing->name);
 }
 

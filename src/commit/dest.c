@@ -97,9 +97,10 @@ static bool check_same_mount(const struct dest *dest, const struct dir *nearest,
     uint64_t mount;
     return dir_stat(nearest, NULL, &status, outcome) && dir_mount(nearest, &mount, outcome) &&
            (mount == dest->mount || (is_dest && status.st_ino == dest->status.st_ino) ||
-            outcome_fail(outcome, OUTCOME_SYSTEM,
-                         "%s is no longer on the mount where it was; has that been unmounted?",
-                         dest->path));
+            outcome_fail(
+                outcome, OUTCOME_SYSTEM,
+                "%s is no longer on the same filesystem; has that filesystem been unmounted?",
+                dest->path));
 }
 
 static bool open_if_unchanged(const struct dest *dest, struct dir *dir)

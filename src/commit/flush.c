@@ -138,7 +138,8 @@ static void warn_once(struct flush *flush, const struct mount *mount, const stru
     }
     flush->warned = memory_grow(flush->warned, flush->warned_count, sizeof *flush->warned);
     flush->warned[flush->warned_count++] = mount->device;
-    message_warn("%s; if the handler writes there, check its results", outcome->reason);
+    message_warn("%s; if the handler writes to that filesystem, check its results",
+                 outcome->reason);
 }
 
 /* Fails only if we ourselves lack the means to open the mount. */

@@ -65,8 +65,9 @@ static enum output_state keep_waiting(struct output *output, size_t fill, struct
     if (output->since == NEVER)
         output->since = now;
     if (now - output->lowest_since >= READER_PATIENCE) {
-        message_warn("nothing has read standard output for 30s; entries now go without waiting for "
-                     "it, and what it has not read is lost if it fails");
+        message_warn(
+            "nothing has read standard output for 30s, so entries are now committed without "
+            "waiting for the reader. If the reader fails, the output that it has not read is lost");
         output->has_given_up = true;
         return end_wait(output, OUTPUT_SAFE);
     }
@@ -133,6 +134,6 @@ struct excuse output_find_excuse(const struct output *output, const struct handl
         return (struct excuse){"the reader of standard error has stalled", false};
     if ((!setup->holds_output && refuses_writes(STDOUT_FILENO)) ||
         (!setup->captures_stderr && refuses_writes(STDERR_FILENO)))
-        return (struct excuse){"its output goes to a slow reader, and is set not to block", false};
+        return (struct excuse){"its output is set not to block, and the reader is slow", false};
     return (struct excuse){0};
 }

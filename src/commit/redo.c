@@ -35,7 +35,7 @@ static bool read_ids(struct job *job, struct outcome *outcome)
         if (!name_is_entry(id))
             return outcome_fail(outcome, OUTCOME_USAGE,
                                 "--redo runs no handler, and takes only ids after DIR. \"%s\" is "
-                                "none, since an id starts with " ENTRY_PREFIX,
+                                "not an id; an id starts with " ENTRY_PREFIX,
                                 word);
     }
     return true;
@@ -224,9 +224,11 @@ static bool report(struct job *job, nanos freed_until)
 {
     bool has_freed = freed_until > 0 && (job->asked.length == 0 || job->unmatched.length > 0);
     for (const char *id = ""; (id = queue_after(&job->unmatched, id));)
-        note_loss(job, id, has_freed ? "not in the trash" : "not handled since then, or redone");
+        note_loss(job, id,
+                  has_freed ? "not in the trash" : "not handled since then, or already redone");
     if (has_freed)
-        message_warn("not all can be redone: the trash no longer has all that was handled up to %s",
+        message_warn("some entries cannot be redone: the trash no longer has everything that was "
+                     "handled up to %s",
                      clock_format(freed_until).text);
     if (job->lost > 0)
         message_warn("%zu cannot be redone: %s", job->lost, job->losses.reason);

@@ -73,10 +73,9 @@ static void leave_unclaimed(struct job *job, const char *name)
     char *from = text_quote(job->restore.source.dir.path);
     char *dir = text_quote(job->request->spool->dir.path);
     char *word = text_quote(name);
-    message_warn(
-        "%s stays, since nothing shows which stream it came from. If it is this one's, name it: "
-        "hm-consume --requeue --dead-letter %s %s %s",
-        name, from, dir, word);
+    message_warn("%s is left where it is, since nothing shows which stream it came from. If it "
+                 "belongs to this stream, run: hm-consume --requeue --dead-letter %s %s %s",
+                 name, from, dir, word);
     job->left_some = true;
     free(from);
     free(dir);
@@ -106,8 +105,8 @@ static bool move_claimed(struct job *job, const char *name, const struct origins
 static bool move_letter(struct job *job, const char *name, struct outcome *outcome)
 {
     if (!name_is_entry(name)) {
-        message_warn("%s/%s was set aside or has made way for another, and stays until it has its "
-                     "old name again",
+        message_warn("%s/%s was set aside, or was renamed because another letter has its name. To "
+                     "requeue it, give it its old name again",
                      job->restore.source.dir.path, name);
         return true;
     }
@@ -131,9 +130,9 @@ static bool open_source(struct job *job, struct outcome *outcome)
 {
     const char *path = job->request->dead_letters;
     if (!path) {
-        message_warn(
-            "%s has never been consumed with --dead-letter; give that option to name a directory",
-            job->request->spool->dir.path);
+        message_warn("%s has never been consumed with --dead-letter; add --dead-letter DEST to say "
+                     "where its dead letters are",
+                     job->request->spool->dir.path);
         return true;
     }
     if (!spool_open(&job->restore.source, path, outcome)) {

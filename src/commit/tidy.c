@@ -45,7 +45,7 @@ static void warn_once(struct tidy *tidy, const struct outcome *outcome)
 {
     if (tidy->has_warned || outcome->error == ENOENT)
         return;
-    message_warn("%s; this is only trash, and delivery goes on", outcome->reason);
+    message_warn("%s; this affects only trash, so delivery goes on", outcome->reason);
     tidy->has_warned = true;
 }
 
@@ -151,7 +151,7 @@ static void tell_of_room(struct tidy *tidy, const struct generation *freed, stru
     if (!is_ours || tidy->has_told_of_room)
         return;
     if (isatty(STDERR_FILENO))
-        message_warn("the trash has room for %s, so --redo can no longer undo all of this run",
+        message_warn("the trash has room for only %s, so --redo can no longer undo all of this run",
                      units_size(limit.bytes).text);
     tidy->has_told_of_room = true;
 }

@@ -127,8 +127,9 @@ static bool displace_existing(struct transfer *transfer, const struct payload *p
     struct placed_name name = transfer_name(payload->name, backup);
     if (!dir_move(dir, payload->name, dir, name.text, outcome))
         return false;
-    message_warn("%s: %s held a different entry of this name, which is now %s", payload->name,
-                 dir->path, name.text);
+    message_warn(
+        "%s: %s held a different entry of this name. That older entry has been renamed to %s",
+        payload->name, dir->path, name.text);
     return letters_rename(dir, payload->name, name.text, outcome);
 }
 
@@ -137,8 +138,10 @@ static bool use_backup_name(struct transfer *transfer, const struct payload *pay
 {
     if (!find_backup(transfer, payload, &placement->backup, outcome))
         return false;
-    message_warn("%s: %s holds a better entry of this name, so this one becomes %s", payload->name,
-                 transfer->dir.path, transfer_name(payload->name, placement->backup).text);
+    message_warn("%s: %s holds an entry of this name that is more complete, so the new entry is "
+                 "stored as %s",
+                 payload->name, transfer->dir.path,
+                 transfer_name(payload->name, placement->backup).text);
     return true;
 }
 

@@ -95,11 +95,10 @@ static bool check_links(const struct resolution *walk, const char *given, struct
         uid_t owner = walk->links[i].owner;
         if (owner != 0 && owner != end.st_uid && !(end.st_mode & S_IWOTH) &&
             !(walk->links[i].group == end.st_gid && (end.st_mode & S_IWGRP)))
-            return outcome_fail(
-                outcome, OUTCOME_SYSTEM,
-                "a link of user %ld leads from %s to %s, where that user cannot write; "
-                "if that is meant, give the latter path",
-                (long)owner, given, walk->path);
+            return outcome_fail(outcome, OUTCOME_SYSTEM,
+                                "a link of user %ld leads from %s to %s, where that user cannot "
+                                "write; if you do mean that place, give its path directly",
+                                (long)owner, given, walk->path);
     }
     return true;
 }

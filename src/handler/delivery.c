@@ -155,8 +155,9 @@ char *delivery_write_list(const struct dir *directory, const struct delivery *de
         return path;
     outcome_errno(outcome, "cannot write the batch's list in %s", directory->path);
     if (outcome_lacks_space(outcome))
-        outcome_append(outcome,
-                       "; a smaller --batch needs less room there, and a run without it none");
+        outcome_append(
+            outcome,
+            "; a smaller --batch needs less room there, and a run without --batch needs none");
     if (fd >= 0)
         delivery_remove_list(&path);
     free(path);

@@ -114,7 +114,7 @@ static bool waits_for_writer(struct deploy *deploy, const char *path)
     if (has_patience(&deploy->busy_since, WRITER_PATIENCE))
         return true;
     if (!deploy->has_given_up)
-        message_warn("%s has been open for writing for a minute; it is run as it is", path);
+        message_warn("%s has been open for writing for a minute, so it is now run as it is", path);
     deploy->has_given_up = true;
     return false;
 }

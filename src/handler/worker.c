@@ -173,7 +173,8 @@ static enum worker_news interpret(struct worker *worker, struct outcome *outcome
     if (answer.kind == ANSWER_TOO_LONG)
         return protocol_error(worker, "which goes on past the limit of 4096 bytes", outcome);
     if (answer.kind == ANSWER_GARBLED)
-        return protocol_error(worker, "not ok, fail or tempfail and this payload's id", outcome);
+        return protocol_error(
+            worker, "which is not ok, fail or tempfail followed by this payload's id", outcome);
 
     bool temporary = answer.kind == ANSWER_TEMPFAIL;
     if (answer.kind == ANSWER_OK)

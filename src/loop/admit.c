@@ -151,9 +151,9 @@ static bool check_names(const struct run *run, const struct batch *batch, struct
         if (payload->is_folder && strcmp(payload->file, payload->public_name) != 0)
             return outcome_fail(
                 outcome, OUTCOME_USAGE,
-                "under --no-copy every folder's payload is called %s, so each would "
-                "overwrite the last. Drop --no-copy, write "
-                "-c 'cp \"$1\" \"out/$HM_PAYLOAD_NAME\"', or put -- before COMMAND",
+                "under --no-copy every folder's payload is called %s, so each would overwrite the "
+                "last. Drop --no-copy, or write -c 'cp \"$1\" \"out/$HM_PAYLOAD_NAME\"'. If you do "
+                "mean this command, put -- before COMMAND",
                 payload->file);
     }
     return true;

@@ -22,7 +22,8 @@ static void remember_successes(struct batch *batch)
             return;
         }
     }
-    outcome_append(&commit->outcome, "; the handler has succeeded, and will not be run again");
+    outcome_append(&commit->outcome,
+                   "; the handler has succeeded, and will not be run again for this entry");
 }
 
 /* The handler's leftovers must be safe before its entries go, since it will not make them again. */

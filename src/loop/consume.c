@@ -163,7 +163,7 @@ static void say_what_we_wait_for(const struct run *run)
     while (batch && !batch_is_past_start(batch))
         batch = batch->next;
     if (batch) {
-        message_note("waiting for %s%s%s; a second signal stops that and keeps the entry",
+        message_note("waiting for %s%s%s; a second signal ends the wait and keeps the entry",
                      batch_label(batch).text, batch->next ? " and others" : "",
                      needs_reader(run, batch) ? " to be read from standard output" : " to finish");
         return;

@@ -39,8 +39,8 @@ static void check_handler_files(struct run *run, struct batch *batch)
         path && ending->kind != OUTCOME_STOPPED && count_removed(batch, false) < batch->count;
     batch->discarded_attempts = is_discarded ? batch->discarded_attempts + 1 : 0;
     if (batch->discarded_attempts == MOST_DISCARDED) {
-        message_warn("%s changes during every attempt, so the handler seems to rewrite it; from "
-                     "now on its results count all the same",
+        message_warn("%s changes during every attempt, so the handler seems to rewrite it. From "
+                     "now on, an attempt counts even if that file changes",
                      path);
         deploy_end(&run->deploy);
     } else if (is_discarded) {
@@ -76,11 +76,11 @@ static void check_batch_was_read(const struct run *run, struct batch *batch)
 {
     if (batch->result.opened_last || was_last_taken(run, batch))
         return;
-    outcome_fail(&batch->trouble, OUTCOME_BAD_HANDLER,
-                 "the handler succeeded without opening the batch's last payload or "
-                 "HM_BATCH_PATH, so nothing is committed. It must take every path that it "
-                 "is given. If it does, in a way that filesystem events do not show, add "
-                 "--poll to turn this check off");
+    outcome_fail(
+        &batch->trouble, OUTCOME_BAD_HANDLER,
+        "the handler succeeded without opening the batch's last payload or HM_BATCH_PATH, so "
+        "nothing is committed. A handler must read every path that it is given. If yours does so "
+        "in a way that filesystem events do not show, add --poll to turn this check off");
 }
 
 void judge_ending(struct run *run, struct batch *batch)

@@ -84,7 +84,8 @@ static void leave(struct run *run, struct batch *batch, struct outcome outcome)
 static void halt_at_limit(struct run *run, struct batch *batch, struct outcome outcome)
 {
     outcome_append(&outcome,
-                   "; not dead-lettered, as %" PRId64 " in a row have been (--dead-letter-limit)",
+                   "; not dead-lettered, because the last %" PRId64
+                   " in a row became dead letters (see --dead-letter-limit)",
                    run->state.history.dead_letters_in_a_row);
     run->halt.is_at_limit |= run->status == STATUS_DONE;
     halt(run, batch, outcome, false);
@@ -99,8 +100,9 @@ static void retry(struct run *run, struct batch *batch, const struct outcome *ou
                  outcome->reason, batch->attempt, units_duration(delay).text);
     if (outcome->kind == OUTCOME_FAILED && batch->attempt - batch->tempfails == 1 &&
         settings->retries == UNLIMITED && settings->dead_letter)
-        message_warn("under --retries forever this never becomes a dead letter; to wait out only "
-                     "outages, use --tempfail-retries forever, and see --tempfail-status");
+        message_warn(
+            "under --retries forever, this entry never becomes a dead letter. To retry for ever "
+            "only in an outage, use --tempfail-retries forever, and see --tempfail-status");
     run_record_retry(run, batch, outcome);
     batch->attempt++;
     batch->tempfails += outcome->kind == OUTCOME_TEMPFAIL;
@@ -111,7 +113,7 @@ static void redeliver(struct run *run, struct batch *batch, const struct outcome
 {
     if (outcome->kind == OUTCOME_CHANGED) {
         run_log_entry(run, batch, 0, "changed");
-        message_warn("%s: %s; it stays, to be delivered again", batch->entries->name,
+        message_warn("%s: %s; the entry is kept, and will be delivered again", batch->entries->name,
                      outcome->reason);
         batch->entries->has_changed_before = true;
     }

@@ -113,7 +113,8 @@ static enum step prepare_to_keep(struct run *run)
 {
     struct outcome reading;
     if (!state_open(&run->state, &reading))
-        message_warn("%s; HM_REDELIVERED may be 0 for a repeat", reading.reason);
+        message_warn("%s; HM_REDELIVERED may be 0 for a payload that was delivered before",
+                     reading.reason);
     run->handler_setup.scratch = (struct dir){.fd = AT_FDCWD, .path = create_tmpdir()};
     return STEP_DONE;
 }

@@ -105,8 +105,9 @@ static bool is_being_written(const struct prefetch *prefetch)
         return is_just_made;
     if (prefetch->opened_at - prefetch->quiet_since < WRITER_PATIENCE)
         return true;
-    message_warn("%s is open for writing, but has not changed for a minute; it is taken as it is",
-                 payload->path);
+    message_warn(
+        "%s is open for writing, but has not changed for a minute, so it is delivered as it is",
+        payload->path);
     return false;
 }
 

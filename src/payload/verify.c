@@ -43,9 +43,9 @@ void verify_start(struct verify *verify, struct payload *payload, struct outcome
                      "size mismatch: %s has %" PRId64 " bytes, but " METADATA_FILE " says %" PRId64,
                      payload->file, size, metadata->bytes_count);
     } else if (size == 0 && !metadata->has_bytes_count) {
-        outcome_fail(
-            outcome, OUTCOME_MISMATCH,
-            "the payload is empty: Hypermass publishes none, but a power cut can make one");
+        outcome_fail(outcome, OUTCOME_MISMATCH,
+                     "the payload is empty. Hypermass publishes no empty payloads, but a power cut "
+                     "can empty a new file");
     } else if (metadata->hash) {
         const char *name = metadata->hash_algorithm ? metadata->hash_algorithm : "";
         if (start_hash(verify, name))

@@ -122,7 +122,7 @@ static void advise_resuming(const struct halt *halt, const struct arrivals *arri
     char id[NAME_SIZE];
     find_resume_point(halt, arrivals, id);
     char *word = text_quote(id);
-    message_error("halted; every entry is kept. " ADVICE_RUN_AGAIN "%s%s",
+    message_error("halted. Every entry is kept. " ADVICE_RUN_AGAIN "%s%s",
                   *id ? " with --after " : ".", *id ? word : "");
     free(word);
 }
@@ -143,16 +143,25 @@ static void show(char *command)
     free(command);
 }
 
+static void tell_what_waits(const struct halt *halt, size_t others)
+{
+    const char *kept = halt->count > 1 ? "batch" : "entry";
+    if (others == 0)
+        message_error("halted. The %s is kept, and it is the last one waiting.", kept);
+    else
+        message_error("halted. The %s is kept, and %s more %s waiting.", kept,
+                      units_count((int64_t)others).text, others == 1 ? "entry is" : "entries are");
+}
+
 static void advise_on_entry(const struct failure *failure, const struct halt *halt,
                             const struct spool *spool, size_t others)
 {
-    message_error("halted; the %s kept and %s more wait%s.",
-                  halt->count > 1 ? "batch is" : "entry is",
-                  others ? units_count((int64_t)others).text : "no", others == 1 ? "s" : "");
+    tell_what_waits(halt, others);
     if (halt->is_at_limit) {
-        message_error("So many failures in a row suggest a cause outside the payloads.");
+        message_error("So many failures in a row suggest that the payloads are not to blame.");
         message_error("If they really are all bad, raise --dead-letter-limit.");
-        message_error("Else fix the cause, return the dead letters, and then run again:");
+        message_error(
+            "Otherwise fix the cause, requeue the dead letters with this command, and run again:");
         show(advice_requeue(spool->dir.path));
         return;
     }
@@ -164,15 +173,17 @@ static void advise_on_entry(const struct failure *failure, const struct halt *ha
 
 static void advise_fetching(const char *name, const char *replay, const struct spool *spool)
 {
-    message_error("a replay can fetch it afresh. That downloads every later payload again too,");
-    message_error("against your allowance, and new payloads stop if that runs out.");
+    message_error(
+        "a replay can fetch this payload again. It also downloads every later payload, which");
+    message_error(
+        "counts against your allowance. If the allowance runs out, no new payloads arrive.");
     if (!replay) {
-        message_error("Set it aside and run hypermass replay STREAM_ID -p ID, with the id of the "
-                      "payload before it.");
+        message_error("Set the entry aside and run hypermass replay STREAM_ID -p ID, where ID is "
+                      "the id of the payload before it.");
         return;
     }
     char *aside = advice_set_aside(spool, name);
-    message_error("While hypermass sync runs, this asks for one:");
+    message_error("To ask for a replay, run this while hypermass sync is running:");
     show(memory_format("%s && %s", aside, replay));
     free(aside);
 }
@@ -185,10 +196,10 @@ static void advise_on_room(const struct spool *spool, size_t jobs)
         return;
     uint64_t room = (uint64_t)space.f_bavail * space.f_frsize;
     if (room < (uint64_t)needed * 1024 || (space.f_files > 0 && space.f_favail == 0))
-        message_error(
-            "the filesystem of %s is full; free %zu KiB and 8 inodes there for the state, as by "
-            "moving waiting entries elsewhere for a while",
-            spool->dir.path, needed);
+        message_error("the filesystem of %s is full, and hm-consume needs room for its own files. "
+                      "Please free %zu KiB and 8 inodes there. You can move some waiting entries "
+                      "elsewhere for a while",
+                      spool->dir.path, needed);
 }
 
 void advice_print(const struct failure *failure, const struct halt *halt,
@@ -201,10 +212,11 @@ void advice_print(const struct failure *failure, const struct halt *halt,
         !keeps)
         advise_fetching(failure->name, halt->replay, spool);
     if (failure->kind == OUTCOME_MISMATCH)
-        message_error("to deliver it as it is, run once with --no-verify --count 1");
+        message_error("to deliver the payload as it is, run once with --no-verify --count 1");
 
     if (failure->kind == OUTCOME_LOCKED)
-        message_error("nothing was delivered. Run again when that has ended, or see --if-locked.");
+        message_error("nothing was delivered. Run again when the other process has ended, or see "
+                      "--if-locked.");
     else if (keeps)
         advise_resuming(halt, arrivals);
     else if (*failure->name)

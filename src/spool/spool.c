@@ -192,10 +192,10 @@ void spool_warn_of_wrong_directory(const struct dir *dir)
     struct queue streams = {0};
     spool_find_streams(dir, &streams);
     const char *first = queue_first(&streams);
-    message_warn(
-        "%s holds neither " PRODUCER_DIRECTORY " nor a p_* entry; is it the wrong directory?%s%s",
-        dir->path, first ? " It holds streams, and a consumer takes one of them, such as " : "",
-        first ? first : "");
+    message_warn("%s holds neither " PRODUCER_DIRECTORY
+                 " nor a p_* entry; is it the wrong directory?%s%s",
+                 dir->path, first ? " It holds streams. Give one of them as DIR, such as " : "",
+                 first ? first : "");
     queue_clear(&streams);
 }
 

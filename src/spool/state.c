@@ -282,7 +282,8 @@ bool state_reset(struct state *state, struct outcome *outcome)
     if (ftruncate(state->main.fd, (off_t)FIRST_HANDLER_RECORD * RECORD_SIZE) != 0)
         return outcome_errno(outcome, "cannot write %s", state->main.path);
     if (state->main.is_garbled)
-        message_warn("%s was unreadable in part; HM_REDELIVERED may be 0 for a repeat",
+        message_warn("%s could be read only in part; HM_REDELIVERED may be 0 for a payload that "
+                     "was delivered before",
                      state->main.path);
     /* Writing it all again mends what was garbled, and brings an older form up to date. */
     if (!state_save_history(state, outcome) || !write_failure(state, outcome))

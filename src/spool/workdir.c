@@ -104,8 +104,8 @@ static bool create_parent(const struct workdir *workdir, struct dir *parent,
 static void tell_of_leftovers(const struct workdir *workdir, const struct dir *to, const char *name)
 {
     if (!atomic_exchange(&workdir->place->has_told_of_leftovers, true))
-        message_warn("%s: the handler left files beside its input. They are kept in %s/%s, and "
-                     "those of later payloads will be kept beside that directory",
+        message_warn("%s: the handler left files beside its input. They are kept in %s/%s. Such "
+                     "files of later payloads are kept next to that directory, without a warning",
                      workdir->id, to->path, name);
 }
 
@@ -337,7 +337,7 @@ static void remove_workdir(struct workplace *place, const struct dir *parent, co
         return;
     /* A share keeps a file for as long as any program has it open, which needs no word. */
     if (volume_of(parent->fd) == VOLUME_LOCAL && !atomic_exchange(&place->has_told_of_debris, true))
-        message_warn("%s; this is only a handler's copy, and delivery goes on", outcome.reason);
+        message_warn("%s; this affects only a handler's copy, so delivery goes on", outcome.reason);
 }
 
 void workdir_discard(struct workdir *workdir)
