@@ -241,8 +241,7 @@ static bool is_same_directory(const char *first, const char *second)
            (stat(first, &one) == 0 && stat(second, &other) == 0 && dir_same_inode(&one, &other));
 }
 
-/* Returns true if `path` is, or lies inside, an entry or a directory that has its own use in `dir`.
- */
+/* Returns true if `path` is, or lies inside, an entry of `dir` or a directory with its own use. */
 static bool is_reserved_in(const char *path, const char *dir)
 {
     if (!text_starts_with(path, dir) || path[strlen(dir)] != '/')

@@ -2,7 +2,8 @@
  * Compares a payload with the entry that a DEST holds under the same name. This reads both, so it
  * belongs on the mover thread. It changes nothing.
  *
- * A copy counts as a duplicate only if the other has each of its files, hidden ones aside.
+ * A copy counts as a duplicate only if the other copy has each of its files. Hidden files do not
+ * count.
  */
 #ifndef HM_COMMIT_COLLISION_H
 #define HM_COMMIT_COLLISION_H
@@ -14,7 +15,7 @@ struct collision {
     enum {
         EXISTING_IS_ABSENT,
         EXISTING_IS_DUPLICATE,
-        EXISTING_LACKS_METADATA, /* but has all else, and ours is sound */
+        EXISTING_LACKS_METADATA, /* it lacks only our metadata.json, and is sound */
         EXISTING_IS_BETTER,      /* it is sound, while ours is damaged or is only the start of it */
         EXISTING_IS_DIFFERENT,
     } kind;

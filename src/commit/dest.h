@@ -15,7 +15,8 @@ struct dest {
     const struct dir *scratch; /* for dest_check_not_alias, or NULL if DEST cannot be the source */
     const char *path;          /* absolute and without links, or NULL if this DEST is not in use */
     bool is_archive;
-    bool is_stream; /* for --requeue: it is never created, and its entries are never changed */
+    bool
+        is_stream; /* entries go back into DIR: it is never created, and its entries never change */
 
     /* As dest_prepare found it. */
     struct stat status;
@@ -23,13 +24,13 @@ struct dest {
     bool is_cross_mount; /* it is on another mount than DIR, so no rename can reach it */
 };
 
-/* Creates DEST if need be, and refuses one that is DIR in disguise. Call before any other. */
+/* Creates DEST if need be, and refuses one that is DIR in disguise. Call this first. */
 bool dest_prepare(struct dest *dest, struct outcome *outcome);
 
 /* Creates DEST again if it has gone, and fails unless it is writable. */
 bool dest_open(const struct dest *dest, struct dir *dir, struct outcome *outcome);
 
-/* Fails if we can foresee that moving this payload would. */
+/* Fails if we can foresee that this payload cannot be moved there. */
 bool dest_check(const struct dest *dest, const struct payload *payload, struct outcome *outcome);
 
 /* Returns true if DEST is on DIR's filesystem, where freeing the trash would make room for it. */

@@ -115,8 +115,7 @@ static void mark_place_as_done(struct mounts *mounts, const struct flush_place *
     }
 }
 
-/* A single file can be mounted too. Returns -1 with errno set, which is ENOENT for anything else.
- */
+/* Opens a mounted directory or file. Returns -1 with errno set: ENOENT if it is neither. */
 static int open_mount(const struct mount *mount)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;

@@ -21,8 +21,8 @@ struct dead_letter {
 /* A letter's NAME.from, as one DIR sees it. The strings hold whole lines. */
 struct origins {
     bool has_ours;
-    char *elsewhere; /* those of other streams that still use this DEST */
-    char *nowhere;   /* all the rest */
+    char *elsewhere; /* the lines of other streams that still use this DEST */
+    char *nowhere;   /* the lines of streams that have gone, or no longer use it */
 };
 
 struct letter_summary {
@@ -50,7 +50,7 @@ void letters_free_origins(struct origins *origins);
 /* Returns true if every line is that of another stream that still uses this DEST. */
 bool letters_is_foreign(const struct origins *origins);
 
-/* Adds the names of all letters but those of other streams, also those that were renamed. */
+/* Adds the name of each letter that may be this stream's, even if it was renamed or set aside. */
 bool letters_list(const struct dir *dest, const struct spool *spool, struct queue *names,
                   struct outcome *outcome);
 

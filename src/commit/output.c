@@ -37,11 +37,10 @@ bool output_pass_on(int held, const char *directory, struct outcome *outcome)
 {
     if (fd_copy(held, STDOUT_FILENO))
         return true;
-    return errno == EPIPE
-               ? outcome_errno(outcome, READER_GONE)
-               : outcome_errno(outcome,
-                               "cannot pass the handler's output from %s to standard output",
-                               directory);
+    if (errno == EPIPE)
+        return outcome_errno(outcome, READER_GONE);
+    return outcome_errno(outcome, "cannot pass the handler's output from %s to standard output",
+                         directory);
 }
 
 static bool means_gone(int events)
@@ -81,10 +80,7 @@ enum output_state output_check(struct output *output, struct waitset *waitset,
 {
     int events;
     size_t fill;
-    /*
-     * The order matters: a reader that takes everything and then goes must not seem to have left
-     * bytes.
-     */
+    /* The fill is read last, or a reader that takes all and then goes would seem to leave bytes. */
     if (!fd_write_state(STDOUT_FILENO, &events) || !fd_pipe_fill(STDOUT_FILENO, &fill)) {
         outcome_errno(outcome, "cannot examine standard output");
         return end_wait(output, OUTPUT_LOST);
@@ -95,45 +91,64 @@ enum output_state output_check(struct output *output, struct waitset *waitset,
     }
     if (fill == 0)
         output->has_given_up = false;
-    return fill == 0 || output->has_given_up ? end_wait(output, OUTPUT_SAFE)
-                                             : keep_waiting(output, fill, waitset);
+    if (fill == 0 || output->has_given_up)
+        return end_wait(output, OUTPUT_SAFE);
+    return keep_waiting(output, fill, waitset);
 }
 
 static bool file_is_full(void)
 {
     struct statvfs space;
-    return fstatvfs(STDOUT_FILENO, &space) == 0 && space.f_blocks > 0 &&
-           space.f_bavail < NEARLY_FULL_BLOCKS;
+    if (fstatvfs(STDOUT_FILENO, &space) != 0)
+        return false;
+    return space.f_blocks > 0 && space.f_bavail < NEARLY_FULL_BLOCKS;
 }
 
-/* Returns true if a write to it may have failed with EAGAIN. */
-static bool refuses_writes(int fd)
+static bool reader_has_gone(int fd)
 {
     int events;
+    if (!fd_write_state(fd, &events))
+        return false;
+    return means_gone(events);
+}
+
+static bool would_block(int fd)
+{
+    int events;
+    if (!fd_write_state(fd, &events))
+        return false;
+    return !(events & POLLOUT);
+}
+
+/* Returns true if a write to this descriptor may have failed with EAGAIN. */
+static bool refuses_writes(int fd)
+{
     int flags = fcntl(fd, F_GETFL);
-    return flags >= 0 && (flags & O_NONBLOCK) && fd_write_state(fd, &events) && !(events & POLLOUT);
+    bool is_nonblocking = flags >= 0 && (flags & O_NONBLOCK);
+    return is_nonblocking && would_block(fd);
 }
 
 struct excuse output_find_excuse(const struct output *output, const struct handler_setup *setup,
                                  const struct handler_result *result)
 {
-    int events;
+    bool shares_stdout = !setup->holds_output;
+    bool shares_stderr = !setup->captures_stderr;
+    bool has_reader = shares_stdout && (output->is_pipe || output->is_socket);
     bool died_of_pipe = result->exit.signal == SIGPIPE || result->exit.status == 128 + SIGPIPE;
-    bool has_reader = !setup->holds_output && (output->is_pipe || output->is_socket) &&
-                      fd_write_state(STDOUT_FILENO, &events);
-    if (has_reader && means_gone(events))
+
+    if (has_reader && reader_has_gone(STDOUT_FILENO))
         return (struct excuse){READER_GONE, true};
-    if (has_reader && result->timed_out && !(events & POLLOUT))
+    if (has_reader && result->timed_out && would_block(STDOUT_FILENO))
         return (struct excuse){"the reader of standard output has stalled", false};
-    if (!setup->holds_output && output->is_file && file_is_full())
+    if (shares_stdout && output->is_file && file_is_full())
         return (struct excuse){"the filesystem of standard output is full", false};
-    if (died_of_pipe && !setup->captures_stderr && fd_write_state(STDERR_FILENO, &events) &&
-        means_gone(events))
+    if (died_of_pipe && shares_stderr && reader_has_gone(STDERR_FILENO))
         return (struct excuse){"the reader of standard error has gone", true};
-    if (result->timed_out && fd_write_state(STDERR_FILENO, &events) && !(events & POLLOUT))
+    if (result->timed_out && would_block(STDERR_FILENO))
         return (struct excuse){"the reader of standard error has stalled", false};
-    if ((!setup->holds_output && refuses_writes(STDOUT_FILENO)) ||
-        (!setup->captures_stderr && refuses_writes(STDERR_FILENO)))
+    bool stdout_refuses = shares_stdout && refuses_writes(STDOUT_FILENO);
+    bool stderr_refuses = shares_stderr && refuses_writes(STDERR_FILENO);
+    if (stdout_refuses || stderr_refuses)
         return (struct excuse){"its output is set not to block, and the reader is slow", false};
     return (struct excuse){0};
 }

@@ -1,7 +1,7 @@
 /*
  * Our standard output. What a handler has written to it must be safe before the entry goes.
  *
- * A pipe is safe once it has been seen empty. A file is the business of the flush.
+ * A pipe is safe once it has been seen empty. A file is made safe by the flush.
  */
 #ifndef HM_COMMIT_OUTPUT_H
 #define HM_COMMIT_OUTPUT_H
@@ -37,7 +37,7 @@ struct excuse {
     bool is_for_good;  /* no retry can help */
 };
 
-/* Finds whether what a failed handler was writing to is a likelier cause than its payload. */
+/* Finds whether a handler has probably failed because of its output, and not of its payload. */
 struct excuse output_find_excuse(const struct output *output, const struct handler_setup *setup,
                                  const struct handler_result *result);
 

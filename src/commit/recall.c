@@ -115,7 +115,9 @@ static bool choose_archive(struct recall *recall, struct outcome *outcome)
     char noted[PATH_MAX];
     if (given && !recall->setup.is_recovery)
         return open_archive(recall, given, outcome);
-    if (!read_archive_path(recall, noted, outcome) || !open_archive(recall, noted, outcome))
+    if (!read_archive_path(recall, noted, outcome))
+        return false;
+    if (!open_archive(recall, noted, outcome))
         return false;
     if (given && !has_archive(recall))
         return open_archive(recall, given, outcome);

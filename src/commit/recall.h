@@ -10,11 +10,9 @@
 
 struct recall_setup {
     bool dry_run;
-    /* In a recovery, notes stay as they are, and an archived entry counts even if a cut changed it.
-     */
+    /* A recovery leaves notes as they are, and takes an archived entry even if it has changed. */
     bool is_recovery;
-    /* For --redo, this archive overrides the notes. In a recovery, it replaces one that has gone.
-     */
+    /* --redo uses this archive whatever the notes say. A recovery uses it if theirs has gone. */
     const char *archive;
 };
 

@@ -170,8 +170,7 @@ static int compare_key(const void *key, const void *item)
     return strcmp(key, key_of(item));
 }
 
-/* Marks the latest item of a record's entry as outdated, if the record is from a later generation.
- */
+/* Marks the latest item of an entry as outdated, if this record is from a later generation. */
 static bool outdate_item(void *context, const char *name, struct outcome *outcome)
 {
     const struct reading *reading = context;

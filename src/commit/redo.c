@@ -243,7 +243,9 @@ static bool run_job(struct job *job, bool *left_some, struct outcome *outcome)
 {
     const struct redo_request *request = job->request;
     nanos freed_until;
-    if (!read_ids(job, outcome) || !check_is_one_stream(request->spool, outcome))
+    if (!read_ids(job, outcome))
+        return false;
+    if (!check_is_one_stream(request->spool, outcome))
         return false;
     if (request->archive && !check_archive_exists(request->archive, outcome))
         return false;

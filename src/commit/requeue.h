@@ -14,7 +14,7 @@ struct requeue_request {
 
 /*
  * Prints each letter's name on stdout once it has moved, or under dry_run its summary. Sets
- * *left_some if a letter stays, with a warning. On failure the letters before have moved.
+ * *left_some if a letter stays, with a warning. After a failure, earlier letters have moved.
  */
 bool requeue(const struct requeue_request *request, bool *left_some, struct outcome *outcome);
 

@@ -16,14 +16,24 @@
 #define LONG_WAIT SECOND
 #define LONGEST_PAUSE (20 * MILLISECOND)
 
+static bool open_in_hidden(struct staging *staging, const struct dir *hidden,
+                           struct outcome *outcome)
+{
+    if (!create_directory(&staging->dir, hidden, "incoming", outcome))
+        return false;
+    if (!dir_check_writable(&staging->dir, outcome))
+        return false;
+    staging->lock = create_file(hidden, LOCK_FILE, outcome);
+    return staging->lock >= 0;
+}
+
 static bool open_unlocked(struct staging *staging, const struct dir *dest_dir,
                           struct outcome *outcome)
 {
     struct dir hidden;
-    bool ok = create_directory(&hidden, dest_dir, HIDDEN_DIRECTORY, outcome) &&
-              create_directory(&staging->dir, &hidden, "incoming", outcome) &&
-              dir_check_writable(&staging->dir, outcome) &&
-              (staging->lock = create_file(&hidden, LOCK_FILE, outcome)) >= 0;
+    if (!create_directory(&hidden, dest_dir, HIDDEN_DIRECTORY, outcome))
+        return false;
+    bool ok = open_in_hidden(staging, &hidden, outcome);
     dir_close(&hidden);
     return ok;
 }
@@ -43,8 +53,9 @@ static bool lock_and_clear(const struct staging *staging, const struct dir *dest
                             "another process holds %s/" HIDDEN_DIRECTORY "/" LOCK_FILE,
                             dest_dir->path);
     /* A filesystem without locks still takes entries, but its debris cannot be cleared safely. */
-    return errno == ENOLCK || create_is_refusal(errno) ||
-           dir_fail(dest_dir, HIDDEN_DIRECTORY "/" LOCK_FILE, "lock", outcome);
+    if (errno == ENOLCK || create_is_refusal(errno))
+        return true;
+    return dir_fail(dest_dir, HIDDEN_DIRECTORY "/" LOCK_FILE, "lock", outcome);
 }
 
 /* We poll, because a signal could not end the wait of a thread that blocks on the lock. */
@@ -56,7 +67,8 @@ static bool await_lock(const struct staging *staging, const struct dir *dest_dir
         nanos waited = clock_now() - began;
         if (outcome->kind != OUTCOME_LOCKED)
             return false;
-        if (waited > LONG_WAIT && !atomic_exchange(&wait->is_long, true)) {
+        if (waited > LONG_WAIT && !wait->is_long) {
+            wait->is_long = true;
             message_warn("%s; waiting for it", outcome->reason);
             signals_wake();
         }
@@ -74,11 +86,14 @@ static bool await_lock(const struct staging *staging, const struct dir *dest_dir
 bool staging_open(struct staging *staging, const struct dir *dest_dir, struct lock_wait *wait,
                   struct outcome *outcome)
 {
-    if (staging->lock >= 0 ||
-        (open_unlocked(staging, dest_dir, outcome) && await_lock(staging, dest_dir, wait, outcome)))
+    if (staging->lock >= 0)
         return true;
-    staging_close(staging);
-    return false;
+    bool ok = open_unlocked(staging, dest_dir, outcome);
+    if (ok)
+        ok = await_lock(staging, dest_dir, wait, outcome);
+    if (!ok)
+        staging_close(staging);
+    return ok;
 }
 
 void staging_close(struct staging *staging)
@@ -92,17 +107,21 @@ bool staging_write(const struct staging *staging, const struct dir *to, const ch
 {
     struct short_text draft = create_new_name();
     contents.sync = true;
-    return create_file_with(&staging->dir, draft.text, contents, outcome) &&
-           (renameat(staging->dir.fd, draft.text, to->fd, name) == 0 ||
-            dir_fail(to, name, "write", outcome));
+    if (!create_file_with(&staging->dir, draft.text, contents, outcome))
+        return false;
+    if (renameat(staging->dir.fd, draft.text, to->fd, name) != 0)
+        return dir_fail(to, name, "write", outcome);
+    return true;
 }
 
-/* If this fails, the next copy tries again. A consumer that holds the lock has cleared up. */
+/* A failure is harmless: whoever takes the lock clears the debris, and our next copy will too. */
 static void clear_debris(void *dest)
 {
     struct dir dir;
     struct staging staging = STAGING_CLOSED;
-    if (dest_open(dest, &dir, OUTCOME_IGNORED) && open_unlocked(&staging, &dir, OUTCOME_IGNORED))
+    if (!dest_open(dest, &dir, OUTCOME_IGNORED))
+        return;
+    if (open_unlocked(&staging, &dir, OUTCOME_IGNORED))
         (void)lock_and_clear(&staging, &dir, OUTCOME_IGNORED);
     staging_close(&staging);
     dir_close(&dir);
@@ -113,8 +132,11 @@ bool staging_prepare(struct dest *dest, struct thread_pool *mover, struct outcom
     struct dir dir;
     struct staging staging = STAGING_CLOSED;
     bool is_empty;
-    bool ok = dest_open(dest, &dir, outcome) && open_unlocked(&staging, &dir, outcome) &&
-              dir_is_empty(&staging.dir, &is_empty, outcome);
+    if (!dest_open(dest, &dir, outcome))
+        return false;
+    bool ok = open_unlocked(&staging, &dir, outcome);
+    if (ok)
+        ok = dir_is_empty(&staging.dir, &is_empty, outcome);
     staging_close(&staging);
     dir_close(&dir);
     if (ok && !is_empty)

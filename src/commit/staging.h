@@ -27,7 +27,7 @@ struct staging {
 
 #define STAGING_CLOSED ((struct staging){.dir = {.fd = -1}, .lock = -1})
 
-/* Checks that it can be used, and has the mover clear what a killed run left in it. */
+/* Checks that the directory can be used, and has the mover clear what a killed run left in it. */
 bool staging_prepare(struct dest *dest, struct thread_pool *mover, struct outcome *outcome);
 
 /* Does nothing if it is open already. `dest_dir` is the open DEST. Close it even on failure. */

@@ -32,11 +32,12 @@ struct usage tidy_freeable(const struct tidy *tidy, const struct generations *sh
 /* Files the generations that began up to `closed_at`. The caller has flushed them. */
 void tidy_file(struct tidy *tidy, struct moment closed_at, struct usage limit);
 
-/* Renames every unflushed generation to show that its flush has failed, as far as the disk allows.
- */
+/* Renames every unflushed generation to show that its flush has failed, if the disk allows. */
 void tidy_mark_failed(struct tidy *tidy);
 
-/* Frees what is too old or over the limit, or with `all` all that may go. Returns what still may.
+/*
+ * Frees what is too old or over the limit or, with `all`, everything that may be freed for room.
+ * Returns the size of what could still be freed.
  */
 struct usage tidy_free(struct tidy *tidy, bool all);
 

@@ -72,8 +72,9 @@ bool transfer_publish(struct transfer *transfer, const struct payload *payload,
 void transfer_drop(struct transfer *transfer, struct placement *placement)
 {
     struct outcome outcome;
-    if (*placement->staged.text &&
-        !tree_remove(&transfer->staging.dir, placement->staged.text, &outcome))
+    if (*placement->staged.text == '\0')
+        return;
+    if (!tree_remove(&transfer->staging.dir, placement->staged.text, &outcome))
         message_warn("%s", outcome.reason);
 }
 
@@ -83,38 +84,44 @@ static bool add_metadata(struct transfer *transfer, const struct payload *payloa
                          struct outcome *outcome)
 {
     placement->staged = create_new_name();
-    return tree_copy(&payload->folder, METADATA_FILE, &transfer->staging.dir,
-                     placement->staged.text, (struct clone_options){.sync = true}, outcome) &&
-           publish(transfer, placement, folder, METADATA_FILE, outcome) &&
-           payload_set_folder_time(payload, folder, outcome);
+    if (!tree_copy(&payload->folder, METADATA_FILE, &transfer->staging.dir, placement->staged.text,
+                   (struct clone_options){.sync = true}, outcome))
+        return false;
+    if (!publish(transfer, placement, folder, METADATA_FILE, outcome))
+        return false;
+    return payload_set_folder_time(payload, folder, outcome);
 }
 
 /*
- * We prove it in both directions, because a view of DIR may cache its listings, or put new files on
- * another disk.
+ * Proves that DEST is not DIR. We try both directions, because a view of DIR may cache its
+ * listings, or put new files on another disk.
  */
 static bool check_not_alias(struct transfer *transfer, struct outcome *outcome)
 {
     const struct dest *dest = transfer->dest;
-    transfer->is_no_alias =
-        transfer->is_no_alias || !dest->scratch ||
-        (dest_check_not_alias(dest, dest->scratch, &transfer->dir, OUTCOME_SYSTEM, outcome) &&
-         dest_check_not_alias(dest, &transfer->staging.dir, &dest->spool->dir, OUTCOME_SYSTEM,
-                              outcome));
-    return transfer->is_no_alias;
+    if (transfer->is_no_alias || !dest->scratch)
+        return true;
+    if (!dest_check_not_alias(dest, dest->scratch, &transfer->dir, OUTCOME_SYSTEM, outcome))
+        return false;
+    if (!dest_check_not_alias(dest, &transfer->staging.dir, &dest->spool->dir, OUTCOME_SYSTEM,
+                              outcome))
+        return false;
+    transfer->is_no_alias = true;
+    return true;
 }
 
+/* Finds the lowest number for which DEST has no NAME.~number~. */
 static bool find_backup(struct transfer *transfer, const struct payload *payload, unsigned *backup,
                         struct outcome *outcome)
 {
-    struct stat existing;
-    *backup = 0;
-    do {
-        if (!dir_stat(&transfer->dir, transfer_name(payload->name, ++*backup).text, &existing,
-                      outcome))
+    for (*backup = 1;; ++*backup) {
+        struct placed_name name = transfer_name(payload->name, *backup);
+        struct stat existing;
+        if (!dir_stat(&transfer->dir, name.text, &existing, outcome))
             return false;
-    } while (existing.st_mode != 0);
-    return true;
+        if (existing.st_mode == 0)
+            return true;
+    }
 }
 
 static bool displace_existing(struct transfer *transfer, const struct payload *payload,
@@ -150,14 +157,17 @@ static bool accept_duplicate(struct transfer *transfer, const struct payload *pa
                              struct placement *placement, struct outcome *outcome)
 {
     placement->is_duplicate = true;
-    return transfer->defers_sync || tree_sync(&transfer->dir, payload->name, outcome);
+    if (transfer->defers_sync)
+        return true;
+    return tree_sync(&transfer->dir, payload->name, outcome);
 }
 
 static bool check_may_join_stream(const struct dir *stream, const struct collision *collision,
                                   struct outcome *outcome)
 {
-    return collision->kind == EXISTING_IS_ABSENT || collision->kind == EXISTING_IS_DUPLICATE ||
-           outcome_fail(outcome, OUTCOME_OCCUPIED, "%s holds a different entry of this name",
+    if (collision->kind == EXISTING_IS_ABSENT || collision->kind == EXISTING_IS_DUPLICATE)
+        return true;
+    return outcome_fail(outcome, OUTCOME_OCCUPIED, "%s holds a different entry of this name",
                         stream->path);
 }
 
@@ -177,8 +187,9 @@ static bool resolve_collision(struct transfer *transfer, const struct payload *p
     case EXISTING_IS_DUPLICATE:
         return accept_duplicate(transfer, payload, placement, outcome);
     case EXISTING_LACKS_METADATA:
-        return add_metadata(transfer, payload, &theirs->folder, placement, outcome) &&
-               accept_duplicate(transfer, payload, placement, outcome);
+        if (!add_metadata(transfer, payload, &theirs->folder, placement, outcome))
+            return false;
+        return accept_duplicate(transfer, payload, placement, outcome);
     case EXISTING_IS_DIFFERENT:
         return displace_existing(transfer, payload, outcome);
     case EXISTING_IS_BETTER:
@@ -196,10 +207,15 @@ static bool choose_name(struct transfer *transfer, struct payload *payload,
     if (existing.st_mode == 0)
         return true;
 
-    struct collision collision = {0};
-    bool ok = lock(transfer, outcome) && check_not_alias(transfer, outcome) &&
-              collision_classify(&transfer->dir, payload, &collision, outcome) &&
-              resolve_collision(transfer, payload, &collision, placement, outcome);
+    if (!lock(transfer, outcome))
+        return false;
+    if (!check_not_alias(transfer, outcome))
+        return false;
+
+    struct collision collision;
+    bool ok = collision_classify(&transfer->dir, payload, &collision, outcome);
+    if (ok)
+        ok = resolve_collision(transfer, payload, &collision, placement, outcome);
     payload_close(collision.existing);
     return ok;
 }
@@ -211,19 +227,24 @@ bool transfer_make_room(struct transfer *transfer, struct payload *payload,
     if (!letter)
         return choose_name(transfer, payload, placement, outcome);
     /* The lock comes first, or we could overwrite the origins of a letter that has just come. */
-    return lock(transfer, outcome) && choose_name(transfer, payload, placement, outcome) &&
-           letters_write(&transfer->dir, &transfer->staging,
-                         transfer_name(payload->name, placement->backup).text, letter,
+    if (!lock(transfer, outcome))
+        return false;
+    if (!choose_name(transfer, payload, placement, outcome))
+        return false;
+    struct placed_name name = transfer_name(payload->name, placement->backup);
+    return letters_write(&transfer->dir, &transfer->staging, name.text, letter,
                          placement->is_duplicate, outcome);
 }
 
 bool transfer_foresee(const struct dest *dest, struct payload *payload, struct outcome *outcome)
 {
     struct dir dir;
-    struct collision collision = {0};
-    bool ok = dir_open_path(&dir, dest->path, outcome) &&
-              collision_classify(&dir, payload, &collision, outcome) &&
-              check_may_join_stream(&dir, &collision, outcome);
+    struct collision collision;
+    if (!dir_open_path(&dir, dest->path, outcome))
+        return false;
+    bool ok = collision_classify(&dir, payload, &collision, outcome);
+    if (ok)
+        ok = check_may_join_stream(&dir, &collision, outcome);
     payload_close(collision.existing);
     dir_close(&dir);
     return ok;
@@ -233,9 +254,11 @@ bool transfer_find_repeat(const struct dest *dest, struct payload *payload, bool
                           struct outcome *outcome)
 {
     struct dir dir;
-    struct collision collision = {0};
-    bool ok =
-        dest_open(dest, &dir, outcome) && collision_classify(&dir, payload, &collision, outcome);
+    struct collision collision;
+    *found = false;
+    if (!dest_open(dest, &dir, outcome))
+        return false;
+    bool ok = collision_classify(&dir, payload, &collision, outcome);
     *found = collision.has_payload;
     payload_close(collision.existing);
     dir_close(&dir);

@@ -45,9 +45,11 @@ bool transfer_make_room(struct transfer *transfer, struct payload *payload,
                         const struct dead_letter *letter, struct placement *placement,
                         struct outcome *outcome);
 
-/* The first makes a copy out of sight, and the second gives it its name. The caller syncs DEST. */
+/* Copies the entry into DEST's staging directory, where nobody takes it for an entry. */
 bool transfer_copy(struct transfer *transfer, const struct payload *payload,
                    struct placement *placement, struct outcome *outcome);
+
+/* Gives the staged copy its name in DEST. The caller syncs DEST. */
 bool transfer_publish(struct transfer *transfer, const struct payload *payload,
                       struct placement *placement, struct outcome *outcome);
 

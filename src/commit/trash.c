@@ -377,8 +377,7 @@ void trash_note_repeat(struct trash *trash, const char *name)
 {
     struct outcome ignored;
     pthread_mutex_lock(&trash->mutex);
-    /* A repeat outdates only earlier generations, and the open one may have a record of the name.
-     */
+    /* A repeat outdates only earlier generations, and the open one may hold this name. */
     trash->is_newest_open = false;
     if (open_generation(trash, NOTE_USAGE, &ignored))
         (void)add_repeat(trash, name, &ignored);

@@ -16,8 +16,7 @@ bool copying_fits(struct run *run, struct batch *batch, const struct payload *pa
 /* Returns a length that the path which a handler gets for this payload will not exceed. */
 size_t copying_path_length(const struct run *run, const struct payload *payload);
 
-/* Takes a batch in BATCH_COPYING one step further. It ends up ready, or answered with its trouble.
- */
+/* Takes a batch in BATCH_COPYING one step further. It ends up ready, or answered if in trouble. */
 void copying_advance(struct run *run, struct batch *batch);
 
 /* Starts to copy the payloads that have been verified ahead, if a handler is likely to get them. */

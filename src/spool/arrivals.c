@@ -33,24 +33,33 @@ static void add(struct arrivals *arrivals, const char *name)
     queue_add(is_in_range ? &arrivals->waiting : &arrivals->out_of_range, name);
 }
 
-/*
- * Events only save time, since listings find all the rest. While we hold DIR open, its removal
- * sends no event, but that of the lock inside it does.
- */
+/* While we hold DIR open, its removal sends no event, but the removal of its lock does. */
+static bool add_watches(int fd, const struct spool *spool)
+{
+    if (events_watch(fd, spool->dir.path, WATCH_ARRIVALS) < 0)
+        return false;
+    if (spool->lock < 0)
+        return true;
+    char *lock = memory_format("%s/" SPOOL_LOCK_PATH, spool->dir.path);
+    bool ok = events_watch(fd, lock, WATCH_REMOVAL) >= 0;
+    int error = errno;
+    free(lock);
+    errno = error;
+    return ok;
+}
+
+/* Returns a descriptor for events, or -1. Events only save time, since listings find everything. */
 static int watch(const struct spool *spool)
 {
-    char *lock = memory_format("%s/" SPOOL_LOCK_PATH, spool->dir.path);
     int fd = events_open();
-    bool ok = fd >= 0 && events_watch(fd, spool->dir.path, WATCH_ARRIVALS) >= 0 &&
-              (spool->lock < 0 || events_watch(fd, lock, WATCH_REMOVAL) >= 0);
-    if (!ok && errno != ENOSYS)
+    if (fd >= 0 && add_watches(fd, spool))
+        return fd;
+    if (errno != ENOSYS)
         message_warn(
             "cannot watch %s: %s; polling instead. Raise the fs.inotify limits, or add --poll",
             spool->dir.path, strerror(errno));
-    if (!ok)
-        fd_close(&fd);
-    free(lock);
-    return fd;
+    fd_close(&fd);
+    return -1;
 }
 
 void arrivals_start(struct arrivals *arrivals, const struct spool *spool,
@@ -103,7 +112,8 @@ static bool end_listing(struct arrivals *arrivals, struct outcome *outcome)
     dir_list_close(&arrivals->listing);
     if (arrivals->state == ARRIVALS_FIRST_LISTING && *arrivals->highest) {
         arrivals->state = ARRIVALS_SECOND_LISTING;
-        return (arrivals->listing = dir_list(dir, outcome)) != NULL;
+        arrivals->listing = dir_list(dir, outcome);
+        return arrivals->listing != NULL;
     }
     arrivals->state = ARRIVALS_KNOWN;
     arrivals->list_at = clock_now() + arrivals->setup.interval;
@@ -117,8 +127,10 @@ static bool continue_listing(struct arrivals *arrivals, struct outcome *outcome)
 {
     for (int i = 0; i < NAMES_PER_SLICE && arrivals->listing; i++) {
         const char *name;
-        if (!dir_list_next(&arrivals->spool->dir, arrivals->listing, &name, outcome) ||
-            !(name ? note_listed(arrivals, name, outcome) : end_listing(arrivals, outcome)))
+        if (!dir_list_next(&arrivals->spool->dir, arrivals->listing, &name, outcome))
+            return false;
+        bool ok = name ? note_listed(arrivals, name, outcome) : end_listing(arrivals, outcome);
+        if (!ok)
             return false;
     }
     return true;
@@ -145,16 +157,19 @@ static void note_ctime(struct arrivals *arrivals, const struct stat *now)
         arrivals->ctime = clock_from_timespec(now->st_ctim);
         arrivals->ctime_seen_at = clock_now();
     }
+    bool has_stood_still = clock_now() - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK;
+    bool has_our_clock = arrivals->spool->volume == VOLUME_LOCAL;
     arrivals->ctime_is_final =
-        clock_now() - arrivals->ctime_seen_at > COARSEST_TIMESTAMP_TICK ||
-        (arrivals->spool->volume == VOLUME_LOCAL && dir_is_old_enough(now, clock_wall()));
+        has_stood_still || (has_our_clock && dir_is_old_enough(now, clock_wall()));
 }
 
 static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
 {
     const struct dir *dir = &arrivals->spool->dir;
     struct stat now;
-    if (!spool_check(arrivals->spool, outcome) || !dir_stat(dir, NULL, &now, outcome))
+    if (!spool_check(arrivals->spool, outcome))
+        return false;
+    if (!dir_stat(dir, NULL, &now, outcome))
         return false;
     arrivals->listings++;
     arrivals->owes_listing = false;
@@ -165,7 +180,8 @@ static bool begin_listing(struct arrivals *arrivals, struct outcome *outcome)
     arrivals->state = ARRIVALS_FIRST_LISTING;
     arrivals->highest[0] = '\0';
     note_ctime(arrivals, &now);
-    return (arrivals->listing = dir_list(dir, outcome)) != NULL;
+    arrivals->listing = dir_list(dir, outcome);
+    return arrivals->listing != NULL;
 }
 
 static void note_event(void *context, struct event event)
@@ -185,8 +201,11 @@ static void note_event(void *context, struct event event)
 /* During a listing the events stay unread, and are added to its result afterwards. */
 static bool read_events(struct arrivals *arrivals, struct outcome *outcome)
 {
-    return arrivals->listing || events_read(arrivals->events, note_event, arrivals) ||
-           dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
+    if (arrivals->listing)
+        return true;
+    if (!events_read(arrivals->events, note_event, arrivals))
+        return dir_fail(&arrivals->spool->dir, NULL, "read the events for", outcome);
+    return true;
 }
 
 static nanos next_listing(const struct arrivals *arrivals, bool wants_entry)
@@ -204,8 +223,11 @@ bool arrivals_update(struct arrivals *arrivals, bool wants_entry, struct outcome
         return false;
     if (clock_now() < next_listing(arrivals, wants_entry))
         return true;
-    return (arrivals->listing || begin_listing(arrivals, outcome)) &&
-           continue_listing(arrivals, outcome) && read_events(arrivals, outcome);
+    if (!arrivals->listing && !begin_listing(arrivals, outcome))
+        return false;
+    if (!continue_listing(arrivals, outcome))
+        return false;
+    return read_events(arrivals, outcome);
 }
 
 void arrivals_watch(const struct arrivals *arrivals, bool wants_entry, struct waitset *waitset)

@@ -84,8 +84,9 @@ static bool add_ahead(struct workdir *workdir, const char *name)
 {
     struct outcome outcome;
     struct payload *payload = payload_open(&workdir->place->spool->dir, name, &outcome);
-    bool is_added = outcome.kind == OUTCOME_OK && workdir_has_room(workdir, payload) &&
-                    workdir_add(workdir, payload, &outcome);
+    bool is_added = false;
+    if (outcome.kind == OUTCOME_OK && workdir_has_room(workdir, payload))
+        is_added = workdir_add(workdir, payload, &outcome);
     payload_close(payload);
     return is_added && workdir->copies[workdir->count - 1].can_be_matched;
 }

@@ -22,8 +22,7 @@ static struct short_text name_of(nanos start)
 static bool is_remembered(nanos start)
 {
     int fd = shm_open(name_of(start).text, O_RDONLY, 0);
-    /* A system without shared memory has no record to show. One that we may not read still counts.
-     */
+    /* Without shared memory there is no record. A record that we may not read still counts. */
     bool exists = fd >= 0 || (errno != ENOENT && errno != ENOSYS && errno != ENOTDIR);
     fd_close(&fd);
     return exists;

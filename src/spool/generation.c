@@ -261,7 +261,9 @@ static bool make_directory(struct dir *dir, const struct dir *parent, const char
 {
     if (create_directory(dir, parent, name, outcome))
         return true;
-    if (!outcome_is_absence(outcome) || !tree_remove(parent, name, outcome))
+    if (!outcome_is_absence(outcome))
+        return false;
+    if (!tree_remove(parent, name, outcome))
         return false;
     return create_directory(dir, parent, name, outcome);
 }

@@ -44,8 +44,9 @@ bool handled_forget(struct handled *handled, const char *name, struct outcome *o
     if (!queue_remove(&handled->names, name))
         return true;
     struct dir records;
-    bool ok =
-        open_records(&records, handled->spool, outcome) && tree_remove(&records, name, outcome);
+    if (!open_records(&records, handled->spool, outcome))
+        return false;
+    bool ok = tree_remove(&records, name, outcome);
     dir_close(&records);
     return ok;
 }
@@ -75,9 +76,10 @@ bool handled_remember(const struct spool *spool, struct payload *payload, struct
     enum presence presence = payload_presence(payload, outcome);
     if (presence == PRESENCE_REWRITTEN)
         return outcome_fail(outcome, OUTCOME_CHANGED, "%s has changed", payload->path);
-    if (presence != PRESENCE_INTACT)
-        return presence != PRESENCE_UNCLEAR;
-
+    if (presence == PRESENCE_UNCLEAR)
+        return false;
+    if (presence == PRESENCE_GONE)
+        return true;
     return store(spool, payload->name, digest, outcome);
 }
 
@@ -87,9 +89,13 @@ bool handled_matches(const struct spool *spool, const struct payload *payload, b
     char digest[VERIFY_DIGEST_SIZE];
     char stored[VERIFY_DIGEST_SIZE];
     struct dir records;
-    bool ok = open_records(&records, spool, outcome) && verify_digest(payload, digest, outcome);
-    *matches = ok && dir_read_file(&records, payload->name, stored, sizeof stored) > 0 &&
-               strcmp(stored, digest) == 0;
+    *matches = false;
+    if (!open_records(&records, spool, outcome))
+        return false;
+    size_t length = dir_read_file(&records, payload->name, stored, sizeof stored);
     dir_close(&records);
-    return ok;
+    if (!verify_digest(payload, digest, outcome))
+        return false;
+    *matches = length > 0 && strcmp(stored, digest) == 0;
+    return true;
 }

@@ -20,8 +20,7 @@ bool handled_load(struct handled *handled, struct outcome *outcome);
 /* Call whenever an entry has left DIR, so that a replay of it is delivered. */
 bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome);
 
-/* Stores a record that matches no payload, so that not even --skip-archived passes the entry over.
- */
+/* Stores a record that matches no payload, so that even --skip-archived delivers the entry. */
 bool handled_demand(const struct spool *spool, const char *name, struct outcome *outcome);
 
 /* These two read the whole payload, so call them on the mover thread. */

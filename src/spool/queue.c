@@ -19,12 +19,44 @@ struct position {
     size_t block, index;
 };
 
+/* Returns the last block whose first name is not above this one. */
+static size_t find_block(const struct queue *queue, const char *name)
+{
+    size_t low = 0;
+    size_t end = queue->block_count;
+    while (low + 1 < end) {
+        size_t middle = (low + end) / 2;
+        if (strcmp(queue->blocks[middle]->names[0], name) <= 0)
+            low = middle;
+        else
+            end = middle;
+    }
+    return low;
+}
+
+/* Returns the index of the first name in the block that is not below this one. */
+static size_t find_index(const struct queue_block *block, const char *name)
+{
+    size_t low = 0;
+    size_t end = block->count;
+    while (low < end) {
+        size_t middle = (low + end) / 2;
+        if (strcmp(block->names[middle], name) < 0)
+            low = middle + 1;
+        else
+            end = middle;
+    }
+    return low;
+}
+
 /* Returns whether the name is there, and sets *at to where it is or would go. */
 static bool find(const struct queue *queue, const char *name, struct position *at)
 {
     /* We try both ends first, because names mostly leave at the front and join at the back. */
     *at = (struct position){0};
-    int order = queue->length > 0 ? strcmp(name, queue_first(queue)) : -1;
+    if (queue->length == 0)
+        return false;
+    int order = strcmp(name, queue_first(queue));
     if (order <= 0)
         return order == 0;
     const struct queue_block *last = queue->blocks[queue->block_count - 1];
@@ -32,18 +64,9 @@ static bool find(const struct queue *queue, const char *name, struct position *a
         *at = (struct position){queue->block_count - 1, last->count};
         return false;
     }
-    for (size_t end = queue->block_count; at->block + 1 < end;) {
-        size_t middle = (at->block + end) / 2;
-        *(strcmp(queue->blocks[middle]->names[0], name) <= 0 ? &at->block : &end) = middle;
-    }
+    at->block = find_block(queue, name);
     const struct queue_block *block = queue->blocks[at->block];
-    for (size_t end = block->count; at->index < end;) {
-        size_t middle = (at->index + end) / 2;
-        if (strcmp(block->names[middle], name) < 0)
-            at->index = middle + 1;
-        else
-            end = middle;
-    }
+    at->index = find_index(block, name);
     return at->index < block->count && strcmp(block->names[at->index], name) == 0;
 }
 
@@ -51,17 +74,27 @@ static struct queue_block *insert_block(struct queue *queue, size_t at)
 {
     const size_t size = sizeof(struct queue_block *);
     queue->blocks = memory_grow(queue->blocks, queue->block_count, size);
-    memmove(queue->blocks + at + 1, queue->blocks + at, (queue->block_count++ - at) * size);
+    memmove(queue->blocks + at + 1, queue->blocks + at, (queue->block_count - at) * size);
+    queue->block_count++;
     queue->blocks[at] = memory_alloc(sizeof(struct queue_block));
     queue->blocks[at]->count = 0;
     return queue->blocks[at];
+}
+
+static void remove_block(struct queue *queue, size_t at)
+{
+    const size_t size = sizeof(struct queue_block *);
+    free(queue->blocks[at]);
+    queue->block_count--;
+    memmove(queue->blocks + at, queue->blocks + at + 1, (queue->block_count - at) * size);
 }
 
 static void split_block(struct queue *queue, size_t at)
 {
     struct queue_block *lower = queue->blocks[at];
     struct queue_block *upper = insert_block(queue, at + 1);
-    lower->count = upper->count = BLOCK_SIZE / 2;
+    lower->count = BLOCK_SIZE / 2;
+    upper->count = BLOCK_SIZE / 2;
     memcpy(upper->names, lower->names + lower->count, upper->count * sizeof(char *));
 }
 
@@ -70,10 +103,14 @@ const char *queue_add(struct queue *queue, const char *name)
     struct position at;
     if (find(queue, name, &at))
         return queue->blocks[at.block]->names[at.index];
-    struct queue_block *block = queue->length++ ? queue->blocks[at.block] : insert_block(queue, 0);
+    struct queue_block *block =
+        queue->length > 0 ? queue->blocks[at.block] : insert_block(queue, 0);
+    char *copy = memory_string(name);
     char **slot = block->names + at.index;
-    memmove(slot + 1, slot, (block->count++ - at.index) * sizeof(char *));
-    char *copy = *slot = memory_string(name);
+    memmove(slot + 1, slot, (block->count - at.index) * sizeof(char *));
+    *slot = copy;
+    block->count++;
+    queue->length++;
     if (block->count == BLOCK_SIZE)
         split_block(queue, at.block);
     return copy;
@@ -87,13 +124,11 @@ bool queue_remove(struct queue *queue, const char *name)
     struct queue_block *block = queue->blocks[at.block];
     char **slot = block->names + at.index;
     free(*slot);
-    memmove(slot, slot + 1, (--block->count - at.index) * sizeof(char *));
+    block->count--;
     queue->length--;
-    if (block->count == 0) {
-        free(block);
-        memmove(queue->blocks + at.block, queue->blocks + at.block + 1,
-                (--queue->block_count - at.block) * sizeof(struct queue_block *));
-    }
+    memmove(slot, slot + 1, (block->count - at.index) * sizeof(char *));
+    if (block->count == 0)
+        remove_block(queue, at.block);
     return true;
 }
 

@@ -24,8 +24,7 @@ bool shelves_tidy(const struct dir *hidden, struct generations *shelves, struct 
 bool shelves_read(const struct dir *hidden, const struct generation *shelf,
                   struct generations *list, struct outcome *outcome);
 
-/* Removes the shelf's total if it does not agree with its generations. Returns true if it did so.
- */
+/* Removes the shelf's total, and returns true, if it does not agree with the generations. */
 bool shelves_drop_stale_total(const struct dir *hidden, const struct generation *shelf,
                               const struct generations *generations);
 

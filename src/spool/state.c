@@ -80,15 +80,20 @@ static bool read_record(struct state_file *file, size_t index, size_t count, str
 static bool write_record(const struct state *state, size_t index, const char *const fields[],
                          size_t count, struct outcome *outcome)
 {
-    return !is_writable(state) || record_write(state->main.fd, index, fields, count) ||
-           outcome_errno(outcome, "cannot write %s", state->main.path);
+    if (!is_writable(state))
+        return true;
+    if (!record_write(state->main.fd, index, fields, count))
+        return outcome_errno(outcome, "cannot write %s", state->main.path);
+    return true;
 }
 
 static void write_activity(struct state *state, size_t index, const char *const fields[],
                            size_t count)
 {
     struct outcome outcome;
-    if (is_writable(state) && !record_write(state->extra.fd, index, fields, count)) {
+    if (!is_writable(state))
+        return;
+    if (!record_write(state->extra.fd, index, fields, count)) {
         outcome_errno(&outcome, "cannot write %s", state->extra.path);
         warn_once(state, &outcome);
     }
@@ -113,23 +118,37 @@ void state_close(struct state *state)
 
 static void load_failure(struct failure *failure, const char *const *fields)
 {
-    text_copy(failure->name, sizeof failure->name, strchr(fields[0], '/') ? "" : fields[0]);
+    bool is_plain_name = !strchr(fields[0], '/');
+    text_copy(failure->name, sizeof failure->name, is_plain_name ? fields[0] : "");
     text_copy(failure->reason, sizeof failure->reason, fields[1]);
-    failure->time = failure->since = record_number(fields[2], INT64_MAX);
+    failure->time = record_number(fields[2], INT64_MAX);
+    failure->since = failure->time;
     failure->kind = OUTCOME_FAILED;
+}
+
+/* Returns true if the record has the three fields that releases up to 1.1.0 wrote. */
+static bool read_old_failure(struct state *state)
+{
+    struct record record;
+    state->has_old_failure = false;
+    if (!record_read(state->main.fd, FAILURE_RECORD, 3, &record) || *record.fields[0] == '\0')
+        return false;
+    load_failure(&state->failure, record.fields);
+    state->failure.is_halt = true;
+    state->failure.is_suspect = true;
+    state->has_old_failure = true;
+    return true;
 }
 
 static bool read_failure(struct state *state, struct outcome *outcome)
 {
     struct failure *failure = &state->failure;
     struct record record;
-    bool is_old = record_read(state->main.fd, FAILURE_RECORD, 3, &record) && *record.fields[0];
-    if (!is_old && !read_record(&state->main, FAILURE_RECORD, 7, &record, outcome))
+    if (read_old_failure(state))
+        return true;
+    if (!read_record(&state->main, FAILURE_RECORD, 7, &record, outcome))
         return false;
     load_failure(failure, record.fields);
-    failure->is_halt = failure->is_suspect = state->has_old_failure = is_old;
-    if (is_old)
-        return true;
     failure->since = record_number(record.fields[3], INT64_MAX);
     failure->kind = outcome_kind_named(record.fields[4]);
     failure->error = (int)record_number(record.fields[5], INT16_MAX);
@@ -148,9 +167,10 @@ static bool load_main(struct state *state, struct outcome *outcome)
     if (state->main.fd >= 0 && fstat(state->main.fd, &status) != 0)
         return outcome_errno(outcome, "cannot examine %s", state->main.path);
     off_t handlers = status.st_size / RECORD_SIZE - FIRST_HANDLER_RECORD;
+    if (handlers > STATE_MOST_HANDLERS)
+        handlers = STATE_MOST_HANDLERS;
     if (handlers > 0)
-        state->handler_count =
-            handlers > STATE_MOST_HANDLERS ? STATE_MOST_HANDLERS : (size_t)handlers;
+        state->handler_count = (size_t)handlers;
 
     if (!read_record(&state->main, HISTORY_RECORD, 4, &record, outcome))
         return false;
@@ -174,7 +194,10 @@ static bool load_activity(struct state *state, struct outcome *outcome)
     activity->retry_time = record_number(record.fields[2], INT64_MAX);
     text_copy(activity->success_id, sizeof activity->success_id, record.fields[3]);
     activity->success_time = record_number(record.fields[4], INT64_MAX);
-    state->failure.is_halt &= !state->has_old_failure || !*record.fields[0];
+    /* If an old release has written this file, its halt is in the next record or nowhere. */
+    bool has_activity = *record.fields[0] != '\0';
+    if (state->has_old_failure && has_activity)
+        state->failure.is_halt = false;
 
     ok &= read_record(&state->extra, OLD_HALT_RECORD, 4, &record, outcome);
     if (*record.fields[1]) {
@@ -218,7 +241,9 @@ bool state_save_history(const struct state *state, struct outcome *outcome)
 
 bool state_sync(const struct state *state, struct outcome *outcome)
 {
-    return fd_sync(state->main.fd) || outcome_errno(outcome, "cannot sync %s", state->main.path);
+    if (!fd_sync(state->main.fd))
+        return outcome_errno(outcome, "cannot sync %s", state->main.path);
+    return true;
 }
 
 static bool write_failure(const struct state *state, struct outcome *outcome)
@@ -241,18 +266,20 @@ static void write_stderr(struct state *state, struct contents text)
 {
     const struct dir *hidden = &state->spool->hidden;
     struct outcome outcome;
-    if (is_writable(state) &&
-        !(text.length > 0 ? create_file_with(hidden, STDERR_FILE, text, &outcome)
-                          : tree_remove(hidden, STDERR_FILE, &outcome)))
+    if (!is_writable(state))
+        return;
+    bool ok = text.length > 0 ? create_file_with(hidden, STDERR_FILE, text, &outcome)
+                              : tree_remove(hidden, STDERR_FILE, &outcome);
+    if (!ok)
         warn_once(state, &outcome);
 }
 
 void state_save_failure(struct state *state, struct failure failure, struct contents stderr_text)
 {
     struct outcome outcome;
-    bool goes_on = *failure.name && strcmp(failure.name, state->failure.name) == 0;
+    bool is_same_entry = *failure.name && strcmp(failure.name, state->failure.name) == 0;
     failure.time = clock_wall();
-    failure.since = goes_on ? state->failure.since : failure.time;
+    failure.since = is_same_entry ? state->failure.since : failure.time;
     state->failure = failure;
     write_stderr(state, stderr_text);
     if (!write_failure(state, &outcome))
@@ -262,7 +289,10 @@ void state_save_failure(struct state *state, struct failure failure, struct cont
 bool state_has_failure(const struct state *state)
 {
     const struct failure *failure = &state->failure;
-    return *failure->reason && (!*failure->name || spool_has_name(state->spool, failure->name));
+    if (*failure->reason == '\0')
+        return false;
+    bool concerns_entry = *failure->name != '\0';
+    return !concerns_entry || spool_has_name(state->spool, failure->name);
 }
 
 bool state_forget_entry(struct state *state, const char *name, struct outcome *outcome)
@@ -277,7 +307,8 @@ bool state_forget_entry(struct state *state, const char *name, struct outcome *o
 bool state_reset(struct state *state, struct outcome *outcome)
 {
     const char *failed = state->failure.name;
-    if (!spool_has_name(state->spool, failed) && !state_forget_entry(state, failed, outcome))
+    bool has_gone = !spool_has_name(state->spool, failed);
+    if (has_gone && !state_forget_entry(state, failed, outcome))
         return false;
     if (ftruncate(state->main.fd, (off_t)FIRST_HANDLER_RECORD * RECORD_SIZE) != 0)
         return outcome_errno(outcome, "cannot write %s", state->main.path);
@@ -286,7 +317,9 @@ bool state_reset(struct state *state, struct outcome *outcome)
                      "was delivered before",
                      state->main.path);
     /* Writing it all again mends what was garbled, and brings an older form up to date. */
-    if (!state_save_history(state, outcome) || !write_failure(state, outcome))
+    if (!state_save_history(state, outcome))
+        return false;
+    if (!write_failure(state, outcome))
         return false;
     write_activity(state, OLD_HALT_RECORD, NULL, 0);
     state->has_news = true;

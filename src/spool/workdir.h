@@ -71,8 +71,7 @@ bool workdir_is_quick_to_clear(const struct workdir *workdir);
 /* Returns true if it holds nothing, so that it can serve another attempt. */
 bool workdir_is_empty(const struct workdir *workdir);
 
-/* Moves the directory, with what a successful handler has left in it, to where it stays for good.
- */
+/* Moves the directory, with what a successful handler has left in it, to its lasting place. */
 bool workdir_keep_leftovers(struct workdir *workdir, struct outcome *outcome);
 
 /* Removes the directory with all that it holds. A failure gives at most a warning. */

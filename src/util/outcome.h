@@ -1,9 +1,15 @@
 /*
  * How a step ended, and why.
  *
- * A function that can fail takes a struct outcome last, fills it in when it fails and leaves it
- * alone when it succeeds. It does not print that failure: only the caller knows whether it halts
- * the run, earns a retry, or belongs to work done ahead that will be done again.
+ * A function that can fail takes a struct outcome as its last argument. When it fails, it returns
+ * false (or NULL, or -1) and the outcome says why.
+ *
+ * When it succeeds, the outcome means nothing: it may be untouched, or hold an error that the
+ * function has tolerated, such as a missing file. So test the return value first. A caller that
+ * wants to test only the outcome must clear it after each success, as commit/commit.c does.
+ *
+ * A function does not print its failure. Only the caller knows whether the failure halts the run,
+ * earns a retry, or belongs to work done ahead that will be done again.
  */
 #ifndef HM_UTIL_OUTCOME_H
 #define HM_UTIL_OUTCOME_H
@@ -123,8 +129,7 @@ bool outcome_errno(struct outcome *outcome, const char *format, ...) PRINTF_LIKE
 /* Returns true if it failed for a full disk or a quota. */
 bool outcome_lacks_space(const struct outcome *outcome);
 
-/* Returns true if it failed because a name is missing, or is not the directory that it should be.
- */
+/* Returns true if it failed because a name is missing, or is no directory but should be one. */
 bool outcome_is_absence(const struct outcome *outcome);
 
 void outcome_append(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
