@@ -15,6 +15,7 @@ from pathlib import Path
 
 import catching_up
 import undoing
+from catching_up import batched
 from rig import ENVIRONMENT, GIB, HERE, KIB, MIB, OURS, PYTHON, TRUE
 from rig import Rig, entries, fill, payload_id, show, timed
 
@@ -75,11 +76,25 @@ def worker(rig: Rig) -> None:
 
 
 def overlap(rig: Rig) -> None:
-    drain = partial(rig.drain, count=16, size=32 * MIB, folders=True)
-    rig.compare("overlap: 32 MiB folders, a handler that sleeps 60 ms (payloads/s)", {
-        "verified": partial(drain, rig.ours("sleep", "0.06")),
-        "--no-verify": partial(drain, rig.ours("--no-verify", "sleep", "0.06")),
+    drain = partial(rig.drain, count=24, size=32 * MIB, folders=True)
+    rig.compare("overlap: 32 MiB folders, a handler that sleeps 150 ms (payloads/s)", {
+        "copied and verified": partial(drain, rig.ours("sleep", "0.15")),
+        "--no-copy --no-verify": partial(drain, rig.ours("--no-copy", "--no-verify", "sleep",
+                                                         "0.15")),
     }, has_baseline=False)
+
+
+def no_copy(rig: Rig) -> None:
+    rig.compare("no_copy: cat on files of 20 MB (payloads/s)", {
+        OURS: partial(rig.drain, rig.ours("cat"), 20, 20 * 10**6),
+        "--no-copy": partial(rig.drain, rig.ours("--no-copy", "cat"), 20, 20 * 10**6),
+    })
+    rig.compare("no_copy: cat, 1000 at a time (payloads/s)", {
+        "--no-copy --batch": partial(rig.drain, batched(rig, "--no-copy", "cat"), 10000),
+    })
+    rig.compare("no_copy: a Python worker that reads each (payloads/s)", {
+        "--no-copy --worker": partial(rig.drain, rig.ours("--no-copy", "--worker", *READER), 10000),
+    })
 
 
 def large(rig: Rig) -> None:
@@ -87,11 +102,14 @@ def large(rig: Rig) -> None:
         return 1024 / timed(command, rig.home).seconds
 
     fill(rig.dir, 1, GIB, folders=True)
-    ours = rig.ours("--keep", TRUE)
+    copied = ["env", f"TMPDIR={rig.home}", *rig.ours("--keep", TRUE)]
     openssl = ["openssl", "dgst", "-sha256", str(rig.dir / payload_id(0) / "payload.json")]
-    rig.compare("large: one 1 GiB folder, in the page cache (MiB/s)",
-                {OURS: partial(rate, ours), "openssl dgst": partial(rate, openssl)}, False)
-    show("peak MiB", timed(ours, rig.home).peak_mib)
+    rig.compare("large: one 1 GiB folder, in the page cache (MiB/s)", {
+        "--no-copy": partial(rate, rig.ours("--keep", "--no-copy", TRUE)),
+        "openssl dgst": partial(rate, openssl),
+        "copied too": partial(rate, copied),
+    }, has_baseline=False)
+    show("peak MiB, copied too", timed(copied, rig.home).peak_mib)
 
 
 def jobs(rig: Rig) -> None:
@@ -171,9 +189,9 @@ def status(rig: Rig) -> None:
                 {OURS: partial(cost, [str(rig.binary), "--status", str(rig.dir)])})
 
 
-CASES = {case.__name__: case for case in [processes, files, folders, worker, overlap, large, jobs,
-                                          latency, backlog, status, *catching_up.CASES,
-                                          *undoing.CASES]}
+CASES = {case.__name__: case for case in [processes, files, folders, worker, overlap, no_copy,
+                                          large, jobs, latency, backlog, status,
+                                          *catching_up.CASES, *undoing.CASES]}
 
 
 def check_machine(place: Path) -> None:

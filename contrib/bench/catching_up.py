@@ -138,8 +138,9 @@ def archive(rig: Rig) -> None:
             script = f'cd "$1" && ls | xargs -n1000 sh -c \'cat {paths} && {peer}\' "$2"'
             xargs = [*rig.shell(script), str(rig.archive)]
             layout = "folders" if folders else "files"
-            rig.compare(f"archive: cat, 1000 {layout} at a time, from {kind} (payloads/s)", {
-                f"--archive {options}": partial(drain, ours, count, folders),
+            how = f"with {options}" if options else f"from {kind}"
+            rig.compare(f"archive: cat, 1000 {layout} at a time, {how} (payloads/s)", {
+                "--archive": partial(drain, ours, count, folders),
                 "xargs -n1000": partial(drain, xargs, count, folders),
             }, has_baseline=False)
 

@@ -115,14 +115,18 @@ class Rig:
         self.peak_mib = run.peak_mib
         return count / run.seconds
 
+    def for_baseline(self, command: list[str]) -> list[str]:
+        usage = subprocess.check_output([str(self.baseline), "--help"], text=True)
+        words = [word for word in command[1:] if word != "--no-copy" or word in usage]
+        return [str(self.baseline), *words]
+
     def compare(self, title: str, contenders: Mapping[str, "partial[float]"],
                 has_baseline: bool = True) -> None:
-        """The baseline does what the first contender does."""
+        """The baseline does what the first contender does, with --no-copy only if it has that."""
         first = next(iter(contenders.values()))
         if self.baseline and has_baseline:
             # The command is the one argument that is a list.
-            args = [[str(self.baseline), *arg[1:]] if isinstance(arg, list) else arg
-                    for arg in first.args]
+            args = [self.for_baseline(arg) if isinstance(arg, list) else arg for arg in first.args]
             version = subprocess.check_output([self.baseline, "--version"], text=True).strip()
             contenders = {**contenders, version: partial(first.func, *args, **first.keywords)}
         measure(title, self.rounds, contenders)

@@ -1,13 +1,14 @@
 """The cases for the trash, --redo and the flush."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
 from functools import partial
 
 from catching_up import XARGS, batched
-from rig import GIB, KIB, MIB, OURS, TRUE, Rig, entries, fill, measure, show, timed
+from rig import GIB, KIB, MIB, OURS, TRUE, Rig, entries, fill, measure, payload_id, show, timed
 
 WEEK = 7 * 86400
 
@@ -42,8 +43,8 @@ def steady(rig: Rig) -> None:
     without = partial(rig.drain, batched(rig, "--no-trash", "cat"), 10000)
     for name, ours in ("the trash at its limit", partial(at_limit, rig, 10000)), \
                       ("--no-trash", without):
-        measure("steady: cat, 1000 at a time, freeing as much as it takes (payloads/s)", rig.rounds,
-                {name: ours, "xargs -n1000": xargs})
+        measure(f"steady: cat, 1000 at a time, with {name} (payloads/s)", rig.rounds,
+                {OURS: ours, "xargs -n1000": xargs})
 
 
 def redo(rig: Rig) -> None:
@@ -76,6 +77,23 @@ def full_trash(rig: Rig) -> None:
         })
 
 
+def flush(rig: Rig) -> None:
+    def cost(command: list[str]) -> float:
+        """As from cron: the stream has been consumed before, and each run finds one new entry."""
+        fill(rig.dir, 1, KIB)
+        timed(command, rig.home)
+        times = []
+        for number in range(1, 31):
+            (rig.dir / f"{payload_id(number)}.json").write_bytes(bytes(KIB))
+            times.append(timed(command, rig.home).seconds)
+        return 1000 * statistics.median(times)
+
+    rig.compare("flush: --once with one entry waiting (milliseconds)",
+                {OURS: partial(cost, rig.ours(TRUE))})
+    rig.compare("flush: /bin/true, with a flush for each (payloads/s)",
+                {"--sync": partial(rig.drain, rig.ours("--sync", TRUE), 600)})
+
+
 def neighbour(rig: Rig) -> None:
     """A handler prints the time at which it runs, for long enough to span a flush."""
     def run(*words: str) -> tuple[float, float]:
@@ -106,4 +124,4 @@ def neighbour(rig: Rig) -> None:
                  for name, pairs in runs.items()})
 
 
-CASES = [steady, redo, full_trash, neighbour]
+CASES = [steady, redo, full_trash, flush, neighbour]
