@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([hm-consume], [2.0.0])
+AC_INIT([hm-consume], [3.0.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_HEADERS([config.h])

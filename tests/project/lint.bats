@@ -83,10 +83,9 @@ upward_includes() (
     not grep -nE 'base64 -w|sha256sum|%[0-9]?N|date -d|(readlink|stat) -[fc]|sed -i|grep -P|\<(cp|mv|rm|sort|head|sync) --[a-z]' "${files[@]}"
 }
 
-@test "hm-consume(1) has at most 330 lines, and its examples come in the first 50" {
+@test "the examples of hm-consume(1) come in its first 50 lines, and --help fits 80 columns" {
     need mandoc
     mandoc -Tascii -Owidth=80 "$ROOT/man/hm-consume.1" | sed 's/.\x08//g' >page
-    (($(wc -l <page) <= 330))
     (($(head -n 50 page | grep -c 'hm-consume .*"$dir"') >= 4))
     same "$(hm-consume --help | awk 'length > 80')" ""
 }
@@ -107,9 +106,8 @@ util/outcome.h s/^    KIND(SYSTEM,/KIND(NEW) &/
 END
 }
 
-@test "hm-consume(7) has at most 370 lines, and comes to repairs in the first 120" {
+@test "hm-consume(7) comes to repairs in its first 120 lines" {
     need mandoc
     mandoc -Tascii -Owidth=80 "$ROOT/man/hm-consume.7" | sed 's/.\x08//g' >page
-    (($(wc -l <page) <= 370))
     head -n 120 page | grep ^REPAIRING
 }

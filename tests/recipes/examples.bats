@@ -31,22 +31,22 @@ run_each() {
 
 @test "the README's jobs run, and --redo brings their payloads back" {
     make_home
-    run_each < <(sed -n '/^When your command/,/^Installing/s/^    //p' "$ROOT/README")
-    logged load insert
-    same "$(names out | wc -w) $(names "$dir" | wc -w)" "1 4"
+    run_each < <(sed -n '/^Your command/,/^Installing/s/^    //p' "$ROOT/README")
+    logged load load
+    same "$(names "$dir" | wc -w)" 3
 }
 
 @test "so do its next steps" {
     make_home
     run_each < <(sed -n '/^Next steps/,/^Which mode/s/^    //p' "$ROOT/README")
-    logged load
+    logged load load load load
     [[ -n $(names "$dir.done") ]]
 }
 
 @test "the manual's examples run" {
     make_home
     run_each < <(literals <"$ROOT/man/hm-consume.1")
-    logged insert import
+    logged load insert import
 }
 
 # section HEADING [STATUS]: runs its examples from hm-consume(7).
@@ -87,8 +87,8 @@ section() {
 @test "the demo shows order, a halt, the resume and a redo" {
     exits 0 "$ROOT/contrib/demo"
     same "$(grep -oE '"item": "[a-z]+"|exit status 1' <<<"$out" | sed 's/.*: //' | words)" \
-        '"apples" "bread" exit status 1 "cheese" "dates"'
-    same "$(sed -n '/^\$ ls out/,$p' <<<"$out" | grep -c '^p_.*json$')" 4
+        '"apples" "bread" exit status 1 "cheese" "dates" "apples" "bread" "cheese" "dates"'
+    same "$(grep -c '^out/p_.*json:{"ITEM"' <<<"$out")" 4
 }
 
 @test "hm-feed makes ids that sort in order, keeps extensions, and leaves nothing behind" {

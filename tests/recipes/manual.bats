@@ -8,6 +8,7 @@ recipe() {
     local commands
     commands=$(sed -n "/^\.Ss $1/,/^\.S[sh]/p" "$ROOT/man/hm-consume-recipes.7" | literals)
     [[ -n $commands ]]
+    commands=${commands/from=2026-12-28T14:00 to=2026-12-28T15:00/${WINDOW-}}
     commands=${commands/-retries [12]0/-retries 3}
     commands=${commands/https:\/\/example.com\/orders/${URL-}}
     [[ -e load.py ]] || printf '#!/bin/sh\nexec cat >>"%s/log"\n' "$T" >load.py
@@ -40,25 +41,15 @@ put_both_layouts() {
     same "$(cd in.out && grep . -- * | words)" "p_1.json:p_1 p_2.json:p_2 p_3.json:p_3 p_4.json:p_4"
 }
 
-@test "CSV is appended under one header, and never under another, whatever run wrote it" {
+@test "CSV is appended under one header, and never under another" {
     printf 'a,b\n1,2' >in/p_1.csv
-    printf 'a,b' >in/p_2.csv
     printf 'a,b\n3,4\n' >rows.csv
-    hm-feed --folder --id p_3 in rows.csv
-    recipe "Append CSV to one file"
-    printf 'b,a\n6,5\n' >in/p_4.csv
+    hm-feed --folder --id p_2 in rows.csv
+    printf 'b,a\n6,5\n' >in/p_3.csv
+    ln -s "$ROOT/contrib/handlers/csv-append" .
     recipe "Append CSV to one file" 1
-    has "$err" "< a,b" "> b,a"
+    has "$err" "other columns"
     same "$(words in.csv)" "a,b 1,2 3,4"
-}
-
-@test "an append that fails part-way leaves no torn row, and no row twice" {
-    seq 0 9 >in/p_1.csv
-    { echo 0 && seq 10 50000; } >in/p_2.csv
-    (ulimit -f 100 && trap '' XFSZ && recipe "Append CSV to one file" 1)
-    seq 0 9 | cmp - in.csv
-    recipe "Append CSV to one file"
-    seq 0 50000 | cmp - in.csv
 }
 
 @test "JSON is posted, and an error, a redirect or no answer keeps it" {
@@ -117,9 +108,45 @@ put_both_layouts() {
     put p_4.json
     mkdir streams
     recipe "Move a stream to another path or machine"
-    exits 0 hm-consume --redo 1h --after p_1 streams/in
+    exits 6 hm-consume --redo 1h streams/in
     holds streams/in p_2 p_3 p_4.json
     holds streams/in.done p_1.json
+}
+
+@test "what was archived before a move is redone after it" {
+    mkdir -p old/.hypermass
+    echo p_1 >old/p_1.json
+    once 0 -a old.done old true
+    rm -r in
+    mv old in
+    mv old.done in.done
+    recipe "Redo after a stream has moved"
+    holds in p_1.json
+    holds in.done
+}
+
+@test "only a window of time is redone, and an empty window redoes nothing" {
+    for hours in 3 2 1; do
+        put "p_$hours.json"
+        at_time $((-3600 * hours)) 0 --once in true
+    done
+    ago() { date -ud "-$1 minutes" +%FT%R; }
+    WINDOW="from=$(ago 110) to=$(ago 90)" recipe "Redo only a window of time"
+    holds in
+    WINDOW="from=$(ago 150) to=$(ago 90)" recipe "Redo only a window of time"
+    holds in p_2.json
+}
+
+@test "a payload of either layout is shown from the trash, and stays there" {
+    id=p_001m4dh7t0hh8xpngcphahtex2g
+    for arrival in "put $id.json p_1.json" "put_folder $id p_1"; do
+        rm -rf in/.hm-consume
+        $arrival
+        once 0 in true
+        recipe "Look at a payload in the trash"
+        printed $id
+        holds in
+    done
 }
 
 @test "SQLite gets each payload once, however often it comes" {

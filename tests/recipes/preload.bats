@@ -89,3 +89,16 @@ END
     preload 0 load.py
     same "$out$err" 3
 }
+
+@test "a script that edits its input, writes beside it and removes it harms no payload" {
+    printf '%s\n' 'import os, sys' 'path = sys.argv[1]' 'print(open(path).read(), end="")' \
+        'open(path, "w").write("spoiled")' 'open(path + ".log", "w")' 'os.remove(path)' >load.py
+    put p_1.json
+    put_folder p_2
+    before=$(contents in)
+    once 0 --worker in python3 "$PRELOAD" --path load.py
+    printed p_1 p_2
+    same "$(find in/leftovers -type f -printf '%f\n' | sort | words)" "p_1.json.log p_2.json.log"
+    exits 0 hm-consume --redo 1h in
+    same "$(contents in)" "$before"
+}

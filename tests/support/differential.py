@@ -34,7 +34,7 @@ def run(home, files, *command):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text)
     with open(home / "out", "wb") as out, open(home / "err", "wb") as err:
-        status = subprocess.call(["hm-consume", "--keep", "--no-copy", home / "in", *command], cwd=work,
+        status = subprocess.call(["hm-consume", "-k", "--no-copy", home / "in", *command], cwd=work,
                                  stdout=out, stderr=err, timeout=PATIENCE)
     if (pids := work / "pids").exists():
         os.kill(int(pids.read_text()), signal.SIGKILL)
