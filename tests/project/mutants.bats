@@ -43,8 +43,8 @@ caught() {
 }
 
 @test "the crash sweep catches a folder that is taken apart in place" {
-    mutate commit/commit.c 'trash_put(route->trash, payload, kind, outcome)' \
-        'tree_remove(payload->home, payload->name, outcome)'
+    mutate commit/departure.c 'trash_put(route->trash, departure->payload, route->kind, is_repeat, outcome)' \
+        'tree_remove(departure->payload->home, departure->payload->name, outcome)'
     caught "partial in DIR" sweep kill folder+notrash
 }
 
@@ -78,12 +78,12 @@ cuts_catch() {
 }
 
 @test "they catch one without the recovery" {
-    mutate spool/generation.c 'strcmp(generation->boot, boot) != 0' false
+    mutate spool/doubt.c 'strcmp(generation->boot, boot) == 0' true
     cuts_catch "output of .* is lost" 10 file
 }
 
 @test "they catch one that counts a commit made during a flush" {
-    mutate commit/trash.c 'tidy_file(&trash->tidy, closed_at,' 'tidy_file(&trash->tidy, trash->latest,'
+    mutate commit/trash.c 'tidy_file(&trash->tidy, round->closed_at,' 'tidy_file(&trash->tidy, trash->latest,'
     cuts_catch "output of .* is lost" 3 file+during
 }
 
@@ -129,6 +129,52 @@ missed_by() {
 }
 
 @test "the crash sweep catches leftovers that are not moved before the commit" {
-    mutate loop/settle.c 'return batch->was_sent && !batch->commit.letter &&' 'return false &&'
+    mutate loop/committing.c 'return batch->was_sent && !batch->commit.letter &&' 'return false &&'
     caught "leftovers are lost" sweep kill file+leave
+}
+
+@test "a quick test catches trash that is freed for room without a flush" {
+    mutate commit/trash.c 'if (round.owes_flush)' 'if (round.owes_flush && !frees_all)'
+    missed_by trash "flushed first"
+}
+
+@test "a quick test catches a run under --sync that skips the recovery" {
+    mutate loop/takeover.c 'if (recover(' 'if (run->settings->sync || recover('
+    missed_by flush "recovers too"
+}
+
+@test "a quick test catches --redo missing a generation that straddles the hour" {
+    mutate commit/records.c '(since - GENERATION_SPAN) / HOUR' 'since / HOUR'
+    missed_by redo "in the hour before"
+}
+
+@test "a quick test catches a flush that ignores errors beyond DIR's filesystem" {
+    mutate commit/flush.c 'if (!volume_flush(dir->fd))' 'if (!volume_flush(dir->fd) && i == 0)'
+    missed_by flush "any of the run's own"
+}
+
+@test "a quick test catches a generation that is emptied before it is marked as freed" {
+    mutate commit/tidy.c 'bool is_marked = change_state(' \
+        '(void)empty(tidy, &generation, EMPTY_BUT_REPEATS, &met); bool is_marked = change_state('
+    missed_by trash "marked as freed before"
+}
+
+@test "the cuts catch a flush that leaves the further disks out" {
+    mutate commit/flush.c 'return flush_other_filesystems(flush, outcome);' 'return true;'
+    cuts_catch "output of .* is lost" 3 file+bypath+exit
+}
+
+@test "they catch a failed flush that is forgotten when its disk drops out" {
+    mutate spool/doubt.c '|| is_remembered(generation->start)' ''
+    cuts_catch "output of .* is lost" 3 file+drop
+}
+
+@test "they catch an entry that reaches an archive on btrfs without its note" {
+    mutate commit/commit.c '&& !route->trash->orders_names' '&& false'
+    cuts_catch "output of .* is lost" 10 file+btrfs+archive+skip+destsync
+}
+
+@test "the model of --redo catches an outdated version that comes back" {
+    mutate commit/redo.c 'if (items->is_outdated)' 'if (false)'
+    missed_by model "is exact"
 }

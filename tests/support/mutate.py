@@ -37,17 +37,21 @@ WORK = Path("/var/tmp", f"hm-mutants.{os.getpid()}")
 TARGETS = {
     **{str(path.relative_to(ROOT / "src")): "" for pattern in ("commit/*.c", "fs/*.c")
        for path in sorted(ROOT.glob(f"src/{pattern}"))},
-    "payload/payload.c": "presence|untouched|byproduct|reopen|strays|scan|folder|writing",
-    **dict.fromkeys(["payload/link.c", "payload/prefetch.c", "spool/generation.c",
-                     "spool/handled.c", "handler/deploy.c", "loop/judge.c", "loop/policy.c",
-                     "loop/settle.c", "util/fd.c"], ""),
+    "payload/payload.c": "presence|untouched|reopen|scan|folder|writing",
+    **dict.fromkeys(["payload/copy.c", "payload/prefetch.c", "spool/doubt.c", "spool/generation.c",
+                     "spool/handled.c", "spool/shelves.c", "spool/workdir.c", "handler/deploy.c",
+                     "loop/committing.c", "loop/judge.c", "loop/policy.c", "loop/settle.c",
+                     "util/fd.c"], ""),
 }
 # Leaks and races are for the sanitizers to find.
 NEVER_DROPPED = r"(\(void\))?(free|pthread_\w+|\w+_close|\w+_free\w*)\("
 AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/mounts", "slow/order"]
 SKIPPED_AREAS = {"model", "resources", "state", "status", "terminal", "timeout", "usage"}
 # Almost every test reaches these files, so those that are about them go first.
-HOME_AREAS = {"commit/(trash|tidy|flush|redo|restore)|spool/generation": "trash|flush|redo"}
+HOME_AREAS = {
+    "commit/(trash|tidy|emptying|flush|re[cds])|spool/(doubt|gen|shelves)": "trash|flush|redo",
+    "payload/copy|spool/workdir": "copy|room",
+}
 SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
          "file+jobs+pipe", "file+requeue+shared", "file+redo+archive+far", "folder+redo",
          "file+reboot", "file+notrash"]
