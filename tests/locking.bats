@@ -131,7 +131,7 @@ orphaned() {
 
 @test "nor does it when the consumer is killed while idle" {
     put p_1.json
-    start in -c 'linger child &'
+    start --no-sync in -c 'linger child &'
     await holds in
     kill -KILL "$pid"
     ends 137

@@ -264,6 +264,7 @@ HOUR=3600 YEAR=31536000
 }
 
 @test "the latest wins also after a kill and a step back of the clock" {
+    has_feature PROCFS || return 0
     put p_1.json
     INJECT_WALL=3600 start_warped -i 1h in true
     await holds in

@@ -59,10 +59,11 @@ struct workdir *workdir_new(struct workplace *place, bool is_temporary)
 
 static void forget_copies(struct workdir *workdir)
 {
-    while (workdir->count > 0)
-        copy_free(&workdir->copies[--workdir->count]);
+    for (size_t i = 0; i < workdir->count; i++)
+        copy_free(&workdir->copies[i]);
     free(workdir->copies);
     workdir->copies = NULL;
+    workdir->count = 0;
     workdir->size = (struct usage){0};
 }
 
@@ -202,7 +203,7 @@ static bool create(struct workdir *workdir, const struct dir *parent, struct out
 
 static bool open_in(struct workdir *workdir, const struct dir *parent, struct outcome *outcome)
 {
-    if (workdir->count > 0) {
+    if (workdir->path && workdir->count > 0) {
         if (dir_open(&workdir->dir, parent, name_of(workdir), outcome))
             return true;
         if (outcome->error != ENOENT)

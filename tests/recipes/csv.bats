@@ -105,7 +105,7 @@ END
 }
 
 @test "jobs do not mix their rows" {
-    for number in {10..21}; do { echo n && yes $number | head -n 5000; } >in/p_$number.csv; done
+    for number in {10..21}; do { echo n && yes "$number" | head -n 5000; } >"in/p_$number.csv"; done
     append 0 -j 6
     same "$(uniq -c all.csv | awk '{ print $1 }' | sort | uniq -c | words | tr -s ' ')" " 1 1 12 5000"
 }
