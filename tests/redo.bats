@@ -460,3 +460,19 @@ HOUR=3600 YEAR=31536000
     redo 0 1h in
     printed p_2.json
 }
+
+@test "an entry that is archived again while --redo is still at work keeps its new note" {
+    put p_1.json
+    start -i 20ms -a store in note
+    await holds store p_1.json
+    spawn redo setsid env "${injected[@]}" INJECT_PATH=/r_1 INJECT="rename:1:-$(kill -l STOP)" hm-consume --redo 1h in
+    await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
+    await logged p_1 p_1
+    # Without its quick path, the consumer waits for the lock that --redo holds.
+    await eval 'holds store p_1.json || grep "waiting for it" run.err'
+    kill -CONT "$pid"
+    ends 0
+    await holds store p_1.json
+    redo 0 1h in
+    printed p_1.json
+}

@@ -110,14 +110,14 @@ bool departure_note(struct departure *departure, struct route *route, const stru
         route->was_refused = is_refusal(outcome);
         return false;
     }
+    departure->is_repeat = false;
     departure->is_recorded = true;
     return true;
 }
 
 static bool move_to_trash(struct departure *departure, struct route *route, struct outcome *outcome)
 {
-    /* An entry with a note has had its repeat recorded together with that note. */
-    bool is_repeat = departure->is_repeat && !departure->is_recorded;
+    bool is_repeat = departure->is_repeat;
     if (!trash_put(route->trash, departure->payload, route->kind, is_repeat, outcome)) {
         route->was_refused = is_refusal(outcome);
         return false;

@@ -156,12 +156,19 @@ static bool put(struct trash *trash, const struct payload *payload, struct usage
     return true;
 }
 
-/* Two notes of one entry must lie in two generations, so that their order is known. */
-static bool has_other_note(const struct trash *trash, const char *name, const char *record)
+/*
+ * Two notes of one entry must lie in two generations, so that their order is known. Only a commit
+ * that is tried again may reuse its own note. A repeat may not, even under the same record name,
+ * because the --redo that has brought the entry back may be about to use the old note up.
+ */
+static bool has_other_note(const struct trash *trash, const char *name, const char *record,
+                           bool is_repeat)
 {
     struct stat status;
     if (!queue_contains(&trash->noted, name))
         return false;
+    if (is_repeat)
+        return true;
     (void)dir_stat(&trash->newest, record, &status, OUTCOME_IGNORED);
     return status.st_mode == 0;
 }
@@ -169,7 +176,7 @@ static bool has_other_note(const struct trash *trash, const char *name, const ch
 static bool note(struct trash *trash, const char *name, const char *record, bool is_repeat,
                  struct outcome *outcome)
 {
-    if (has_other_note(trash, name, record))
+    if (has_other_note(trash, name, record, is_repeat))
         trash->is_newest_open = false;
     if (!open_generation(trash, NOTE_USAGE, outcome))
         return false;
