@@ -476,3 +476,15 @@ HOUR=3600 YEAR=31536000
     redo 0 1h in
     printed p_1.json
 }
+
+@test "an outdated version stays away if its replay was freed on a disk with no room left" {
+    enospc=28
+    echo old >in/p_1.json
+    once 0 -a store in true
+    echo new >in/p_1.json
+    exits 0 env "${injected[@]}" INJECT=mkdirat:1:$enospc INJECT_PATH=/freed. hm-consume --once --no-trash in true
+    grep '^!' trace
+    once 0 in true
+    redo 6 1h in
+    holds in
+}

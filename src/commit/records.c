@@ -188,6 +188,41 @@ static bool outdate_item(void *context, const char *name, struct outcome *outcom
     return true;
 }
 
+/* Returns how many of the generations began before that moment. */
+static size_t count_before(const struct generations *list, struct moment moment)
+{
+    size_t count = 0;
+    while (count < list->count && moment_is_before(generation_start(&list->items[count]), moment))
+        count++;
+    return count;
+}
+
+/* A full disk or a kill can leave the repeats of a freed generation in its mark. */
+static bool read_mark(struct records *records, const struct generation *mark,
+                      struct outcome *outcome)
+{
+    struct dir dir;
+    struct reading reading = {.records = records};
+    reading.index = count_before(&records->generations, (struct moment){mark->era, mark->end});
+    if (!generation_open(&dir, &records->hidden, mark, outcome))
+        return outcome_is_absence(outcome);
+    bool ok = dir_each(&dir, outdate_item, &reading, outcome);
+    dir_close(&dir);
+    return ok;
+}
+
+static bool read_marks(struct records *records, struct outcome *outcome)
+{
+    struct generations recent = {0};
+    bool ok = generations_list_recent(&records->hidden, &recent, outcome);
+    for (size_t i = 0; ok && i < recent.count; i++) {
+        if (recent.items[i].state == GENERATION_FREED)
+            ok = read_mark(records, &recent.items[i], outcome);
+    }
+    free(recent.items);
+    return ok;
+}
+
 /*
  * The repeats are read in a pass of their own, so that they take no memory. So are the generations
  * that come later than a wanted one, but that a wrong clock has dated too early to be wanted.
@@ -195,12 +230,14 @@ static bool outdate_item(void *context, const char *name, struct outcome *outcom
 static bool find_outdated(struct records *records, struct outcome *outcome)
 {
     struct reading reading = {.records = records};
-    for (size_t i = 0; records->count > 0 && i < records->generations.count; i++) {
+    if (records->count == 0)
+        return true;
+    for (size_t i = 0; i < records->generations.count; i++) {
         bool may_outdate = records->contents[i].has_repeats || !records->contents[i].is_wanted;
         if (may_outdate && !read_generation(reading, i, outdate_item, outcome))
             return false;
     }
-    return true;
+    return read_marks(records, outcome);
 }
 
 static int64_t earliest_era_since(const struct generations *list, nanos since, int64_t era)

@@ -101,29 +101,32 @@ static bool has_earlier_records(const struct generations *shelves, struct moment
 
 /*
  * The repeats of a freed generation are still needed while an earlier generation has records, or an
- * outdated version of an entry could come back. Returns true if they have been filed for that.
+ * outdated version of an entry could come back.
  */
-static bool keep_repeats(const struct tidy *tidy, struct generation generation)
+static bool are_repeats_needed(const struct tidy *tidy, struct moment moment)
+{
+    struct generations shelves = {0};
+    (void)shelves_list(&tidy->spool->hidden, &shelves, OUTCOME_IGNORED);
+    bool are_needed = has_earlier_records(&shelves, moment);
+    free(shelves.items);
+    return are_needed;
+}
+
+/* Puts a freed generation's repeats on a shelf. On a full disk they stay in its mark. */
+static void shelve_repeats(const struct tidy *tidy, struct generation generation)
 {
     const struct dir *hidden = &tidy->spool->hidden;
-    struct generations shelves = {0};
-    (void)shelves_list(hidden, &shelves, OUTCOME_IGNORED);
-    bool are_needed = has_earlier_records(&shelves, generation_start(&generation));
-    free(shelves.items);
-    if (!are_needed)
-        return false;
-
     /* The generation itself is about to go back on a shelf, so a new mark must show its time. */
     struct dir dir;
     struct generation mark = generation;
     mark.end += MILLISECOND;
     if (!generation_create(&dir, tidy->spool, &mark, OUTCOME_IGNORED))
-        return false;
+        return;
     dir_close(&dir);
     if (!generation_measure(hidden, &generation, OUTCOME_IGNORED))
-        return false;
-    return generation.holds == HOLDS_REPEATS &&
-           generation_file(hidden, &generation, OUTCOME_IGNORED);
+        return;
+    if (generation.holds == HOLDS_REPEATS)
+        (void)generation_file(hidden, &generation, OUTCOME_IGNORED);
 }
 
 /*
@@ -136,8 +139,10 @@ static bool free_generation(struct tidy *tidy, struct generation generation)
     struct met met;
     bool is_marked = change_state(tidy, &generation, GENERATION_FREED);
     (void)empty(tidy, &generation, EMPTY_BUT_REPEATS, &met);
-    if (is_marked && met.repeat && keep_repeats(tidy, generation))
+    if (is_marked && met.repeat && are_repeats_needed(tidy, generation_start(&generation))) {
+        shelve_repeats(tidy, generation);
         return true;
+    }
     if (!clear(tidy, &generation, &outcome))
         warn_once(tidy, &outcome);
     if (is_marked)
@@ -337,6 +342,14 @@ static bool is_needless(const struct generation *mark, const struct generations 
     return false;
 }
 
+/* Empties a mark of all but its repeats, and returns true if it has some that must stay. */
+static bool has_needed_repeats(const struct tidy *tidy, const struct generation *mark)
+{
+    struct met met = {0};
+    (void)emptying_run(&tidy->spool->hidden, mark, EMPTY_BUT_REPEATS, &met, OUTCOME_IGNORED);
+    return met.repeat && are_repeats_needed(tidy, (struct moment){mark->era, mark->end});
+}
+
 /* A kill may have left something in a mark, so those that stay are cleared. */
 static void prune_marks(const struct tidy *tidy)
 {
@@ -346,7 +359,7 @@ static void prune_marks(const struct tidy *tidy)
     (void)generations_list_recent(&tidy->spool->hidden, &recent, &ignored);
     for (size_t i = 0; i < recent.count; i++) {
         const struct generation *mark = &recent.items[i];
-        if (mark->state != GENERATION_FREED)
+        if (mark->state != GENERATION_FREED || has_needed_repeats(tidy, mark))
             continue;
         if (is_needless(mark, &recent, now))
             (void)generation_remove(&tidy->spool->hidden, mark, &ignored);

@@ -13,6 +13,8 @@
  * first. From era 1 on, the first number of each name above is followed by a dash and the era; a
  * filed generation has the era of its shelf.
  *
+ * A mark can still hold repeat records, if there was no room to file them.
+ *
  * A record's name is that of its entry, with an enum record_kind in the place of the p. All these
  * facts are names, because a journal orders renames and links but not a file's bytes.
  *

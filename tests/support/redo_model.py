@@ -44,6 +44,7 @@ class RedoHistory:
         self.story, self.consumer, self.lines_read = [], None, 0
         self.versions = {}  # of each name, the latest that has arrived
         self.days = {}  # of each name that was last handled with success, the clock's day then
+        self.lowest_days = {}  # of each of those, the lowest day that the clock has shown since
         self.unsure = set()  # the names whose last replay was skipped
         self.latest_day = 0
         self.set_clock(0)
@@ -53,6 +54,7 @@ class RedoHistory:
 
     def set_clock(self, day):
         self.day, self.latest_day = day, max(day, self.latest_day)
+        self.lowest_days = {name: min(day, lowest) for name, lowest in self.lowest_days.items()}
         (HOME / "new-clock").symlink_to(str(day * DAY))
         (HOME / "new-clock").replace(CLOCK)
 
@@ -112,7 +114,7 @@ class RedoHistory:
             name = names[id]
             assert int(version) == self.versions[name], f"{name} came in version {version}"
             self.unsure.discard(name)
-            self.days[name] = self.day
+            self.days[name] = self.lowest_days[name] = self.day
             if result == "failed":
                 self.tell(f"{name} is a dead letter")
                 del self.days[name]
@@ -146,7 +148,9 @@ class RedoHistory:
         asked = set(chosen or self.versions)
         assert process.returncode in (0, 6), f"status {process.returncode}"
         assert printed <= asked & (due | self.unsure), "more came back than was asked for"
-        assert process.returncode == 6 or printed >= asked & due, "some stayed away in silence"
+        # What was handled before the clock showed an earlier time may have been freed unannounced.
+        sure = {name for name in asked & due if self.lowest_days[name] >= self.day - days}
+        assert process.returncode == 6 or printed >= sure, "some stayed away in silence"
         assert self.settle() == printed, "what was printed is not what was delivered"
 
     def jump(self):
