@@ -488,3 +488,19 @@ HOUR=3600 YEAR=31536000
     redo 6 1h in
     holds in
 }
+
+replay_without_room() {
+    echo old >in/p_1.json
+    put p_2.json
+    once 0 -a "$FAR" in true
+    echo new >in/p_1.json
+    for ((number = 0; ; number++)); do : 2>/dev/null >in/filler$number || break; done
+    once 0 in true
+    rm in/filler*
+    hm-consume --redo 1h in || true
+    holds in p_2.json
+}
+
+@test "an outdated version stays away if there was no room to record the replay at all" {
+    on_tmpfs size=4m,nr_inodes=2000 replay_without_room
+}

@@ -100,9 +100,7 @@ bool departure_note(struct departure *departure, struct route *route, const stru
                     struct outcome *outcome)
 {
     const char *name = departure->payload->name;
-    if (!uses_trash(route))
-        return true;
-    if (!route->is_handled) {
+    if (!route_makes_notes(route)) {
         outdate_earlier(departure, route);
         return true;
     }
@@ -137,6 +135,7 @@ static bool discard(struct departure *departure, struct route *route, struct out
 {
     if (uses_trash(route))
         return move_to_trash(departure, route, outcome);
+    outdate_earlier(departure, route);
     return remove_for_good(departure->payload, outcome);
 }
 

@@ -380,15 +380,28 @@ bool trash_note(struct trash *trash, const char *name, const struct stat *archiv
     return ok;
 }
 
-void trash_note_repeat(struct trash *trash, const char *name)
+static bool try_to_note_repeat(struct trash *trash, const char *name)
 {
     struct outcome ignored;
     pthread_mutex_lock(&trash->mutex);
     /* A repeat outdates only earlier generations, and the open one may hold this name. */
     trash->is_newest_open = false;
-    if (open_generation(trash, NOTE_USAGE, &ignored))
-        (void)add_repeat(trash, name, &ignored);
+    bool ok = open_generation(trash, NOTE_USAGE, &ignored);
+    if (ok)
+        ok = add_repeat(trash, name, &ignored);
     pthread_mutex_unlock(&trash->mutex);
+    return ok;
+}
+
+/* Without room to record that the earlier versions are outdated, we remove what leads to them. */
+void trash_note_repeat(struct trash *trash, const char *name)
+{
+    if (try_to_note_repeat(trash, name))
+        return;
+    trash_make_room(trash);
+    pthread_mutex_lock(&trash->round_mutex);
+    shelves_drop_notes(&trash->spool->hidden, name);
+    pthread_mutex_unlock(&trash->round_mutex);
 }
 
 void trash_owe_flush(struct trash *trash)

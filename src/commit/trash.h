@@ -66,7 +66,8 @@ bool trash_put(struct trash *trash, const struct payload *payload, enum record_k
 bool trash_note(struct trash *trash, const char *name, const struct stat *archived, bool is_repeat,
                 struct outcome *outcome);
 
-/* For a repeat that has left no other record. This does nothing if the trash cannot take it. */
+/* For a repeat that leaves no other record. On a full disk this frees the trash, and can be slow.
+ */
 void trash_note_repeat(struct trash *trash, const char *name);
 
 /* Makes the next round flush, even if the commit leaves no record. */

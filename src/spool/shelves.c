@@ -249,3 +249,38 @@ struct trash_summary shelves_summarize(const struct dir *hidden)
     summary.since = both.start;
     return summary;
 }
+
+/* The search of one generation for the notes of one entry. */
+struct dropping {
+    struct dir dir;
+    const char *entry;
+};
+
+static bool drop_note(void *context, const char *record, struct outcome *outcome)
+{
+    const struct dropping *dropping = context;
+    if (*record != RECORD_NOTE || !generation_record_key(record))
+        return true;
+    if (strcmp(generation_record_entry(record).text, dropping->entry) == 0)
+        (void)tree_remove(&dropping->dir, record, outcome);
+    return true;
+}
+
+void shelves_drop_notes(const struct dir *hidden, const char *entry)
+{
+    struct outcome ignored;
+    struct generations shelves = {0};
+    struct generations list = {0};
+    (void)shelves_list(hidden, &shelves, &ignored);
+    for (size_t i = 0; i < shelves.count; i++)
+        (void)shelves_read(hidden, &shelves.items[i], &list, &ignored);
+    for (size_t i = 0; i < list.count; i++) {
+        struct dropping dropping = {.entry = entry};
+        if (!generation_open(&dropping.dir, hidden, &list.items[i], &ignored))
+            continue;
+        (void)dir_each(&dropping.dir, drop_note, &dropping, &ignored);
+        dir_close(&dropping.dir);
+    }
+    free(list.items);
+    free(shelves.items);
+}
