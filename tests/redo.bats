@@ -39,12 +39,12 @@ HOUR=3600 YEAR=31536000
     put p_1.json $'p_2\e.json'
     at_time -600 0 --once --count 1 in true
     once 0 -a store in true
-    before=$(snapshot .  | grep -v last\\.)
+    before=$(snapshot in && snapshot store)
     redo 0 1h --dry-run in
     same "$(cut -f 2 <<<"$out" | words)" 'p_1.json p_2\x1b.json'
     age=$((EPOCHSECONDS - $(date -d "${out%%$'\t'*}" +%s)))
     ((age >= 600 && age < 660))
-    same "$(snapshot . | grep -v last\\. | tail -n +2)" "$(tail -n +2 <<<"$before")"
+    same "$(snapshot in && snapshot store)" "$before"
 }
 
 @test "SINCE counts the time of handling, as a duration or a time, and ids narrow it" {
@@ -503,4 +503,18 @@ replay_without_room() {
 
 @test "an outdated version stays away if there was no room to record the replay at all" {
     on_tmpfs size=4m,nr_inodes=2000 replay_without_room
+}
+
+@test "what comes back from the trash is not skipped, though the archive has it from before" {
+    put p_1.json
+    once 0 -a store in true
+    put p_1.json
+    once 0 in true
+    start -i 20ms -a store --skip-archived in note
+    await state_is idle
+    redo 0 1h in
+    await holds in
+    put p_1.json
+    await holds in
+    logged p_1
 }

@@ -17,6 +17,9 @@ void recall_init(struct recall *recall, struct records *records, struct recall_s
     recall->trash.dry_run = setup.dry_run;
     recall->trash.source.volume = records->spool->volume;
     recall->archive.dry_run = setup.dry_run;
+    if (!setup.is_recovery)
+        (void)spool_read_path(records->spool, LAST_ARCHIVE_FILE, recall->last_archive,
+                              OUTCOME_IGNORED);
 }
 
 void recall_free(struct recall *recall)
@@ -56,6 +59,23 @@ static enum recalled as_recalled(enum restored restored)
     BUG("unknown result");
 }
 
+/*
+ * The stream's archive may hold the same payload from an earlier delivery. Then --skip-archived
+ * must be told not to pass over the entry. `source` is the archive that it comes from, or "".
+ */
+static bool prevent_skip(const struct recall *recall, const char *record, const char *source,
+                         struct outcome *outcome)
+{
+    struct record_name name = generation_record_entry(record);
+    struct dest archive = {.path = recall->last_archive};
+    bool is_another_place = *archive.path == '/' && strcmp(archive.path, source) != 0;
+    if (recall->setup.dry_run || !is_another_place || !dest_has_name(&archive, name.text))
+        return true;
+    if (handled_demand(&recall->records->hidden, name.text, outcome))
+        return true;
+    return outcome_lacks_space(outcome);
+}
+
 static bool recall_from_trash(struct recall *recall, const char *record, enum recalled *result,
                               struct outcome *outcome)
 {
@@ -64,6 +84,8 @@ static bool recall_from_trash(struct recall *recall, const char *record, enum re
     if (!recall->has_used_trash && !restore_begin(&recall->trash, recall->records->spool, outcome))
         return false;
     recall->has_used_trash = true;
+    if (!prevent_skip(recall, record, "", outcome))
+        return false;
     if (!restore_entry(&recall->trash, record, name.text, false, &restored, outcome))
         return false;
     *result = restored == RESTORED_MISSING ? RECALLED_TAKEN : as_recalled(restored);
@@ -170,6 +192,8 @@ static bool take_archived(struct recall *recall, const char *note, bool keep, en
         return false;
     if (!*found.text)
         return true;
+    if (!prevent_skip(recall, note, recall->archive_path, outcome))
+        return false;
     recall->has_used_archive = true;
     if (!restore_entry(&recall->archive, found.text, name.text, keep, &restored, outcome))
         return false;
@@ -181,7 +205,7 @@ static bool take_archived(struct recall *recall, const char *note, bool keep, en
 static bool copy_archived(struct recall *recall, const char *note, enum recalled *result,
                           struct outcome *outcome)
 {
-    if (!handled_demand(recall->records->spool, generation_record_entry(note).text, outcome))
+    if (!handled_demand(&recall->records->hidden, generation_record_entry(note).text, outcome))
         return false;
     return take_archived(recall, note, true, result, outcome);
 }

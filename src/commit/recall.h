@@ -23,6 +23,7 @@ struct recall {
     struct restore trash;   /* its `home` is prepared when it is first used */
     struct restore archive; /* its source is closed if that archive has gone */
     char archive_path[PATH_MAX];
+    char last_archive[PATH_MAX]; /* the one that the stream last used, or "" */
     bool has_used_trash, has_used_archive;
 };
 

@@ -43,12 +43,13 @@ static const char *name_to_verify(struct run *run, const struct batch *batch)
     return is_in_order ? name : NULL;
 }
 
-static enum skip_reason find_skip_reason(const struct run *run, const char *name)
+static enum skip_reason find_skip_reason(struct run *run, const char *name)
 {
     if (queue_contains(&run->handled.names, name))
         return SKIP_IF_REMEMBERED;
-    return run->settings->skip_archived && dest_has_name(&run->archive, name) ? SKIP_IF_ARCHIVED
-                                                                              : SKIP_NEVER;
+    if (!run->settings->skip_archived || !dest_has_name(&run->archive, name))
+        return SKIP_NEVER;
+    return handled_look_up(&run->handled, name) ? SKIP_IF_REMEMBERED : SKIP_IF_ARCHIVED;
 }
 
 static void check_payload(const struct run *run, const struct payload *payload,

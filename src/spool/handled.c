@@ -51,20 +51,33 @@ bool handled_forget(struct handled *handled, const char *name, struct outcome *o
     return ok;
 }
 
-static bool store(const struct spool *spool, const char *name, const char *digest,
+static bool store(const struct dir *hidden, const char *name, const char *digest,
                   struct outcome *outcome)
 {
     struct dir records;
-    if (!create_directory(&records, &spool->hidden, HANDLED_DIRECTORY, outcome))
+    if (!create_directory(&records, hidden, HANDLED_DIRECTORY, outcome))
         return false;
     bool ok = create_file_with(&records, name, create_contents(digest), outcome);
     dir_close(&records);
     return ok;
 }
 
-bool handled_demand(const struct spool *spool, const char *name, struct outcome *outcome)
+bool handled_demand(const struct dir *hidden, const char *name, struct outcome *outcome)
 {
-    return store(spool, name, "", outcome);
+    return store(hidden, name, "", outcome);
+}
+
+bool handled_look_up(struct handled *handled, const char *name)
+{
+    struct dir records;
+    struct stat status;
+    if (handled->spool->lock < 0 || !open_records(&records, handled->spool, OUTCOME_IGNORED))
+        return false;
+    bool exists = dir_stat(&records, name, &status, OUTCOME_IGNORED) && status.st_mode != 0;
+    dir_close(&records);
+    if (exists)
+        queue_add(&handled->names, name);
+    return exists;
 }
 
 bool handled_remember(const struct spool *spool, struct payload *payload, struct outcome *outcome)
@@ -80,7 +93,7 @@ bool handled_remember(const struct spool *spool, struct payload *payload, struct
         return false;
     if (presence == PRESENCE_GONE)
         return true;
-    return store(spool, payload->name, digest, outcome);
+    return store(&spool->hidden, payload->name, digest, outcome);
 }
 
 bool handled_matches(const struct spool *spool, const struct payload *payload, bool *matches,

@@ -11,7 +11,7 @@
 
 struct handled {
     const struct spool *spool;
-    struct queue names; /* the records at the start of the run; for the loop's thread */
+    struct queue names; /* the records that we know of; for the loop's thread */
 };
 
 /* Needs the spool's lock. Drops the records of entries that have gone. */
@@ -21,7 +21,10 @@ bool handled_load(struct handled *handled, struct outcome *outcome);
 bool handled_forget(struct handled *handled, const char *name, struct outcome *outcome);
 
 /* Stores a record that matches no payload, so that even --skip-archived delivers the entry. */
-bool handled_demand(const struct spool *spool, const char *name, struct outcome *outcome);
+bool handled_demand(const struct dir *hidden, const char *name, struct outcome *outcome);
+
+/* Returns true, and adds the name, if --redo has stored a record for it since the run began. */
+bool handled_look_up(struct handled *handled, const char *name);
 
 /* These two read the whole payload, so call them on the mover thread. */
 bool handled_remember(const struct spool *spool, struct payload *payload, struct outcome *outcome);

@@ -73,6 +73,13 @@ class RedoHistory:
         self.consumer = self.run(*options, *EXACT_KILLS, "-i", "5ms", "--dead-letter",
                                  self.work / "dead", "--dead-letter-limit", "999", self.dir,
                                  "sh", "-c", HANDLER)
+        # --redo goes by the archive that the stream last used, so the run must have begun.
+        if "--skip-archived" in options and not (DISK / "filler").exists():
+            wait_for(lambda: self.last_archive() == str(archive[1]), "the run to begin")
+
+    def last_archive(self):
+        with contextlib.suppress(FileNotFoundError):
+            return (self.dir / ".hm-consume/last-archive").read_text()
 
     def stop(self):
         self.consumer.send_signal(self.random.choice([signal.SIGTERM, signal.SIGKILL]))
