@@ -39,6 +39,7 @@ hm_consume_SOURCES = \
 	src/commit/redo.c src/commit/redo.h \
 	src/commit/requeue.c src/commit/requeue.h \
 	src/commit/restore.c src/commit/restore.h \
+	src/commit/rounds.c src/commit/rounds.h \
 	src/commit/staging.c src/commit/staging.h \
 	src/commit/tidy.c src/commit/tidy.h \
 	src/commit/transfer.c src/commit/transfer.h \

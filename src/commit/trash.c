@@ -8,10 +8,7 @@
 
 #include "spool/doubt.h"
 #include "util/message.h"
-#include "util/signals.h"
 #include "util/text.h"
-
-#define ROUND_INTERVAL (5 * SECOND)
 
 /* A generation is freed whole, so it takes at most this part of the limit, or else one entry. */
 #define GENERATIONS_IN_LIMIT 8
@@ -46,7 +43,7 @@ static struct moment stamp(struct trash *trash)
     return trash->latest;
 }
 
-static bool is_large(const struct trash *trash, struct usage size)
+bool trash_is_large(const struct trash *trash, struct usage size)
 {
     struct usage part = {trash->limit.bytes / GENERATIONS_IN_LIMIT,
                          trash->limit.inodes / GENERATIONS_IN_LIMIT};
@@ -121,7 +118,7 @@ static bool open_generation(struct trash *trash, struct usage size, struct outco
     struct moment previous = trash->latest;
     bool is_within_span = stamp(trash).time - trash->opened_at < GENERATION_SPAN;
     tree_add_usage(&size, trash->in_open);
-    if (trash->is_newest_open && is_within_span && !is_large(trash, size))
+    if (trash->is_newest_open && is_within_span && !trash_is_large(trash, size))
         return true;
     return start_generation(trash, previous, outcome);
 }
@@ -190,7 +187,7 @@ static bool note(struct trash *trash, const char *name, const char *record, bool
     return true;
 }
 
-static struct usage total_size(const struct trash *trash)
+struct usage trash_size(const struct trash *trash)
 {
     struct usage total = trash->filed;
     tree_add_usage(&total, trash->unfiled);
@@ -230,7 +227,7 @@ struct round {
 static struct round close_generation(struct trash *trash)
 {
     pthread_mutex_lock(&trash->mutex);
-    struct round round = {stamp(trash), trash->unfiled, total_size(trash), trash->owes_flush};
+    struct round round = {stamp(trash), trash->unfiled, trash_size(trash), trash->owes_flush};
     trash->is_newest_open = false;
     trash->owes_flush = false;
     pthread_mutex_unlock(&trash->mutex);
@@ -260,7 +257,7 @@ static void end_flushed_round(struct trash *trash, const struct round *round, bo
     pthread_mutex_unlock(&trash->mutex);
 }
 
-static void run_round(struct trash *trash, bool frees_all)
+void trash_run_round(struct trash *trash, bool frees_all)
 {
     pthread_mutex_lock(&trash->round_mutex);
     struct round round = close_generation(trash);
@@ -271,21 +268,6 @@ static void run_round(struct trash *trash, bool frees_all)
     else
         end_flushed_round(trash, &round, frees_all);
     pthread_mutex_unlock(&trash->round_mutex);
-}
-
-static void run_posted_round(void *argument)
-{
-    struct trash *trash = argument;
-    run_round(trash, atomic_exchange(&trash->wants_room, false));
-    trash->is_in_round = false;
-    signals_wake();
-}
-
-static void start_round(struct trash *trash)
-{
-    trash->is_in_round = true;
-    trash->round_at = clock_now() + ROUND_INTERVAL;
-    thread_pool_post(&trash->keeper, run_posted_round, trash);
 }
 
 static void continue_after(struct trash *trash, struct moment moment)
@@ -428,7 +410,7 @@ bool trash_sync_notes(struct trash *trash, struct outcome *outcome)
 
 void trash_make_room(struct trash *trash)
 {
-    run_round(trash, true);
+    trash_run_round(trash, true);
 }
 
 void trash_free_filed(struct trash *trash)
@@ -448,55 +430,6 @@ bool trash_bypass(struct trash *trash, struct outcome *outcome)
     if (trash->setup.is_flushed)
         return true;
     return flush_all(&trash->flush, outcome);
-}
-
-bool trash_ask_for_room(struct trash *trash)
-{
-    pthread_mutex_lock(&trash->mutex);
-    bool holds_anything = total_size(trash).inodes > 0;
-    pthread_mutex_unlock(&trash->mutex);
-    if (holds_anything)
-        trash->wants_room = true;
-    return holds_anything;
-}
-
-/* The caller holds the mutex. Returns true if a round should not wait for its time. */
-static bool check_room(struct trash *trash)
-{
-    struct usage used = total_size(trash);
-    struct usage tenth = volume_tenth(trash->spool->dir.fd, used);
-    trash->limit = tidy_limit(tenth);
-    trash->has_changed = false;
-    /* A slow flush may let the trash pass its limit, but not take more than a fifth of the room. */
-    trash->is_full |= tree_exceeds(used, (struct usage){2 * tenth.bytes, 2 * tenth.inodes});
-    return is_large(trash, trash->unfiled) || tree_exceeds(trash->filed, trash->limit);
-}
-
-void trash_advance(struct trash *trash, struct waitset *waitset)
-{
-    /* After a failed flush the run is ending, and only its last round remains. */
-    if (trash->flush.has_failed)
-        return;
-    bool is_in_round = trash->is_in_round;
-    bool is_short_of_room = false;
-    pthread_mutex_lock(&trash->mutex);
-    trash->is_full = (trash->is_full && is_in_round) || trash->wants_room;
-    if (trash->has_changed)
-        is_short_of_room = check_room(trash);
-    bool is_idle = !trash->owes_flush && trash->unfiled.inodes == 0;
-    pthread_mutex_unlock(&trash->mutex);
-    if (is_in_round)
-        return;
-    if (is_short_of_room || trash->is_full || clock_now() >= trash->round_at)
-        start_round(trash);
-    /* An idle consumer has rounds too, for the sake of age and room, when it next looks at DIR. */
-    waitset_until(waitset, is_idle ? NEVER : trash->round_at);
-}
-
-void trash_start_last_round(struct trash *trash)
-{
-    if (trash->is_open)
-        start_round(trash);
 }
 
 void trash_close(struct trash *trash)

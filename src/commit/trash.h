@@ -12,7 +12,8 @@
 #include "commit/flush.h"
 #include "commit/tidy.h"
 #include "util/thread_pool.h"
-#include "util/waitset.h"
+
+#define ROUND_INTERVAL (5 * SECOND)
 
 struct trash_setup {
     const char *archive; /* its path, or NULL */
@@ -66,8 +67,7 @@ bool trash_put(struct trash *trash, const struct payload *payload, enum record_k
 bool trash_note(struct trash *trash, const char *name, const struct stat *archived, bool is_repeat,
                 struct outcome *outcome);
 
-/* For a repeat that leaves no other record. On a full disk this frees the trash, and can be slow.
- */
+/* For a repeat that leaves no other record. On a full disk this is slow, and frees the trash. */
 void trash_note_repeat(struct trash *trash, const char *name);
 
 /* Makes the next round flush, even if the commit leaves no record. */
@@ -85,17 +85,15 @@ void trash_free_filed(struct trash *trash);
 /* For an entry that the trash cannot take: flushes, and records that something is freed now. */
 bool trash_bypass(struct trash *trash, struct outcome *outcome);
 
-/*
- * For the loop. Starts a round that frees the trash, and holds new handlers back until it ends.
- * Returns false, and does nothing, if the trash is empty.
- */
-bool trash_ask_for_room(struct trash *trash);
+/* Runs one round on the caller's thread. commit/rounds.h decides when that is due. */
+void trash_run_round(struct trash *trash, bool frees_all);
 
-/* Call on every pass. Starts a round when one is due, and sets is_full if handlers must wait. */
-void trash_advance(struct trash *trash, struct waitset *waitset);
+/* Returns the size of all that could be freed. The caller holds the mutex. */
+struct usage trash_size(const struct trash *trash);
 
-/* Starts the last round, which has ended once `keeper` is idle. */
-void trash_start_last_round(struct trash *trash);
+/* Returns true if this is more than one generation should hold. The caller holds the mutex. */
+bool trash_is_large(const struct trash *trash, struct usage size);
+
 void trash_close(struct trash *trash);
 
 #endif

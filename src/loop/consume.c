@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "commit/rounds.h"
 #include "loop/copying.h"
 #include "loop/dispatch.h"
 #include "loop/settle.h"
@@ -243,7 +244,7 @@ static void await_news(struct run *run)
 static void tend_trash(struct run *run)
 {
     if (run->trash.is_open)
-        trash_advance(&run->trash, &run->waitset);
+        rounds_advance(&run->trash, &run->waitset);
     /* The end of the run reports it. */
     run->stopping |= run->trash.flush.has_failed;
 }
@@ -292,7 +293,7 @@ static void flush_and_free(struct loop *loop)
 {
     struct trash *trash = &loop->run.trash;
     nanos began = clock_now();
-    trash_start_last_round(trash);
+    rounds_start_last(trash);
     while (!thread_pool_wait(&trash->keeper, CLOSING_PAUSE))
         trash->tidy.hurry = !may_wait_on(loop, clock_now() - began);
     if (trash->flush.has_failed)

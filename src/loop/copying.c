@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "commit/rounds.h"
+
 #define NO_COPY_ADVICE "If the handler only reads its payload, --no-copy runs it without a copy"
 
 /* Returns what the copies of all attempts with a handler take. */
@@ -98,7 +100,7 @@ static bool find_room(struct run *run, struct batch *batch)
 {
     struct batch_copies *copies = &batch->copies;
     bool was_in_dir = !run->copier.is_temporary && !copies->dir_error;
-    if (was_in_dir && !batch->has_asked_for_room && trash_ask_for_room(&run->trash)) {
+    if (was_in_dir && !batch->has_asked_for_room && rounds_ask_for_room(&run->trash)) {
         batch->has_asked_for_room = true;
         return true;
     }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "commit/rounds.h"
 #include "loop/committing.h"
 #include "loop/copying.h"
 #include "loop/judge.h"
@@ -308,7 +309,7 @@ static bool judge_in_turn(struct run *run, struct batch *batch)
         return false;
     struct verdict verdict = judge(run, batch);
     bool is_success = verdict.outcome.kind == OUTCOME_OK;
-    if (could_use_trash_room(run, batch, &verdict.outcome) && trash_ask_for_room(&run->trash)) {
+    if (could_use_trash_room(run, batch, &verdict.outcome) && rounds_ask_for_room(&run->trash)) {
         batch->has_asked_for_room = true;
         wait_for_attempt(run, batch, 0);
         return true;
