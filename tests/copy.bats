@@ -316,6 +316,31 @@ cat "$1" >>db; chmod 0 "$1"; rm -f "${1%/*}"/{metadata,payload}.json'
     same "$(<run.out)" p_1
 }
 
+@test "on SMB standard input is one more copy, whatever its size, unless TMPDIR cannot take it" {
+    has_feature SYS_STATFS_H || return 0
+    check='cmp - "$1"; readlink /proc/self/fd/0'
+    truncate -s 200M in/p_1.bin
+    echo end >>in/p_1.bin
+    INJECT_SMB=1 exits 0 env "${injected[@]}" hm-consume --once in -c "$check"
+    has "$out" "$T/tmp/" "(deleted)"
+    put p_2.json
+    INJECT_SMB=1 TMPDIR=absent exits 0 env "${injected[@]}" hm-consume --once in -c "$check"
+    same "$(plain_paths <<<"$out")$(ls -A tmp)" WORK/p_2.json
+}
+
+@test "a stall of that copy delays no signal either" {
+    has_feature SYS_STATFS_H || return 0
+    put p_1.json
+    : >hold
+    INJECT_SMB=1 INJECT_HOLD_WRITE=$T/tmp/ INJECT_HOLD=hold start_warped --no-sync in note
+    await grep "^pwrite.*$T/tmp/" trace
+    kill "$pid"
+    await eval 'skip_ahead 3; is_dead $pid'
+    ends 143
+    holds in p_1.json
+    [[ ! -e log ]]
+}
+
 @test "a batch counts as read if its last copy was opened under either name, moved or linked" {
     has_feature INOTIFY || return 0
     put_folder p_1 p_2

@@ -77,7 +77,7 @@ static bool pump_around_holes(const struct pump *pump, off_t size)
     return ftruncate(pump->copy, size) == 0;
 }
 
-static bool copy_bytes(int source, const struct stat *status, int copy, const atomic_bool *cancel)
+bool clone_bytes(int source, const struct stat *status, int copy, const atomic_bool *cancel)
 {
     off_t size = status->st_size;
     if (size > ONE_BLOCK && share_blocks(source, copy))
@@ -186,7 +186,7 @@ bool clone_file(int source, const struct stat *status, const struct dir *to, con
     int copy = openat(to->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)
         return false;
-    if (!copy_bytes(source, status, copy, options.cancel) ||
+    if (!clone_bytes(source, status, copy, options.cancel) ||
         !clone_attributes(source, status, copy, options)) {
         fd_close(&copy);
         return false;

@@ -1,6 +1,6 @@
 /*
  * Copies one regular file. The copy is a clone where the filesystem can make one, and keeps the
- * holes of a large sparse file. Both functions fail with errno set, and the caller adds the paths.
+ * holes of a large sparse file. These functions fail with errno set, and the caller adds the paths.
  */
 #ifndef HM_FS_CLONE_H
 #define HM_FS_CLONE_H
@@ -21,6 +21,9 @@ struct clone_options {
  */
 bool clone_file(int source, const struct stat *status, const struct dir *to, const char *name,
                 struct clone_options options);
+
+/* Gives an empty file the bytes of `source`, and nothing else. `cancel` may be NULL. */
+bool clone_bytes(int source, const struct stat *status, int copy, const atomic_bool *cancel);
 
 /* Gives a file or a folder the owner, mode and times of `source`, as far as we may. */
 bool clone_attributes(int source, const struct stat *status, int copy,

@@ -10,6 +10,7 @@ struct delivery {
     const struct payload *payload;
     char *path;   /* that the handler is given */
     bool is_copy; /* or else it is the path of the payload itself */
+    int input;    /* an open file with the payload's bytes, or -1 if `path` is to be opened */
     int64_t attempt;
     bool redelivered;
 };

@@ -6,55 +6,56 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "fs/clone.h"
 #include "fs/create.h"
 #include "fs/volume.h"
 #include "util/fd.h"
 
-/* The loop waits while a stand-in is made, so a larger payload gets none. */
-#define LARGEST_STAND_IN (INT64_C(128) << 20)
-
 #define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-/* Returns a nameless file in TMPDIR with the same bytes, or -1 if none can be made. */
-static int make_stand_in(int copy)
+/* Makes an empty file in TMPDIR that has no name. The caller closes both ends, even on failure. */
+static bool open_nameless(int *reader, int *writer)
 {
     struct dir tmpdir = {.fd = AT_FDCWD, .path = create_tmpdir()};
     char *path;
-    int reader = -1;
-    int writer = create_temporary(&tmpdir, NULL, &path);
-    if (writer >= 0) {
-        reader = open(path, READ_FLAGS);
-        if (unlink(path) != 0 || !fd_copy(copy, writer))
-            fd_close(&reader);
+    bool is_nameless = false;
+    *writer = create_temporary(&tmpdir, NULL, &path);
+    if (*writer >= 0) {
+        *reader = open(path, READ_FLAGS);
+        is_nameless = unlink(path) == 0;
     }
-    fd_close(&writer);
     free(path);
-    return reader;
+    return is_nameless && *reader >= 0;
 }
 
-/*
- * SMB does not let a file be replaced while it is open, so `sed -i` would fail on a copy that is
- * also its standard input. There the input is one more copy, if we can make it.
- */
-static int open_copy(const struct delivery *delivery)
+static bool copy_from(const char *path, int writer, const atomic_bool *cancel)
 {
-    int copy = open(delivery->path, READ_FLAGS);
-    if (copy < 0 || volume_of(copy) != VOLUME_SMB)
-        return copy;
-    if (delivery->payload->file_status.st_size > LARGEST_STAND_IN)
-        return copy;
-    volume_close_promptly(copy);
-    int stand_in = make_stand_in(copy);
-    if (stand_in < 0)
-        return copy;
-    fd_close(&copy);
-    return stand_in;
+    struct stat status;
+    int source = open(path, READ_FLAGS);
+    if (source < 0)
+        return false;
+    volume_close_promptly(source);
+    bool ok = fstat(source, &status) == 0 && clone_bytes(source, &status, writer, cancel);
+    fd_close(&source);
+    return ok;
+}
+
+int input_make_stand_in(const char *path, const atomic_bool *cancel)
+{
+    int reader = -1;
+    int writer = -1;
+    if (!open_nameless(&reader, &writer) || !copy_from(path, writer, cancel))
+        fd_close(&reader);
+    /* A network filesystem may report a failed write only now. */
+    if (writer >= 0 && close(writer) != 0)
+        fd_close(&reader);
+    return reader;
 }
 
 int input_open(const struct delivery *delivery, struct outcome *outcome)
 {
-    int input =
-        delivery->is_copy ? open_copy(delivery) : fcntl(delivery->payload->fd, F_DUPFD_CLOEXEC, 0);
+    int input = delivery->input >= 0 ? fcntl(delivery->input, F_DUPFD_CLOEXEC, 0)
+                                     : open(delivery->path, READ_FLAGS);
     /* It was opened with O_NONBLOCK, which a program does not expect of its stdin. */
     if (input >= 0 && fcntl(input, F_SETFL, 0) == 0)
         return input;

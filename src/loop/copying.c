@@ -2,9 +2,11 @@
 
 #include "loop/copying.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "commit/rounds.h"
+#include "handler/input.h"
 
 #define NO_COPY_ADVICE "If the handler only reads its payload, --no-copy runs it without a copy"
 
@@ -66,6 +68,21 @@ static bool add_missing(struct batch *batch, struct outcome *outcome)
     return true;
 }
 
+static bool needs_stand_in(const struct batch *batch)
+{
+    const struct run *run = batch->run;
+    bool is_on_smb = run->spool->volume == VOLUME_SMB && !batch->copies.workdir->is_temporary;
+    return is_on_smb && run->handler_setup.command->mode == COMMAND_PER_PAYLOAD;
+}
+
+static void add_stand_in(struct batch *batch)
+{
+    struct workdir *workdir = batch->copies.workdir;
+    char *path = batch_path(batch, 0);
+    workdir->stand_in = input_make_stand_in(path, &workdir->cancel);
+    free(path);
+}
+
 /* On the copier's thread. Keeps the copies that were made ahead, as far as they still fit. */
 static void fill(struct batch *batch)
 {
@@ -83,6 +100,8 @@ static void fill(struct batch *batch)
     /* The next try must find the room free. */
     if (outcome->kind != OUTCOME_OK)
         workdir_discard(workdir);
+    else if (needs_stand_in(batch))
+        add_stand_in(batch);
 }
 
 /* Leaves the first `count` entries in the batch. The rest wait behind it. */

@@ -44,6 +44,7 @@ static struct delivery *announce(struct run *run, const struct batch *batch)
         deliveries[i] = (struct delivery){.payload = payload,
                                           .path = batch_path(batch, i),
                                           .is_copy = !run->settings->no_copy,
+                                          .input = batch_input(batch, i),
                                           .attempt = batch->attempt,
                                           .redelivered = is_repeat};
         history_note_start(history, payload);

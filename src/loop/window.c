@@ -158,6 +158,12 @@ char *batch_path(const struct batch *batch, size_t index)
     return workdir ? copy_path(payload, workdir->path) : memory_string(payload->path);
 }
 
+int batch_input(const struct batch *batch, size_t index)
+{
+    const struct workdir *workdir = batch->copies.workdir;
+    return workdir ? workdir->stand_in : batch->entries[index].payload->fd;
+}
+
 const char *batch_leftovers(const struct batch *batch)
 {
     const struct workdir *workdir = batch->copies.workdir;

@@ -132,6 +132,9 @@ void batch_put_back(struct batch *batch);
 /* Returns the path that its handler gets for that entry. The caller frees it. */
 char *batch_path(const struct batch *batch, size_t index);
 
+/* Returns an open file for its handler's standard input, or -1 if that is the file at its path. */
+int batch_input(const struct batch *batch, size_t index);
+
 /* Returns the directory in which its handler has left something, or NULL. */
 const char *batch_leftovers(const struct batch *batch);
 

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/fd.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -53,6 +54,7 @@ struct workdir *workdir_new(struct workplace *place, bool is_temporary)
     struct workdir *workdir = memory_zeroed(1, sizeof *workdir);
     workdir->place = place;
     workdir->is_temporary = is_temporary;
+    workdir->stand_in = -1;
     workdir->dir = DIR_CLOSED;
     return workdir;
 }
@@ -65,6 +67,7 @@ static void forget_copies(struct workdir *workdir)
     workdir->copies = NULL;
     workdir->count = 0;
     workdir->size = (struct usage){0};
+    fd_close(&workdir->stand_in);
 }
 
 static void forget_directory(struct workdir *workdir)

@@ -36,6 +36,7 @@ struct workdir {
     struct copy *copies;
     size_t count;
     struct usage size;
+    int stand_in;         /* for the first copy, or -1; see handler/input.h */
     struct traces traces; /* set by workdir_clear */
 
     struct dir dir;    /* open between workdir_begin and workdir_end */
