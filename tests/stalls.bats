@@ -148,3 +148,17 @@ for number in random.Random(1).sample(range(10000, 13000), 3000):
     ends 0
     same "$(words run.out)" "p_9 p_99 $(echo {10000..12999})"
 }
+
+@test "the flush for a repeat that a full disk cannot record delays no timeout" {
+    enospc=28
+    put p_1.json p_2.json
+    once 1 in false
+    : >hold
+    INJECT=mkdirat:1:$enospc INJECT_PATH=unflushed INJECT_HOLD=hold start_warped -j 2 -t 1h --no-copy in -c '
+        if [[ $HM_PAYLOAD_ID == p_2 ]]; then gate; else until [[ -e at.p_2 ]]; do sleep 0.01; done; rm "$1"; fi'
+    await grep ^syncfs trace
+    await eval 'skip_ahead 3601; grep "timed out" run.err'
+    truncate -s 99 hold
+    ends 1
+    holds in p_2.json
+}

@@ -50,6 +50,9 @@ static bool is_quick(const struct commit *commit)
 {
     if (commit->count > 1 || commit->sync || commit->letter || commit->is_skip)
         return false;
+    /* To record a repeat on a full disk, we may have to flush and to read the whole trash. */
+    if (commit->items->is_repeat)
+        return false;
     if (commit->dest && (commit->dest->is_cross_mount || may_outlive_note(commit)))
         return false;
     return commit->route.source->volume == VOLUME_LOCAL;
