@@ -505,11 +505,16 @@ replay_without_room() {
     on_tmpfs size=4m,nr_inodes=2000 replay_without_room
 }
 
-@test "what comes back from the trash is not skipped, though the archive has it from before" {
+# The archive has p_1.json from one run, and the trash has the same bytes from a later run.
+archive_and_trash() {
     put p_1.json
     once 0 -a store in true
     put p_1.json
     once 0 in true
+}
+
+@test "what comes back from the trash is not skipped, though the archive has it from before" {
+    archive_and_trash
     start -i 20ms -a store --skip-archived in note
     await state_is idle
     redo 0 1h in
@@ -517,4 +522,15 @@ replay_without_room() {
     put p_1.json
     await holds in
     logged p_1
+}
+
+@test "nor is it skipped by a run that starts just before it is back" {
+    archive_and_trash
+    start_paused_at rename /t_1.json --redo 1h in
+    once 0 -a store --skip-archived in false
+    kill -CONT "$pid"
+    ends 0
+    once 0 -a store --skip-archived in note
+    logged p_1
+    same "$(ls in/.hm-consume/handled)" ""
 }

@@ -20,10 +20,18 @@ struct loading {
     struct dir records;
 };
 
+static bool is_demand(const struct dir *records, const char *name)
+{
+    struct stat status;
+    (void)dir_stat(records, name, &status, OUTCOME_IGNORED);
+    return S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
+/* A demand is stored before its entry comes back, so it stays even if the entry is not in DIR. */
 static bool load_one(void *context, const char *name, struct outcome *outcome)
 {
     struct loading *loading = context;
-    if (!spool_has_name(loading->handled->spool, name))
+    if (!spool_has_name(loading->handled->spool, name) && !is_demand(&loading->records, name))
         return tree_remove(&loading->records, name, outcome);
     queue_add(&loading->handled->names, name);
     return true;
