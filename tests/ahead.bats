@@ -59,15 +59,17 @@ copied_ahead() {
 @test "a copy that was made ahead is the one that the handler gets" {
     put p_1.json p_2.json
     copied_ahead p_2.json
-    ln in/.hm-consume/work/*/p_2.json early
-    script note <<<'stat -c %h in/.hm-consume/work/*/p_2.json >links'
+    # While it is open, no other file can get its inode.
+    exec {early}<"$(echo in/.hm-consume/work/*/p_2.json)"
+    script note <<<'stat -c %i in/.hm-consume/work/*/p_2.json >inode'
     touch go
     ends 0
-    same "$(<links)" 2
+    same "$(<inode)" "$(stat -Lc %i "/dev/fd/$early")"
 }
 
 @test "it is not, if the entry or the copy has changed since, however little shows" {
     for change in 'printf X 1<>in/p_2.json; touch -r stamp in/p_2.json' 'sed -i s/p/Y/ in/.hm-consume/work/*/p_2.json' \
+        'let_settle; printf Z 1<>in/.hm-consume/work/*/p_2.json; touch -r stamp in/.hm-consume/work/*/p_2.json' \
         'rm -r "$(dirname in/.hm-consume/work/*/p_2.json)"'; do
         put p_1.json p_2.json
         touch -r in/p_2.json stamp

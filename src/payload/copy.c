@@ -169,6 +169,7 @@ static bool record(const struct dir *dir, const char *name, struct made *made, s
     made->is_folder = S_ISDIR(status.st_mode);
     made->size = status.st_size;
     made->mtime = clock_from_timespec(status.st_mtim);
+    made->ctime = clock_from_timespec(status.st_ctim);
     tree_add_usage(size, tree_usage_of(dir, name, &status));
     if (!made->is_folder)
         return true;
@@ -241,12 +242,19 @@ static bool is_as_made(const struct made *made, const struct stat *status)
     return status->st_size == made->size && clock_from_timespec(status->st_mtim) == made->mtime;
 }
 
+static bool is_file_untouched(const struct made *made, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return false;
+    return is_as_made(made, &status) && clock_from_timespec(status.st_ctim) == made->ctime;
+}
+
 /* Returns true if nobody has touched the files of a copy without extras. */
 static bool is_untouched(const struct made *made, const char *directory)
 {
-    struct stat status;
     char *path = memory_format("%s/%s", directory, made->name);
-    bool is_same = made->is_folder || (lstat(path, &status) == 0 && is_as_made(made, &status));
+    bool is_same = made->is_folder || is_file_untouched(made, path);
     for (size_t i = 0; is_same && i < made->inside_count; i++)
         is_same = is_untouched(&made->inside[i], path);
     free(path);

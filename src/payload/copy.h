@@ -17,7 +17,7 @@ struct made {
     char *name;
     bool is_folder;
     off_t size;
-    nanos mtime;
+    nanos mtime, ctime;
     struct made *inside;
     size_t inside_count;
 };
