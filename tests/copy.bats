@@ -242,6 +242,9 @@ cat "$1" >>db; chmod 0 "$1"; rm -f "${1%/*}"/{metadata,payload}.json'
     exits 0 env "${injected[@]}" hm-consume --once in -c 'cmp "$1" in/p_1.bin; stat -c %b "$1"'
     ((out < 1000))
     not grep -E '^(fsync|sync_file_range).*/work/' trace
+    truncate -s 100K in/p_2.bin
+    once 0 in -c 'cmp "$1" in/p_2.bin; stat -c %b "$1"'
+    ((out < 100))
 }
 
 @test "root gives the copy its entry's owner, and a user lets nobody else read it" {

@@ -82,9 +82,9 @@ bool clone_bytes(int source, const struct stat *status, int copy, const atomic_b
     off_t size = status->st_size;
     if (size > ONE_BLOCK && share_blocks(source, copy))
         return true;
-    bool is_large = size > (off_t)FD_CHUNK;
-    bool has_holes = is_large && dir_lacks_blocks(status);
+    bool has_holes = size > ONE_BLOCK && dir_lacks_blocks(status);
     /* A copy that is bound to fail would fill the disk for the producer too. */
+    bool is_large = size > (off_t)FD_CHUNK;
     if (is_large && !has_holes && volume_free_bytes(copy) < size) {
         errno = ENOSPC;
         return false;

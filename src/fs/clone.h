@@ -1,6 +1,6 @@
 /*
  * Copies one regular file. The copy is a clone where the filesystem can make one, and keeps the
- * holes of a large sparse file. These functions fail with errno set, and the caller adds the paths.
+ * holes of a sparse file. These functions fail with errno set, and the caller adds the paths.
  */
 #ifndef HM_FS_CLONE_H
 #define HM_FS_CLONE_H
