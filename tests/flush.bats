@@ -212,8 +212,8 @@ rebooted() {
     holds in p_1.json
 }
 
-@test "a failed flush is remembered though the disk cannot record it" {
-    has_feature PROCFS || return 0
+# Leaves p_1.json handled, as on a disk that has dropped out before the flush and has come back.
+dropped_out() {
     put p_1.json
     : >hold
     INJECT=synced:1:$eio INJECT_HOLD=hold start_warped -i 1h in true
@@ -226,9 +226,26 @@ rebooted() {
     truncate -s 9 hold
     ends 4
     mv "$FAR"/unflushed.* in/.hm-consume
+}
+
+@test "a failed flush is remembered though the disk cannot record it" {
+    has_feature PROCFS || return 0
+    dropped_out
     once 0 in cat
     printed p_1
     once 0 in false
+}
+
+@test "it is not forgotten when another stream recovers a generation of the same millisecond" {
+    has_feature PROCFS || return 0
+    dropped_out
+    start=$(echo in/.hm-consume/unflushed.* | grep -o '[0-9]*' | head -n 1)
+    mkdir -p "other/.hm-consume/failed.$start"
+    echo p_2 >"other/.hm-consume/failed.$start/t_2.json"
+    once 0 other cat
+    printed p_2
+    once 0 in cat
+    printed p_1
 }
 
 @test "if a flush fails, its entries go back and the run halts" {

@@ -90,7 +90,7 @@ static bool mark_as_recovered(struct records *records, struct outcome *outcome)
         flushed.state = GENERATION_FLUSHED;
         if (!generation_rename(&records->hidden, generation, flushed, outcome))
             return false;
-        doubt_forget(generation->start);
+        doubt_forget(generation);
     }
     return true;
 }

@@ -96,8 +96,10 @@ static bool start_generation(struct trash *trash, struct moment previous, struct
     /* Its start must be later than any moment at which a round may have closed the others. */
     if (!moment_is_before(previous, trash->latest))
         trash->latest.time += MILLISECOND;
-    struct generation generation = {
-        .state = first_state(trash), .era = trash->latest.era, .start = trash->latest.time};
+    struct generation generation = {.state = first_state(trash),
+                                    .era = trash->latest.era,
+                                    .start = trash->latest.time,
+                                    .pid = getpid()};
     text_copy(generation.boot, sizeof generation.boot, session_boot_id());
     trash->opened_at = generation.start;
     trash->in_open = (struct usage){0};
@@ -210,7 +212,7 @@ static void remember_failure(struct trash *trash)
     struct outcome outcome;
     bool ok = true;
     for (size_t i = 0; i < trash->unflushed.count; i++)
-        ok &= doubt_remember(trash->unflushed.items[i].start, &outcome);
+        ok &= doubt_remember(&trash->unflushed.items[i], &outcome);
     trash->unflushed.count = 0;
     if (!ok)
         message_warn("%s; if the disk has dropped out, use --redo once it is back", outcome.reason);

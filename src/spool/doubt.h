@@ -4,8 +4,8 @@
  * that no flush of it has failed.
  *
  * A disk that has dropped out cannot record that its flush failed. So we also record that in
- * memory, as an empty shared memory object, "/hm-consume.START". It outlives the process, and it
- * need not outlive the boot.
+ * memory, as an empty shared memory object, "/hm-consume.START+PID". It outlives the process, and
+ * it need not outlive the boot.
  */
 #ifndef HM_SPOOL_DOUBT_H
 #define HM_SPOOL_DOUBT_H
@@ -14,10 +14,10 @@
 
 bool doubt_is_unsafe(const struct generation *generation);
 
-/* Records that a flush of the generation which began at that time has failed. */
-bool doubt_remember(nanos start, struct outcome *outcome);
+/* Records that a flush of the generation has failed. */
+bool doubt_remember(const struct generation *generation, struct outcome *outcome);
 
 /* Call this once the generation's entries are safely back in DIR. */
-void doubt_forget(nanos start);
+void doubt_forget(const struct generation *generation);
 
 #endif

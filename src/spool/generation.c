@@ -52,6 +52,17 @@ static struct short_text with_era(int64_t number, int64_t era)
     return result;
 }
 
+/* Returns "+PID" for a generation whose handlers' work may be lost, and otherwise "". */
+static struct short_text pid_part(const struct generation *generation)
+{
+    struct short_text result = {0};
+    bool is_in_doubt =
+        generation->state == GENERATION_UNFLUSHED || generation->state == GENERATION_FAILED;
+    if (is_in_doubt && generation->pid > 0)
+        snprintf(result.text, sizeof result.text, "+%" PRId64, generation->pid);
+    return result;
+}
+
 struct record_name generation_name(const struct generation *generation)
 {
     struct record_name name;
@@ -64,8 +75,9 @@ struct record_name generation_name(const struct generation *generation)
     }
     int64_t time = generation->state == GENERATION_FREED ? end : start;
     const char *boot = generation->state == GENERATION_UNFLUSHED ? generation->boot : "";
-    snprintf(name.text, sizeof name.text, "%s%s%s%s", state_prefixes[generation->state],
-             with_era(time, generation->era).text, *boot ? "." : "", boot);
+    snprintf(name.text, sizeof name.text, "%s%s%s%s%s", state_prefixes[generation->state],
+             with_era(time, generation->era).text, pid_part(generation).text, *boot ? "." : "",
+             boot);
     return name;
 }
 
@@ -117,6 +129,7 @@ bool generation_parse(const char *name, struct generation *found)
         found->size.inodes = read_field(&rest, ".");
     } else {
         found->era = read_field(&rest, "-");
+        found->pid = read_field(&rest, "+");
         if (skip(&rest, "."))
             text_copy(found->boot, sizeof found->boot, rest);
     }

@@ -2,8 +2,8 @@
  * The stored form of the trash. A generation is a directory with a record of each entry that was
  * committed within 5 seconds. Its name in DIR/.hm-consume tells its state:
  *
- *     unflushed.START.BOOT                  its handlers' work may not be on the disk yet
- *     failed.START                          its flush has failed
+ *     unflushed.START+PID.BOOT              its handlers' work may not be on the disk yet
+ *     failed.START+PID                      its flush has failed
  *     flushed.START                         it is on its way to the trash
  *     trash/SHELF/START.END.BYTES.INODES    it is filed; see shelves.h
  *     freed.END                             it is emptied, and stays as a mark to show that time
@@ -13,13 +13,16 @@
  * first. From era 1 on, the first number of each name above is followed by a dash and the era; a
  * filed generation has the era of its shelf.
  *
+ * PID is that of the run that made the generation. It tells apart the generations that several
+ * streams have begun in the same millisecond; see doubt.h.
+ *
  * A mark can still hold repeat records, if there was no room to file them.
  *
  * A record's name is that of its entry, with an enum record_kind in the place of the p. All these
  * facts are names, because a journal orders renames and links but not a file's bytes.
  *
- * Version 1 of this form had no eras, no repeat records, no origin, and one shelf for each hour.
- * It is read as it stands.
+ * Version 1 of this form had no eras, no PID, no repeat records, no origin, and one shelf for each
+ * hour. It is read as it stands.
  */
 #ifndef HM_SPOOL_GENERATION_H
 #define HM_SPOOL_GENERATION_H
@@ -82,6 +85,7 @@ struct generation {
     int64_t era;
     nanos start, end; /* whole milliseconds, both included */
     struct usage size;
+    int64_t pid; /* or 0 if its name does not tell */
     char boot[BOOT_ID_SIZE];
 };
 

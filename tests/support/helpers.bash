@@ -96,7 +96,7 @@ holds() { same "$(names "$1")" "${*:2}"; }
 
 # The names of the entries that the trash of that DIR holds or has noted, once for each record.
 trashed() {
-    find "${1:-in}/.hm-consume" -regextype egrep -regex '.*/[0-9a-z.-]+\.[0-9a-z-]+/[ta][0-9a-f]*_[^/]*' -prune \
+    find "${1:-in}/.hm-consume" -regextype egrep -regex '.*/[0-9a-z.+-]+\.[0-9a-z+-]+/[ta][0-9a-f]*_[^/]*' -prune \
         -printf '%f\n' | sed 's/^[^_]*/p/' | sort | words
 }
 
