@@ -10,6 +10,9 @@
 
 #define HANDLED_DIRECTORY "handled"
 
+/* A demand that is kept too long only has one replay delivered that could have been skipped. */
+#define LONGEST_WAY_BACK HOUR
+
 static bool open_records(struct dir *dir, const struct spool *spool, struct outcome *outcome)
 {
     return dir_open(dir, &spool->hidden, HANDLED_DIRECTORY, outcome);
@@ -20,18 +23,19 @@ struct loading {
     struct dir records;
 };
 
-static bool is_demand(const struct dir *records, const char *name)
+/* A demand is stored before its entry comes back, so the entry of a new one may be on its way. */
+static bool is_new_demand(const struct dir *records, const char *name)
 {
     struct stat status;
     (void)dir_stat(records, name, &status, OUTCOME_IGNORED);
-    return S_ISREG(status.st_mode) && status.st_size == 0;
+    bool is_demand = S_ISREG(status.st_mode) && status.st_size == 0;
+    return is_demand && clock_wall() - clock_from_timespec(status.st_mtim) < LONGEST_WAY_BACK;
 }
 
-/* A demand is stored before its entry comes back, so it stays even if the entry is not in DIR. */
 static bool load_one(void *context, const char *name, struct outcome *outcome)
 {
     struct loading *loading = context;
-    if (!spool_has_name(loading->handled->spool, name) && !is_demand(&loading->records, name))
+    if (!spool_has_name(loading->handled->spool, name) && !is_new_demand(&loading->records, name))
         return tree_remove(&loading->records, name, outcome);
     queue_add(&loading->handled->names, name);
     return true;

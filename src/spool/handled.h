@@ -16,7 +16,7 @@ struct handled {
     struct queue names; /* the records that we know of; for the loop's thread */
 };
 
-/* Needs the spool's lock. Drops the successes of entries that have gone. */
+/* Needs the spool's lock. Drops the records of entries that have gone, except new demands. */
 bool handled_load(struct handled *handled, struct outcome *outcome);
 
 /* Call whenever an entry has left DIR, so that a replay of it is delivered. */
