@@ -534,3 +534,17 @@ archive_and_trash() {
     logged p_1
     same "$(ls in/.hm-consume/handled)" ""
 }
+
+@test "an outdated version stays away while the record of its replay moves to a shelf" {
+    put p_1.json
+    once 0 in true
+    echo new >in/p_1.json
+    start_paused_at rename /trash/repeats. --once --no-trash in true
+    consumer=$pid
+    start_paused_at open "/$(basename in/.hm-consume/trash/[0-9]*/*.*)" --redo 1h in
+    kill -CONT "$consumer"
+    ends 0 "$consumer"
+    kill -CONT "$pid"
+    ends 6
+    holds in
+}

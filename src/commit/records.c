@@ -197,14 +197,14 @@ static size_t count_before(const struct generations *list, struct moment moment)
     return count;
 }
 
-/* A full disk or a kill can leave the repeats of a freed generation in its mark. */
-static bool read_mark(struct records *records, const struct generation *mark,
-                      struct outcome *outcome)
+/* Reads a mark, or a filed generation that holds only repeats. One that has gone is passed over. */
+static bool read_repeats(struct records *records, const struct generation *generation,
+                         struct outcome *outcome)
 {
     struct dir dir;
     struct reading reading = {.records = records};
-    reading.index = count_before(&records->generations, (struct moment){mark->era, mark->end});
-    if (!generation_open(&dir, &records->hidden, mark, outcome))
+    reading.index = count_before(&records->generations, generation_start(generation));
+    if (!generation_open(&dir, &records->hidden, generation, outcome))
         return outcome_is_absence(outcome);
     bool ok = dir_each(&dir, outdate_item, &reading, outcome);
     dir_close(&dir);
@@ -217,15 +217,37 @@ static bool read_marks(struct records *records, struct outcome *outcome)
     bool ok = generations_list_recent(&records->hidden, &recent, outcome);
     for (size_t i = 0; ok && i < recent.count; i++) {
         if (recent.items[i].state == GENERATION_FREED)
-            ok = read_mark(records, &recent.items[i], outcome);
+            ok = read_repeats(records, &recent.items[i], outcome);
     }
     free(recent.items);
+    return ok;
+}
+
+static bool read_repeat_shelves(struct records *records, struct outcome *outcome)
+{
+    struct moment earliest = generation_start(records->generations.items);
+    struct generations shelves = {0};
+    struct generations filed = {0};
+    bool ok = shelves_list(&records->hidden, &shelves, outcome);
+    for (size_t i = 0; ok && i < shelves.count; i++) {
+        const struct generation *shelf = &shelves.items[i];
+        bool is_too_early = moment_is_before((struct moment){shelf->era, shelf->end}, earliest);
+        if (shelf->holds == HOLDS_REPEATS && !is_too_early)
+            ok = shelves_read(&records->hidden, shelf, &filed, outcome);
+    }
+    for (size_t i = 0; ok && i < filed.count; i++)
+        ok = read_repeats(records, &filed.items[i], outcome);
+    free(filed.items);
+    free(shelves.items);
     return ok;
 }
 
 /*
  * The repeats are read in a pass of their own, so that they take no memory. So are the generations
  * that come later than a wanted one, but that a wrong clock has dated too early to be wanted.
+ *
+ * When a consumer frees a generation, its repeats move into a mark, and from there to a shelf of
+ * repeats. We list and read those places in the same order, so that we miss none.
  */
 static bool find_outdated(struct records *records, struct outcome *outcome)
 {
@@ -237,7 +259,9 @@ static bool find_outdated(struct records *records, struct outcome *outcome)
         if (may_outdate && !read_generation(reading, i, outdate_item, outcome))
             return false;
     }
-    return read_marks(records, outcome);
+    if (!read_marks(records, outcome))
+        return false;
+    return read_repeat_shelves(records, outcome);
 }
 
 static int64_t earliest_era_since(const struct generations *list, nanos since, int64_t era)
@@ -251,7 +275,10 @@ static int64_t earliest_era_since(const struct generations *list, nanos since, i
     return era;
 }
 
-/* Adds the filed generations that may have records since that time, and all of any later era. */
+/*
+ * Adds the filed generations that may have entries or notes since that time, and all such
+ * generations of any later era.
+ */
 static bool list_filed(struct records *records, nanos since, struct outcome *outcome)
 {
     struct generations shelves = {0};
@@ -262,7 +289,8 @@ static bool list_filed(struct records *records, nanos since, struct outcome *out
     int64_t first_hour = (since - GENERATION_SPAN) / HOUR;
     for (size_t i = 0; ok && i < shelves.count; i++) {
         const struct generation *shelf = &shelves.items[i];
-        if (shelf->start / HOUR >= first_hour || shelf->era > era)
+        bool is_late_enough = shelf->start / HOUR >= first_hour || shelf->era > era;
+        if (is_late_enough && shelf->holds != HOLDS_REPEATS)
             ok = shelves_read(&records->hidden, shelf, &records->generations, outcome);
     }
     free(shelves.items);
