@@ -120,6 +120,9 @@ class Rig:
         words = [word for word in command[1:] if word != "--no-copy" or word in usage]
         return [str(self.baseline), *words]
 
+    def baseline_name(self) -> str:
+        return subprocess.check_output([str(self.baseline), "--version"], text=True).strip()
+
     def compare(self, title: str, contenders: Mapping[str, "partial[float]"],
                 has_baseline: bool = True) -> None:
         """The baseline does what the first contender does, with --no-copy only if it has that."""
@@ -127,8 +130,8 @@ class Rig:
         if self.baseline and has_baseline:
             # The command is the one argument that is a list.
             args = [self.for_baseline(arg) if isinstance(arg, list) else arg for arg in first.args]
-            version = subprocess.check_output([self.baseline, "--version"], text=True).strip()
-            contenders = {**contenders, version: partial(first.func, *args, **first.keywords)}
+            theirs = partial(first.func, *args, **first.keywords)
+            contenders = {**contenders, self.baseline_name(): theirs}
         measure(title, self.rounds, contenders)
 
 

@@ -96,9 +96,8 @@ def flush(rig: Rig) -> None:
 
 def neighbour(rig: Rig) -> None:
     """A handler prints the time at which it runs, for long enough to span a flush."""
-    def run(*words: str) -> tuple[float, float]:
+    def run(command: list[str]) -> tuple[float, float]:
         fill(rig.dir, 700, KIB)
-        command = rig.ours(*words, "dash", "-c", "date +%s%N; sleep 0.01")
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=rig.home) as consumer:
             assert consumer.stdout
             times = []
@@ -117,7 +116,11 @@ def neighbour(rig: Rig) -> None:
         return max(later - earlier for earlier, later in zip(times, times[1:])) / 1e6, delay / 1e6
 
     writers: list[subprocess.Popen[bytes]] = []
-    runs = {OURS: [run() for _ in range(3)], "--no-sync": [run("--no-sync") for _ in range(3)]}
+    handler = "dash", "-c", "date +%s%N; sleep 0.01"
+    commands = {OURS: rig.ours(*handler), "--no-sync": rig.ours("--no-sync", *handler)}
+    if rig.baseline:
+        commands[rig.baseline_name()] = rig.for_baseline(commands[OURS])
+    runs = {name: [run(command) for _ in range(3)] for name, command in commands.items()}
     for index, what in enumerate(["the longest gap", "the delay at exit"]):
         measure(f"neighbour: {what}, beside 1 GiB of writes (milliseconds)", 3,
                 {name: iter([pair[index] for pair in pairs]).__next__
