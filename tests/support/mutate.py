@@ -45,12 +45,15 @@ TARGETS = {
 }
 # Leaks and races are for the sanitizers to find.
 NEVER_DROPPED = r"(\(void\))?(free|pthread_\w+|\w+_close|\w+_free\w*)\("
-AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/mounts", "slow/order"]
+AREAS = [*sorted(path.stem for path in ROOT.glob("tests/*.bats")), "system/disks", "system/mounts",
+         "slow/order"]
 SKIPPED_AREAS = {"model", "resources", "state", "status", "terminal", "timeout", "usage"}
 # Almost every test reaches these files, so those that are about them go first.
 HOME_AREAS = {
-    "commit/(trash|tidy|emptying|flush|re[cds])|spool/(doubt|gen|shelves)": "trash|flush|redo",
-    "payload/copy|spool/workdir": "copy|room",
+    "commit/flush|fs/mounts|spool/doubt": "flush|disks",
+    "commit/(recall|records|redo)": "redo|flush",
+    "commit/(trash|tidy|emptying|re[cs])|spool/(gen|shelves)": "trash|flush|redo",
+    "fs/clone|payload/copy|spool/workdir": "ahead|copy|room",
 }
 SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
          "file+jobs+pipe", "file+requeue+shared", "file+redo+archive+far", "folder+redo",
