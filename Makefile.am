@@ -50,6 +50,7 @@ hm_consume_SOURCES = \
 	src/spool/doubt.c src/spool/doubt.h \
 	src/spool/generation.c src/spool/generation.h \
 	src/spool/handled.c src/spool/handled.h \
+	src/spool/marks.c src/spool/marks.h \
 	src/spool/queue.c src/spool/queue.h \
 	src/spool/shelves.c src/spool/shelves.h \
 	src/spool/spool.c src/spool/spool.h \

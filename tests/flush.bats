@@ -102,7 +102,7 @@ rebooted() {
     same "$(find in -name 'n_*' | wc -l)" 2
     truncate -s 2 hold
     await eval '[[ $(find in -name "n_*" -printf %f) == n_2.json ]]'
-    await compgen -G 'in/.hm-consume/freed.*'
+    await compgen -G 'in/.hm-consume/freed.??*'
     compgen -G 'in/.hm-consume/unflushed.*/n_2.json'
 }
 

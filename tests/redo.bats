@@ -489,12 +489,16 @@ HOUR=3600 YEAR=31536000
     holds in
 }
 
+use_up_inodes() {
+    for ((number = 0; ; number++)); do : 2>/dev/null >in/filler$number || break; done
+}
+
 replay_without_room() {
     echo old >in/p_1.json
     put p_2.json
     once 0 -a "$FAR" in true
     echo new >in/p_1.json
-    for ((number = 0; ; number++)); do : 2>/dev/null >in/filler$number || break; done
+    use_up_inodes
     once 0 in true
     rm in/filler*
     hm-consume --redo 1h in || true
@@ -547,4 +551,38 @@ archive_and_trash() {
     kill -CONT "$pid"
     ends 6
     holds in
+}
+
+archive_without_room() {
+    put p_1.json
+    once 0 -a in/store in true
+    exits 0 hm-consume --redo 1970-01-01 -n in
+    put p_2.json p_3.json
+    use_up_inodes
+    once 0 -a in/store --no-copy in true
+    exits 6 hm-consume --redo 1h -n in
+    has "$err" "no longer has everything"
+}
+
+@test "it tells of entries that were archived with no room for a note or for a mark" {
+    on_tmpfs nr_inodes=2000 archive_without_room
+}
+
+@test "it tells of what was freed, though the clock has since been forward and back" {
+    put p_1.json
+    at_time $((9 * HOUR)) 0 --once --no-trash in true
+    put p_2.json
+    at_time $((-2 * HOUR)) 0 --once in true
+    put p_3.json
+    once 0 --no-trash in true
+    at_time $((10 * HOUR)) 0 --once in true
+    redo 6 1h in
+}
+
+@test "it tells of a generation that was freed though it could not be renamed" {
+    enospc=28
+    put p_1.json
+    exits 0 env "${injected[@]}" INJECT=rename:1:$enospc INJECT_PATH=/freed. hm-consume --once --no-trash in true
+    grep '^!' trace
+    redo 6 1h in
 }

@@ -356,36 +356,3 @@ size_t records_count_alike(const struct records *records, size_t first)
         end++;
     return end - first;
 }
-
-/* A mark in the future is from before that time, if anything in a later era is dated before it. */
-static bool is_misdated(const struct generation *mark, const struct generations *all, nanos since)
-{
-    if (mark->end <= clock_wall())
-        return false;
-    for (size_t i = 0; i < all->count; i++) {
-        if (all->items[i].era > mark->era && all->items[i].start < since)
-            return true;
-    }
-    return false;
-}
-
-bool records_find_freed(const struct records *records, nanos since, nanos *until,
-                        struct outcome *outcome)
-{
-    struct generations all = {0};
-    *until = 0;
-    if (records->hidden.fd < 0)
-        return true;
-    bool ok = generations_list_recent(&records->hidden, &all, outcome);
-    if (ok)
-        ok = shelves_list(&records->hidden, &all, outcome);
-    for (size_t i = 0; i < all.count; i++) {
-        const struct generation *mark = &all.items[i];
-        if (mark->state != GENERATION_FREED || mark->end < since || is_misdated(mark, &all, since))
-            continue;
-        if (mark->end > *until)
-            *until = mark->end;
-    }
-    free(all.items);
-    return ok;
-}

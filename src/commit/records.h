@@ -45,8 +45,4 @@ size_t records_count_alike(const struct records *records, size_t first);
 bool records_open_generation(struct records *records, size_t index, struct dir *dir,
                              struct outcome *outcome);
 
-/* Sets *until to the latest date of anything freed that was handled since that time, or to 0. */
-bool records_find_freed(const struct records *records, nanos since, nanos *until,
-                        struct outcome *outcome);
-
 #endif

@@ -8,6 +8,7 @@
 
 #include "commit/recall.h"
 #include "payload/name.h"
+#include "spool/marks.h"
 #include "util/memory.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -255,7 +256,7 @@ static bool run_job(struct job *job, bool *left_some, struct outcome *outcome)
     if (!request->dry_run)
         correct_sizes(&job->records);
     /* The marks are read last, since a consumer may have freed something while we worked. */
-    if (!has_ended || !records_find_freed(&job->records, job->since, &freed_until, outcome))
+    if (!has_ended || !marks_find_since(&job->records.hidden, job->since, &freed_until, outcome))
         return false;
     *left_some = report(job, freed_until);
     return true;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "commit/emptying.h"
+#include "spool/marks.h"
 #include "util/message.h"
 #include "util/units.h"
 
@@ -147,6 +148,8 @@ static bool free_generation(struct tidy *tidy, struct generation generation)
         warn_once(tidy, &outcome);
     if (is_marked)
         return true;
+    /* A full disk can refuse the rename, and has room for a mark only now. */
+    marks_add(tidy->spool, (struct moment){generation.era, generation.end});
     return generation_remove(&tidy->spool->hidden, &generation, &outcome);
 }
 
@@ -330,18 +333,6 @@ static bool free_some(struct pass *pass, bool all)
     return false;
 }
 
-/* A mark is needless beside one with a later time, unless only a wrong clock made that later. */
-static bool is_needless(const struct generation *mark, const struct generations *recent, nanos now)
-{
-    for (size_t i = 0; i < recent->count; i++) {
-        const struct generation *other = &recent->items[i];
-        bool is_later_mark = other->state == GENERATION_FREED && other->end > mark->end;
-        if (is_later_mark && (other->era >= mark->era || other->end <= now))
-            return true;
-    }
-    return false;
-}
-
 /* Empties a mark of all but its repeats, and returns true if it has some that must stay. */
 static bool has_needed_repeats(const struct tidy *tidy, const struct generation *mark)
 {
@@ -355,13 +346,12 @@ static void prune_marks(const struct tidy *tidy)
 {
     struct outcome ignored;
     struct generations recent = {0};
-    nanos now = clock_wall();
     (void)generations_list_recent(&tidy->spool->hidden, &recent, &ignored);
     for (size_t i = 0; i < recent.count; i++) {
         const struct generation *mark = &recent.items[i];
         if (mark->state != GENERATION_FREED || has_needed_repeats(tidy, mark))
             continue;
-        if (is_needless(mark, &recent, now))
+        if (marks_is_needless(mark, &recent))
             (void)generation_remove(&tidy->spool->hidden, mark, &ignored);
         else
             (void)clear(tidy, mark, &ignored);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "spool/doubt.h"
+#include "spool/marks.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -306,6 +307,7 @@ static bool take_over_recent(struct trash *trash, struct outcome *outcome)
         tree_add_usage(&trash->unfiled, generation->size);
     }
     trash->owes_flush = trash->unflushed.count > 0;
+    marks_reserve(trash->spool, &recent);
     free(recent.items);
     return ok;
 }
@@ -422,13 +424,12 @@ void trash_free_filed(struct trash *trash)
 
 bool trash_bypass(struct trash *trash, struct outcome *outcome)
 {
-    struct dir dir;
     pthread_mutex_lock(&trash->mutex);
     struct moment now = stamp(trash);
     pthread_mutex_unlock(&trash->mutex);
-    struct generation mark = {.state = GENERATION_FREED, .era = now.era, .end = now.time};
-    (void)generation_create(&dir, trash->spool, &mark, OUTCOME_IGNORED);
-    dir_close(&dir);
+    pthread_mutex_lock(&trash->round_mutex);
+    marks_add(trash->spool, now);
+    pthread_mutex_unlock(&trash->round_mutex);
     if (trash->setup.is_flushed)
         return true;
     return flush_all(&trash->flush, outcome);

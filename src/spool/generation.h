@@ -6,7 +6,7 @@
  *     failed.START+PID                      its flush has failed
  *     flushed.START                         it is on its way to the trash
  *     trash/SHELF/START.END.BYTES.INODES    it is filed; see shelves.h
- *     freed.END                             it is emptied, and stays as a mark to show that time
+ *     freed.END                             it is emptied, and stays as a mark; see marks.h
  *
  * Times are milliseconds since 1970, by the clock as it stood. A clock can step back, so times
  * alone do not tell the order. Each step back starts a new era, and generations are ordered by era

@@ -39,9 +39,9 @@ TARGETS = {
        for path in sorted(ROOT.glob(f"src/{pattern}"))},
     "payload/payload.c": "presence|untouched|reopen|scan|folder|writing",
     **dict.fromkeys(["payload/copy.c", "payload/prefetch.c", "spool/doubt.c", "spool/generation.c",
-                     "spool/handled.c", "spool/shelves.c", "spool/workdir.c", "handler/deploy.c",
-                     "loop/committing.c", "loop/judge.c", "loop/policy.c", "loop/settle.c",
-                     "util/fd.c"], ""),
+                     "spool/handled.c", "spool/marks.c", "spool/shelves.c", "spool/workdir.c",
+                     "handler/deploy.c", "loop/committing.c", "loop/judge.c", "loop/policy.c",
+                     "loop/settle.c", "util/fd.c"], ""),
 }
 # Leaks and races are for the sanitizers to find.
 NEVER_DROPPED = r"(\(void\))?(free|pthread_\w+|\w+_close|\w+_free\w*)\("
@@ -51,7 +51,7 @@ SKIPPED_AREAS = {"model", "resources", "state", "status", "terminal", "timeout",
 # Almost every test reaches these files, so those that are about them go first.
 HOME_AREAS = {
     "commit/flush|fs/mounts|spool/doubt": "flush|disks",
-    "commit/(recall|records|redo)": "redo|flush",
+    "commit/(recall|records|redo)|spool/marks": "redo|flush",
     "commit/(trash|tidy|emptying|re[cs])|spool/(gen|shelves)": "trash|flush|redo",
     "fs/clone|payload/copy|spool/workdir": "ahead|copy|room",
 }
