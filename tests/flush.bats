@@ -275,6 +275,30 @@ dropped_out() {
     printed p_1
 }
 
+@test "the disk records a failed flush at once, and what is committed afterwards goes back too" {
+    put p_1.json p_2.json
+    INJECT=syncfs:1:$eio start_warped -i 1h -j 2 in gate
+    touch go.p_1
+    await holds in p_2.json
+    await_file at.p_2
+    skip_ahead 5
+    await compgen -G 'in/.hm-consume/failed.*/t_1.json'
+    touch go
+    ends 4
+    holds in p_1.json p_2.json
+    grep '^mkdirat.*/failed\.' trace
+}
+
+@test "a recovery takes an entry from the archive that its note names, whatever this run has" {
+    put p_1.json
+    killed -a store
+    mkdir other
+    echo other >other/p_1.json
+    rebooted 0 -a other in cat
+    printed p_1
+    holds store
+}
+
 @test "a success is remembered only after a flush" {
     put p_1.json
     traced 4 INJECT_LIE=$eio INJECT=syncfs:1:$eio hm-consume --once in note

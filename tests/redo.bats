@@ -586,3 +586,46 @@ archive_without_room() {
     grep '^!' trace
     redo 6 1h in
 }
+
+@test "--dry-run changes nothing, though a real run would store repeats and demands" {
+    python3 "$SUPPORT/trash_v1.py" in "$T/old-store"
+    archive_and_trash
+    before=$(snapshot in; snapshot store; snapshot old-store)
+    redo 0 1h -n in
+    same "$(cut -f 2 <<<"$out" | words)" "p_1.json p_2 p_3.json p_4.json"
+    same "$(snapshot in; snapshot store; snapshot old-store)" "$before"
+}
+
+@test "a replay that was handled under a slow clock still outdates the earlier version" {
+    put p_1.json
+    once 0 in true
+    echo new >in/p_1.json
+    at_time $((-9 * HOUR)) 0 --once in true
+    redo 0 1h in
+    holds in
+    redo 0 10h in
+    same "$(<in/p_1.json)" new
+}
+
+@test "a follower dates a commit by a clock that has just stepped back" {
+    ln -s 0 wall
+    put p_1.json
+    INJECT_WALL=$T/wall start_warped -i 20ms in true
+    await holds in
+    ln -sfn -- $((-9 * HOUR)) wall
+    put p_2.json
+    await holds in
+    redo 0 1h -n in
+    same "$(cut -f 2 <<<"$out")" p_1.json
+}
+
+@test "with ids, it is no failure that other entries have been freed" {
+    put p_1.json
+    once 0 --no-trash in true
+    put p_2.json
+    once 0 in true
+    redo 0 1h in p_2
+    same "$err" ""
+    redo 6 1h in p_1
+    has "$err" "p_1 (not in the trash)" "no longer has everything"
+}

@@ -124,3 +124,40 @@ closed_disk() {
     need mkfs.ext4
     isolated closed_disk
 }
+
+lone_file() {
+    add_disk disks/whole
+    touch disks/{whole/,}file
+    mount --bind disks/{whole/,}file
+    umount disks/whole
+    run_traced 0
+    same "$(flushed_below disks/file)" 1
+}
+
+@test "a disk is flushed though only one of its files is mounted, as in a container" {
+    need mkfs.ext4
+    isolated lone_file
+}
+
+out_of_descriptors() {
+    emfile=24
+    add_disk disks/far
+    run_traced 4 INJECT=open:1:$emfile INJECT_PATH=/disks/far
+    has "$err" "$T/disks/far" "Too many open files"
+    holds in p_1.json
+}
+
+@test "a disk that we lack a descriptor for is not taken for flushed" {
+    need mkfs.ext4
+    isolated out_of_descriptors
+}
+
+no_table() {
+    mount -t tmpfs none /proc
+    run_traced 0 INJECT_NO_DISK=1
+    cut -f 1 trace | grep -x sync
+}
+
+@test "without a table of mounts, everything is flushed" {
+    isolated no_table
+}
