@@ -270,6 +270,45 @@ cat "$1" >>db; chmod 0 "$1"; rm -f "${1%/*}"/{metadata,payload}.json'
     once 0 in -c 'diff <(getfacl -cnp "$1") <(getfacl -cnp "in/${1##*/}")'
 }
 
+@test "a user who may read an entry only by an ACL keeps the copy to themselves" {
+    need_root
+    need setfacl
+    has_feature LINUX_XATTR_H || return 0
+    put p_1.json
+    unprivileged
+    chown 4242:4242 in/p_1.json
+    chmod 044 in/p_1.json
+    setfacl -m u:65534:r,u:4343:- in/p_1.json
+    exits 0 "${user[@]}" hm-consume --once in -c 'stat -c %a "$1"; cat "$1"'
+    printed 400 p_1
+}
+
+@test "a user gives the copy its entry's group, if that is one of theirs" {
+    need_root
+    put p_1.json
+    unprivileged
+    chown 4242:4343 in/p_1.json
+    chmod 640 in/p_1.json
+    exits 0 setpriv --reuid=65534 --regid=65534 --groups=4343 hm-consume --once in stat -c '%u:%g %a' '{}'
+    printed 65534:4343 640
+}
+
+@test "a directory whose mode a handler has changed serves no other attempt" {
+    put p_{1..4}.json
+    once 0 in -c 'stat -c %a "${1%/*}"; chmod 777 "${1%/*}"'
+    printed 755 755 755 755
+}
+
+@test "a folder that loses a further file during its copy is still delivered" {
+    put_folder p_1
+    echo text >in/p_1/notes
+    start_paused_at open /in/p_1/notes --once in -c 'ls "${1%/*}"'
+    rm in/p_1/notes
+    kill -CONT "$pid"
+    ends 0
+    same "$(words run.out)" "metadata.json p_1.json payload.json"
+}
+
 @test "a payload that changes between its check and its copy never reaches the handler" {
     put_folder p_1
     touch -r in/p_1/payload.json stamp

@@ -206,6 +206,15 @@ static void take_fingerprints(const struct payload *payload, struct fingerprint 
     prints[2] = fingerprint_of(&payload->metadata_status);
 }
 
+/* A file that has gone from a folder is a change of the entry, not a fault of the system. */
+static void explain_absence(const struct making *making, struct outcome *outcome)
+{
+    if (!check_entry_intact(making->payload, outcome))
+        return;
+    if (making->copy->has_extras)
+        has_changed(outcome);
+}
+
 bool copy_make(struct copy *copy, const struct payload *payload, const struct dir *dir,
                const atomic_bool *cancel, struct outcome *outcome)
 {
@@ -217,9 +226,8 @@ bool copy_make(struct copy *copy, const struct payload *payload, const struct di
     if (is_made && record(dir, payload->name, &copy->made, &copy->size, outcome))
         return true;
 
-    /* A file that has gone from a folder is a change of the entry, not a fault of the system. */
     if (outcome->error == ENOENT)
-        (void)check_entry_intact(payload, outcome);
+        explain_absence(&making, outcome);
     copy_free(copy);
     return false;
 }
