@@ -629,3 +629,15 @@ archive_without_room() {
     redo 6 1h in p_1
     has "$err" "p_1 (not in the trash)" "no longer has everything"
 }
+
+@test "what was freed under a fast clock long ago is no failure now" {
+    put p_1.json
+    at_time $YEAR 0 --once --no-trash in true
+    put p_2.json
+    at_time $((-2 * HOUR)) 0 --once in true
+    put p_3.json
+    once 0 in true
+    redo 0 1h in
+    printed p_3.json
+    redo 6 3h in
+}

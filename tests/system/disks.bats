@@ -57,9 +57,11 @@ odd_names() {
 }
 
 stopped_daemon() {
-    mkdir -p source/below view
+    mkdir -p source/below
+    add_disk view
+    rmdir view/lost+found
     spawn daemon bindfs -f -o attr_timeout=0,entry_timeout=0 source view
-    await mountpoint view
+    await test -d view/below
     add_disk view/below
     kill -STOP "$pid"
     await eval '[[ $(ps -o stat= -p $pid) == T* ]]'
@@ -68,7 +70,7 @@ stopped_daemon() {
     kill -CONT "$pid"
 }
 
-@test "a stopped FUSE daemon delays nothing, even with a disk mounted beneath it" {
+@test "a stopped FUSE daemon delays nothing, even with disks mounted beneath it and hidden by it" {
     need mkfs.ext4 bindfs
     isolated stopped_daemon
 }
