@@ -165,7 +165,7 @@ missed_by() {
 }
 
 @test "they catch a failed flush that is forgotten when its disk drops out" {
-    mutate spool/doubt.c '|| is_remembered(generation->start)' ''
+    mutate spool/doubt.c '|| is_remembered(generation)' ''
     cuts_catch "output of .* is lost" 3 file+drop
 }
 
