@@ -150,6 +150,7 @@ for number in random.Random(1).sample(range(10000, 13000), 3000):
 }
 
 @test "the flush for a repeat that a full disk cannot record delays no timeout" {
+    has_feature SYNCFS || return 0
     enospc=28
     put p_1.json p_2.json
     once 1 in false
