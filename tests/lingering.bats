@@ -91,7 +91,7 @@ waits_by_clock() {
     : >trace
     kill -CONT "$pid"
     ends 4
-    (($(grep -c 'p_1\.json' trace) < 20))
+    (($(grep -c '^fstatat.*p_1\.json' trace) < 10))
 }
 
 @test "on a slow share both waits end by the clock, not after so many tries" {

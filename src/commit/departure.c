@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "payload/verify.h"
 #include "util/fd.h"
 
 /* How long we wait for another program to close the payload, or for its name to go. */
@@ -20,9 +21,8 @@ bool route_makes_notes(const struct route *route)
     return uses_trash(route) && route->is_handled;
 }
 
-/* Like departure_check, and also sets *seen to what the entry's name leads to. */
-static bool look(struct departure *departure, const struct route *route, struct stat *seen,
-                 struct outcome *outcome)
+static bool look_up_name(struct departure *departure, const struct route *route, struct stat *seen,
+                         struct outcome *outcome)
 {
     const struct payload *payload = departure->payload;
     bool was_gone = departure->presence == PRESENCE_GONE;
@@ -40,6 +40,20 @@ static bool look(struct departure *departure, const struct route *route, struct 
     if (departure->presence == PRESENCE_REWRITTEN)
         return outcome_fail(outcome, OUTCOME_CHANGED, "the payload changed while its handler ran");
     return departure->presence != PRESENCE_UNCLEAR;
+}
+
+/* Like departure_check, and also sets *seen to what the entry's name leads to. */
+static bool look(struct departure *departure, const struct route *route, struct stat *seen,
+                 struct outcome *outcome)
+{
+    if (!look_up_name(departure, route, seen, outcome))
+        return false;
+    if (departure->presence == PRESENCE_GONE || !departure->payload->digest)
+        return true;
+    if (!verify_same_bytes(departure->payload, outcome))
+        return false;
+    /* A replay may have taken the name during the hash. */
+    return look_up_name(departure, route, seen, outcome);
 }
 
 bool departure_check(struct departure *departure, const struct route *route,
@@ -191,7 +205,7 @@ bool departure_leave(struct departure *departure, struct route *route, const str
                      const char *new_name, struct outcome *outcome)
 {
     if (!leave_patiently(departure, route, to, new_name, outcome)) {
-        payload_reopen_file(departure->payload);
+        (void)payload_reopen_file(departure->payload, OUTCOME_IGNORED);
         return false;
     }
     outdate_earlier(departure, route);

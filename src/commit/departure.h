@@ -31,7 +31,10 @@ struct route {
 /* Returns true if an entry that goes to a DEST by this route gets a note. */
 bool route_makes_notes(const struct route *route);
 
-/* Looks at the entry. Succeeds if it is unchanged or has gone, which `presence` then tells. */
+/*
+ * Looks at the entry. Succeeds if it is unchanged or has gone, which `presence` then tells. A
+ * payload that has a digest is hashed at each look, which can take long.
+ */
 bool departure_check(struct departure *departure, const struct route *route,
                      struct outcome *outcome);
 

@@ -119,9 +119,14 @@ bool dir_lacks_blocks(const struct stat *status)
     return (int64_t)status->st_blocks * STAT_BLOCK < status->st_size;
 }
 
+bool dir_has_coarse_times(const struct stat *status)
+{
+    return status->st_ctim.tv_nsec == 0;
+}
+
 bool dir_is_old_enough(const struct stat *status, nanos now)
 {
-    nanos tick = status->st_ctim.tv_nsec == 0 ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;
+    nanos tick = dir_has_coarse_times(status) ? COARSEST_TIMESTAMP_TICK : TIMESTAMP_TICK;
     return now - clock_from_timespec(status->st_ctim) >= tick;
 }
 

@@ -54,6 +54,9 @@ bool dir_is_unchanged(const struct stat *first, const struct stat *second);
 /* Returns true if a file has fewer blocks than its size needs, as a file with holes has. */
 bool dir_lacks_blocks(const struct stat *status);
 
+/* Returns true if its filesystem seems to keep times in whole seconds. */
+bool dir_has_coarse_times(const struct stat *status);
+
 /*
  * Returns true if any change after `now` is sure to alter its ctime. That is not so for a file that
  * changed within the last tick, because a second change would get the same time.

@@ -172,14 +172,20 @@ void payload_refresh(const struct payload *payload)
         volume_refresh(&payload->folder, payload->file);
 }
 
-void payload_reopen_file(struct payload *payload)
+bool payload_reopen_file(struct payload *payload, struct outcome *outcome)
 {
     struct stat now;
     if (!payload->was_opened || payload->fd >= 0)
-        return;
-    payload->fd = dir_open_file(dir_of_file(payload), payload->file, &now, OUTCOME_IGNORED);
-    if (payload->fd >= 0 && !dir_same_inode(&now, &payload->file_status))
-        fd_close(&payload->fd);
+        return true;
+    payload->fd = dir_open_file(dir_of_file(payload), payload->file, &now, outcome);
+    if (payload->fd < 0)
+        return false;
+    if (volume_of(payload->fd) == VOLUME_SMB)
+        volume_close_promptly(payload->fd);
+    if (dir_same_inode(&now, &payload->file_status))
+        return true;
+    fd_close(&payload->fd);
+    return outcome_fail(outcome, OUTCOME_CHANGED, "the payload has been replaced");
 }
 
 static struct payload *examine_as(const struct dir *home, const char *stored, const char *name,
@@ -251,6 +257,7 @@ void payload_close(struct payload *payload)
     free(payload->file);
     free(payload->path);
     free(payload->public_name);
+    free(payload->digest);
     free(payload);
 }
 

@@ -32,6 +32,8 @@ struct payload {
         HASH_ALGORITHM_UNKNOWN,
         HASH_MATCHES
     } hash_check;
+    /* The hash of its bytes before the handler, if its times could hide a write; otherwise NULL. */
+    char *digest;
 };
 
 /*
@@ -45,8 +47,8 @@ struct payload *payload_open_as(const struct dir *home, const char *stored, cons
 struct payload *payload_examine(const struct dir *home, const char *name, struct outcome *outcome);
 void payload_close(struct payload *payload);
 
-/* Opens the payload file again if a commit has closed it, unless it has become another file. */
-void payload_reopen_file(struct payload *payload);
+/* Opens the payload file again if a commit has closed it. Fails if it has become another file. */
+bool payload_reopen_file(struct payload *payload, struct outcome *outcome);
 
 /*
  * Sends its files on their way to the disk. The producer never syncs, and a power cut must not

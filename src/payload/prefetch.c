@@ -55,6 +55,28 @@ static struct payload *open_on_smb(const struct dir *home, const char *name,
     return payload;
 }
 
+/*
+ * Where times have whole seconds, a second write in the same second gets the same time. SMB is
+ * worse: a time that some program has set on a file can outlast a later write.
+ */
+static bool times_can_hide_write(const struct prefetch *prefetch, const struct payload *payload)
+{
+    if (prefetch->volume == VOLUME_SMB)
+        return true;
+    return dir_has_coarse_times(&payload->file_status) && !payload->is_stable;
+}
+
+static void start_hash(struct prefetch *prefetch, struct payload *payload)
+{
+    struct outcome *outcome = &prefetch->outcome;
+    if (prefetch->should_verify)
+        verify_start(&prefetch->verify, payload, outcome);
+    if (outcome->kind != OUTCOME_OK)
+        return;
+    if (prefetch->removes_entries && times_can_hide_write(prefetch, payload))
+        verify_keep_digest(&prefetch->verify, payload, outcome);
+}
+
 static void begin(struct prefetch *prefetch, const char *name)
 {
     struct payload *payload = (prefetch->volume == VOLUME_SMB ? open_on_smb : payload_open)(
@@ -68,8 +90,8 @@ static void begin(struct prefetch *prefetch, const char *name)
     payload_close(prefetch->payload);
     prefetch->payload = payload;
     prefetch->is_early = prefetch->is_stale = prefetch->verify.pending = false;
-    if (prefetch->outcome.kind == OUTCOME_OK && prefetch->should_verify)
-        verify_start(&prefetch->verify, payload, &prefetch->outcome);
+    if (prefetch->outcome.kind == OUTCOME_OK)
+        start_hash(prefetch, payload);
 }
 
 bool prefetch_ahead(struct prefetch *prefetch, const char *name, struct waitset *waitset)

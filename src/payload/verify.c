@@ -29,6 +29,8 @@ static bool start_hash(struct verify *verify, const char *name)
     ERR_clear_error();
     const EVP_MD *algorithm = EVP_get_digestbyname(name);
     verify->offset = 0;
+    verify->checks_metadata = false;
+    verify->keeps_digest = false;
     verify->pending = algorithm && EVP_DigestInit_ex(verify->context, algorithm, NULL);
     return verify->pending;
 }
@@ -48,7 +50,8 @@ void verify_start(struct verify *verify, struct payload *payload, struct outcome
                      "can empty a new file");
     } else if (metadata->hash) {
         const char *name = metadata->hash_algorithm ? metadata->hash_algorithm : "";
-        if (start_hash(verify, name))
+        verify->checks_metadata = start_hash(verify, name);
+        if (verify->checks_metadata)
             return;
         /* Every libcrypto has SHA-256. A broken set-up must not turn the check off. */
         if (strcasecmp(name, "sha256") == 0)
@@ -56,6 +59,13 @@ void verify_start(struct verify *verify, struct payload *payload, struct outcome
         else
             payload->hash_check = HASH_ALGORITHM_UNKNOWN;
     }
+}
+
+void verify_keep_digest(struct verify *verify, struct payload *payload, struct outcome *outcome)
+{
+    if (!verify->pending && !start_hash(verify, "sha256"))
+        crypto_failed(payload, outcome);
+    verify->keeps_digest = true;
 }
 
 /* At the end of the file it clears `pending`, and fills in the digest. */
@@ -80,18 +90,29 @@ static bool hash_chunk(struct verify *verify, const struct payload *payload,
     return true;
 }
 
+static void conclude(const struct verify *verify, struct payload *payload, const char *found,
+                     struct outcome *outcome)
+{
+    const struct metadata *metadata = &payload->metadata;
+    if (verify->checks_metadata && strcmp(found, metadata->hash) != 0) {
+        outcome_fail(outcome, OUTCOME_MISMATCH,
+                     "hash mismatch: the %s of %s is %s, but " METADATA_FILE " says %.200s",
+                     metadata->hash_algorithm, payload->file, found, metadata->hash);
+        return;
+    }
+    if (verify->checks_metadata)
+        payload->hash_check = HASH_MATCHES;
+    if (verify->keeps_digest)
+        payload->digest = memory_string(found);
+}
+
 void verify_step(struct verify *verify, struct payload *payload, struct outcome *outcome)
 {
     char found[VERIFY_DIGEST_SIZE] = "";
     for (int i = 0; i < CHUNKS_PER_STEP && verify->pending; i++)
         (void)hash_chunk(verify, payload, found, outcome);
-    if (*found && strcmp(found, payload->metadata.hash) == 0)
-        payload->hash_check = HASH_MATCHES;
-    else if (*found)
-        outcome_fail(outcome, OUTCOME_MISMATCH,
-                     "hash mismatch: the %s of %s is %s, but " METADATA_FILE " says %.200s",
-                     payload->metadata.hash_algorithm, payload->file, found,
-                     payload->metadata.hash);
+    if (*found)
+        conclude(verify, payload, found, outcome);
 }
 
 bool verify_whole(struct payload *payload, struct outcome *outcome)
@@ -105,15 +126,37 @@ bool verify_whole(struct payload *payload, struct outcome *outcome)
     return outcome->kind == OUTCOME_OK;
 }
 
-bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE],
-                   struct outcome *outcome)
+static bool hash_whole(const struct payload *payload, const char *algorithm,
+                       char digest[VERIFY_DIGEST_SIZE], struct outcome *outcome)
 {
     struct verify verify = {0};
-    bool ok = start_hash(&verify, "sha256") || crypto_failed(payload, outcome);
+    bool ok = start_hash(&verify, algorithm) || crypto_failed(payload, outcome);
     while (verify.pending)
         ok = hash_chunk(&verify, payload, digest, outcome);
     verify_free(&verify);
     return ok;
+}
+
+bool verify_digest(const struct payload *payload, char digest[VERIFY_DIGEST_SIZE],
+                   struct outcome *outcome)
+{
+    return hash_whole(payload, "sha256", digest, outcome);
+}
+
+bool verify_same_bytes(struct payload *payload, struct outcome *outcome)
+{
+    if (!payload->digest)
+        return true;
+    if (!payload_reopen_file(payload, outcome))
+        return false;
+    bool was_verified = payload->hash_check == HASH_MATCHES;
+    const char *algorithm = was_verified ? payload->metadata.hash_algorithm : "sha256";
+    char now[VERIFY_DIGEST_SIZE];
+    if (!hash_whole(payload, algorithm, now, outcome))
+        return false;
+    if (strcmp(now, payload->digest) != 0)
+        return outcome_fail(outcome, OUTCOME_CHANGED, "the payload changed while its handler ran");
+    return true;
 }
 
 void verify_free(struct verify *verify)

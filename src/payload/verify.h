@@ -16,6 +16,8 @@
 
 struct verify {
     bool pending;
+    bool checks_metadata; /* the hash must be the one in metadata.json */
+    bool keeps_digest;    /* the hash goes to payload->digest */
     off_t offset;
     EVP_MD_CTX *context;
     unsigned char *buffer;
@@ -23,6 +25,15 @@ struct verify {
 
 void verify_start(struct verify *verify, struct payload *payload, struct outcome *outcome);
 void verify_step(struct verify *verify, struct payload *payload, struct outcome *outcome);
+
+/* Has the last verify_step fill in payload->digest. Starts a hash, unless verify_start has. */
+void verify_keep_digest(struct verify *verify, struct payload *payload, struct outcome *outcome);
+
+/*
+ * Hashes a payload that has a digest once more, which can take long, and fails with OUTCOME_CHANGED
+ * if the two differ. A payload without a digest passes at once.
+ */
+bool verify_same_bytes(struct payload *payload, struct outcome *outcome);
 
 /* Runs the whole check at once, which can take long. A failure of any kind sets the outcome. */
 bool verify_whole(struct payload *payload, struct outcome *outcome);

@@ -105,6 +105,8 @@ bool handled_remember(const struct spool *spool, struct payload *payload, struct
         return false;
     if (presence == PRESENCE_GONE)
         return true;
+    if (!verify_same_bytes(payload, outcome))
+        return false;
     return store(&spool->hidden, payload->name, digest, outcome);
 }
 

@@ -110,11 +110,18 @@ written_here() {
     once 0 in/ cat '{}'
     printed p_1
 
-    # A real rewrite is still noticed, though the inode and the size stay. The time is set back
-    # first, because this Samba keeps only whole seconds.
+    # A real rewrite is still noticed, though the inode and the size stay.
     arrive p_1.json
     touch -d yesterday in/p_1.json
     once 0 in/ -c 'cat; [[ -e seen ]] || { touch seen; echo new 1<>in/p_1.json; }'
+    printed p_1 new
+
+    # Now and then Samba leaves the time as it was too. This makes that certain.
+    [[ $share == smb ]] || return 0
+    rm seen
+    arrive p_1.json
+    touch -d yesterday in/p_1.json
+    once 0 in/ -c 'cat; [[ -e seen ]] || { touch seen; write-unseen new in/p_1.json; }'
     printed p_1 new
 }
 

@@ -222,6 +222,21 @@ on_full_ext4() {
     isolated on_full_ext4
 }
 
+# Inodes of 128 bytes have no room for fractions of a second.
+on_whole_seconds() {
+    mkfs.ext4 -q -I 128 "$FAR/disk.img" 8M 2>/dev/null
+    mount -o loop "$FAR/disk.img" in
+    echo p_1 >in/p_1.json
+    # With the clock set back, the entry stays new however slow this machine is.
+    at_time -3600 0 --once in -c 'cat; [[ -e seen ]] || { touch seen; write-unseen new in/p_1.json; }'
+    printed p_1 new
+}
+
+@test "where times have whole seconds, a rewrite in the second of the arrival is delivered" {
+    need mkfs.ext4
+    isolated on_whole_seconds
+}
+
 mounted_inside() {
     put_folder p_1
     mkdir precious in/p_1/mounted
