@@ -38,6 +38,7 @@ TARGETS = {
     **{str(path.relative_to(ROOT / "src")): "" for pattern in ("commit/*.c", "fs/*.c")
        for path in sorted(ROOT.glob(f"src/{pattern}"))},
     "payload/payload.c": "presence|untouched|reopen|scan|folder|writing",
+    "payload/verify.c": "digest|conclude|same_bytes",
     **dict.fromkeys(["payload/copy.c", "payload/prefetch.c", "spool/doubt.c", "spool/generation.c",
                      "spool/handled.c", "spool/marks.c", "spool/shelves.c", "spool/workdir.c",
                      "handler/deploy.c", "loop/committing.c", "loop/judge.c", "loop/policy.c",
@@ -54,6 +55,7 @@ HOME_AREAS = {
     "commit/(recall|records|redo)|spool/marks": "redo|flush",
     "commit/(trash|tidy|emptying|re[cs])|spool/(gen|shelves)": "trash|flush|redo",
     "fs/clone|payload/copy|spool/workdir": "ahead|copy|room",
+    "commit/departure|payload/verify": "hidden-writes|lingering",
 }
 SWEPT = ["file+remembered", "folder+archive+bare+sync", "file+dead+taken+far",
          "file+jobs+pipe", "file+requeue+shared", "file+redo+archive+far", "folder+redo",
