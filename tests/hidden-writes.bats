@@ -44,6 +44,21 @@ rewrites_once='cat; [[ -e seen ]] || { touch seen; write-unseen new in/p_1.json;
     holds in p_1
 }
 
+@test "a folder with another hash than SHA-256 is not taken for changed" {
+    has_feature SYS_STATFS_H || return 0
+    hash=$(echo p_1 | openssl dgst -sha512 -binary | base64 -w 0)
+    # The second run finds the name taken in the archive, and only then checks the metadata.
+    for options in "" --no-verify; do
+        put_folder p_1
+        edit_metadata p_1 ".contentHashAlgorithm = \"sha512\" | .contentHash = \"$hash\""
+        # shellcheck disable=SC2086
+        on_smb 0 $options -a store in cat
+        same "$out" p_1
+        lacks "$err" changed
+        echo other >store/p_1/payload.json
+    done
+}
+
 @test "an unseen write is found if it comes while SMB refuses to move the entry" {
     has_feature SYS_STATFS_H || return 0
     ebusy=16

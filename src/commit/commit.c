@@ -50,6 +50,7 @@ static bool is_quick(const struct commit *commit)
 {
     if (commit->count > 1 || commit->sync || commit->letter || commit->is_skip)
         return false;
+    /* A payload that has a digest is hashed again before it leaves. */
     if (commit->items->payload->digest)
         return false;
     /* To record a repeat on a full disk, we may have to flush and to read the whole trash. */

@@ -34,6 +34,7 @@ struct payload {
     } hash_check;
     /* The hash of its bytes before the handler, if its times could hide a write; otherwise NULL. */
     char *digest;
+    const char *digest_algorithm;
 };
 
 /*

@@ -15,7 +15,7 @@ struct prefetch {
     const struct dir *home;
     enum volume volume;
     bool should_verify;
-    bool removes_entries; /* so a write that goes unnoticed would be lost */
+    bool removes_entries; /* if so, a write to an entry must not go unnoticed */
 
     struct payload *first, *last; /* those that are verified and ready, in name order */
     size_t count;

@@ -102,8 +102,10 @@ static void conclude(const struct verify *verify, struct payload *payload, const
     }
     if (verify->checks_metadata)
         payload->hash_check = HASH_MATCHES;
-    if (verify->keeps_digest)
+    if (verify->keeps_digest) {
         payload->digest = memory_string(found);
+        payload->digest_algorithm = verify->checks_metadata ? metadata->hash_algorithm : "sha256";
+    }
 }
 
 void verify_step(struct verify *verify, struct payload *payload, struct outcome *outcome)
@@ -149,10 +151,8 @@ bool verify_same_bytes(struct payload *payload, struct outcome *outcome)
         return true;
     if (!payload_reopen_file(payload, outcome))
         return false;
-    bool was_verified = payload->hash_check == HASH_MATCHES;
-    const char *algorithm = was_verified ? payload->metadata.hash_algorithm : "sha256";
     char now[VERIFY_DIGEST_SIZE];
-    if (!hash_whole(payload, algorithm, now, outcome))
+    if (!hash_whole(payload, payload->digest_algorithm, now, outcome))
         return false;
     if (strcmp(now, payload->digest) != 0)
         return outcome_fail(outcome, OUTCOME_CHANGED, "the payload changed while its handler ran");
