@@ -95,6 +95,14 @@ rewrites_once='cat; [[ -e seen ]] || { touch seen; write-unseen new in/p_1.json;
     printed new
 }
 
+@test "a handler may still take its payload away and change it" {
+    has_feature SYS_STATFS_H || return 0
+    put p_1.json
+    on_smb 0 --no-copy in -c 'note; mv "$1" taken; write-unseen new taken'
+    logged p_1
+    same "$err" ""
+}
+
 @test "under --keep, which removes nothing, a payload is not hashed for that" {
     has_feature SYS_STATFS_H || return 0
     put p_1.json

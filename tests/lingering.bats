@@ -17,20 +17,27 @@ load support/helpers
     done
 }
 
-# Sets $call to the first lookup that follows the removal of p_1.json. A copy would make the
-# number of lookups vary.
+# Sets $call to the first lookup of p_1.json that follows its removal. The number of lookups would
+# vary with a copy, or with an entry that has only just arrived.
 find_lookup() {
+    export INJECT_PATH=/in/p_1.json
     put p_1.json
+    let_settle
     env "${injected[@]}" hm-consume --once --no-copy "$@"
-    call=fstatat:$(awk '$1 == "fstatat" { n++ } /^(unlinkat|rename)\t[^\t]*\/p_1.json/ { print n + 1; exit }' trace)
+    call=fstatat:$(awk '/^fstatat.*\/in\/p_1.json/ { n++ } /^(unlinkat|rename)\t[^\t]*\/p_1.json/ { print n + 1; exit }' trace)
     rm -rf log trace store in/.hm-consume
     put p_1.json
     await eval '(($(date +%s) > $(stat -c %Z in/p_1.json)))'
+    let_settle
 }
+
+# Succeeds if the entry has been removed, and has not been looked up since.
+has_just_removed() { [[ $(grep -E '^(fstatat|rename).*/in/p_1.json' trace | tail -n 1) == rename* ]]; }
 
 replay_at_once() {
     find_lookup in note
     start_paused "$call" --once --no-copy in note
+    has_just_removed
     holds in
     put p_1.json
     kill -CONT "$pid"
@@ -41,6 +48,7 @@ replay_at_once() {
 move_back_at_once() {
     find_lookup -a store in note
     start_paused "$call" --once --no-copy -a store in note
+    has_just_removed
     mv store/p_1.json in
     kill -CONT "$pid"
     ends 0
