@@ -25,6 +25,20 @@ prepared() {
     done
 }
 
+@test "an entry that is opened for writing after its early check is waited for" {
+    has_feature LEASES || return 0
+    put p_1.json p_2.json
+    prepared p_2.json
+    exec 4>>in/p_2.json
+    touch go
+    await holds in p_2.json 4>&-
+    await state_is waiting 4>&-
+    echo more >&4
+    exec 4>&-
+    ends 0
+    same "$(words run.out)" "p_1 p_2 more"
+}
+
 @test "an entry that is mended before its turn is delivered" {
     put_folder p_1 p_2
     echo p_X >in/p_2/payload.json
