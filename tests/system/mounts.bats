@@ -237,6 +237,26 @@ on_whole_seconds() {
     isolated on_whole_seconds
 }
 
+notes_on_btrfs() {
+    truncate -s 300M "$FAR/disk.img"
+    mkfs.btrfs -q "$FAR/disk.img" >/dev/null
+    mount -o loop "$FAR/disk.img" in
+    mkdir in/.hypermass
+    put p_1.json
+    put_folder p_2
+    exits 0 env "${injected[@]}" hm-consume --once -a in/store in true
+    # Each entry's note is made, and then synced, before the entry moves.
+    steps=$(awk -F '\t' '/\/unflushed\.[^\/]*\/a[0-9a-f]+_[12]/ && $1 == "linkat" { print "note" }
+        $1 == "fsync" && $2 ~ /\/unflushed\.[^\/]*$/ { print "sync" }
+        $1 == "rename" && $3 ~ /\/store\/p_/ { print "move" }' trace | words)
+    same "$steps" "note sync move note sync move"
+}
+
+@test "on btrfs a note is synced before its entry is renamed into the archive" {
+    need mkfs.btrfs
+    isolated notes_on_btrfs
+}
+
 mounted_inside() {
     put_folder p_1
     mkdir precious in/p_1/mounted
