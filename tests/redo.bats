@@ -641,3 +641,24 @@ archive_without_room() {
     printed p_3.json
     redo 6 3h in
 }
+
+@test "a replay that the archive already had comes back" {
+    put p_1.json
+    once 0 -a store in true
+    rm -r in/.hm-consume
+    put p_1.json
+    once 0 -a store in true
+    redo 0 1h in
+    printed p_1.json
+    holds in p_1.json
+    holds store
+}
+
+@test "a replay that its handler took away outdates the earlier version" {
+    echo old >in/p_1.json
+    once 0 in true
+    echo new >in/p_1.json
+    once 0 --no-copy in mv '{}' taken
+    hm-consume --redo 1h in || true
+    holds in
+}
