@@ -642,16 +642,19 @@ archive_without_room() {
     redo 6 3h in
 }
 
-@test "a replay that the archive already had comes back" {
-    put p_1.json
-    once 0 -a store in true
+@test "a replay that the archive already had comes back, though the archive has two versions" {
+    for version in old new; do
+        echo $version >in/p_1.json
+        once 0 -a store in true
+    done
     rm -r in/.hm-consume
-    put p_1.json
+    echo new >in/p_1.json
+    touch -d 2020-01-02 in/p_1.json
     once 0 -a store in true
     redo 0 1h in
     printed p_1.json
-    holds in p_1.json
-    holds store
+    same "$(cat in/p_1.json)" new
+    same "$(cat store/p_1.json*)" old
 }
 
 @test "a replay that its handler took away outdates the earlier version" {
@@ -659,6 +662,6 @@ archive_without_room() {
     once 0 in true
     echo new >in/p_1.json
     once 0 --no-copy in mv '{}' taken
-    hm-consume --redo 1h in || true
+    redo 0 1h in
     holds in
 }
