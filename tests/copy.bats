@@ -217,6 +217,28 @@ cat "$1" >>db; chmod 0 "$1"; rm -f "${1%/*}"/{metadata,payload}.json'
     same "$(words run.out); $(files_in in/leftovers)" "p_1.json p_2.json; p_1 p_1/late"
 }
 
+@test "a background process that works in its attempt's directory reaches no later copy" {
+    script handle <<'END'
+if [[ $HM_PAYLOAD_ID == p_1 ]]; then
+    cd "${1%/*}"
+    while [[ -d $T ]]; do
+        if [[ -e $T/sweep ]]; then
+            for file in *.json; do [[ ! -e $file ]] || echo spoiled >"$file"; done
+            rm "$T/sweep"
+        fi
+        sleep 0.01
+    done >/dev/null 2>&1 </dev/null &
+else
+    touch sweep
+    while [[ -e sweep ]]; do sleep 0.01; done
+fi
+cat "$1"
+END
+    put p_{1..5}.json
+    once 0 in handle '{}'
+    printed p_{1..5}
+}
+
 @test "read-only folders, in the entry or from the handler, are no obstacle" {
     put_folder p_1 p_2
     mkdir in/p_1/sub

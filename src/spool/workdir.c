@@ -161,47 +161,17 @@ bool workdir_keep_leftovers(struct workdir *workdir, struct outcome *outcome)
  */
 static void retire_empty(struct workdir *workdir, const struct dir *parent)
 {
-    dir_close(&workdir->dir);
     bool is_removed = unlinkat(parent->fd, name_of(workdir), AT_REMOVEDIR) == 0;
     if (!is_removed && (errno == ENOTEMPTY || errno == EEXIST))
         (void)workdir_keep_leftovers(workdir, OUTCOME_IGNORED);
     forget_directory(workdir);
 }
 
-static bool is_as_made(const struct workdir *workdir)
-{
-    struct stat now;
-    bool is_empty;
-    if (fstat(workdir->dir.fd, &now) != 0)
-        return false;
-    const struct stat *made = &workdir->status;
-    if (now.st_mode != made->st_mode || now.st_uid != made->st_uid || now.st_gid != made->st_gid)
-        return false;
-    return dir_is_empty(&workdir->dir, &is_empty, OUTCOME_IGNORED) && is_empty;
-}
-
-/*
- * Making and removing a directory can cost more than a process does, so we use an empty one again.
- * Its new name keeps it out of reach of whatever still has a path of the last attempt.
- */
-static bool reuse(struct workdir *workdir, const struct dir *parent)
-{
-    struct outcome ignored;
-    struct short_text name = new_name();
-    if (!dir_move(parent, name_of(workdir), parent, name.text, &ignored))
-        return false;
-    free(workdir->path);
-    workdir->path = memory_format("%s/%s", parent->path, name.text);
-    return dir_open(&workdir->dir, parent, name.text, &ignored) && is_as_made(workdir);
-}
-
 static bool create(struct workdir *workdir, const struct dir *parent, struct outcome *outcome)
 {
     struct short_text name = new_name();
     workdir->path = memory_format("%s/%s", parent->path, name.text);
-    if (!create_directory(&workdir->dir, parent, name.text, outcome))
-        return false;
-    return dir_stat(&workdir->dir, NULL, &workdir->status, outcome);
+    return create_directory(&workdir->dir, parent, name.text, outcome);
 }
 
 static bool open_in(struct workdir *workdir, const struct dir *parent, struct outcome *outcome)
@@ -213,8 +183,7 @@ static bool open_in(struct workdir *workdir, const struct dir *parent, struct ou
             return false;
         forget_directory(workdir);
     }
-    if (workdir->path && reuse(workdir, parent))
-        return true;
+    /* Even an empty directory is not used again, since a process may still be working in it. */
     if (workdir->path)
         retire_empty(workdir, parent);
     return create(workdir, parent, outcome);

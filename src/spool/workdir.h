@@ -2,7 +2,7 @@
  * The directory of one attempt, which holds copies of its entries and nothing else.
  *
  * It lies in DIR/.hm-consume/work or, if it is temporary, in a directory of ours in TMPDIR. Each
- * attempt's has a new name. We reach it only by that name, so a handler that moves it away keeps
+ * attempt gets a new directory. We reach it only by its name, so a handler that moves it away keeps
  * it. One thread at a time may use a workdir. Nothing here is ever synced.
  */
 #ifndef HM_SPOOL_WORKDIR_H
@@ -31,7 +31,6 @@ struct workdir {
     atomic_bool cancel; /* any thread may set this, to end the copying */
 
     char *path;         /* NULL while the directory does not exist */
-    struct stat status; /* of the directory, when we made it */
     char id[NAME_SIZE]; /* of its first entry */
     struct copy *copies;
     size_t count;
@@ -49,7 +48,7 @@ struct workdir *workdir_new(struct workplace *place, bool is_temporary);
 void workdir_free(struct workdir *workdir);
 
 /*
- * Opens the directory for copying. If it holds no copies, it is made or gets a new name.
+ * Opens the directory for copying. If it holds no copies, a new one takes its place.
  * `in_flight` is what the copies of other attempts take. Call workdir_end even on failure.
  */
 bool workdir_begin(struct workdir *workdir, struct usage in_flight, struct outcome *outcome);
@@ -69,7 +68,7 @@ void workdir_clear(struct workdir *workdir);
 /* Returns true if workdir_clear will take no noticeable time. */
 bool workdir_is_quick_to_clear(const struct workdir *workdir);
 
-/* Returns true if it holds nothing, so that it can serve another attempt. */
+/* Returns true if it holds nothing. The struct can then serve another attempt. */
 bool workdir_is_empty(const struct workdir *workdir);
 
 /* Moves the directory, with what a successful handler has left in it, to its lasting place. */
