@@ -118,12 +118,10 @@ static void shelve_repeats(const struct tidy *tidy, struct generation generation
 {
     const struct dir *hidden = &tidy->spool->hidden;
     /* The generation itself is about to go back on a shelf, so a new mark must show its time. */
-    struct dir dir;
     struct generation mark = generation;
     mark.end += MILLISECOND;
-    if (!generation_create(&dir, tidy->spool, &mark, OUTCOME_IGNORED))
+    if (!marks_create(tidy->spool, &mark))
         return;
-    dir_close(&dir);
     if (!generation_measure(hidden, &generation, OUTCOME_IGNORED))
         return;
     if (generation.holds == HOLDS_REPEATS)

@@ -9,7 +9,7 @@
 /* The time of the first mark. */
 #define NOTHING_FREED MILLISECOND
 
-static bool create_mark(const struct spool *spool, const struct generation *mark)
+bool marks_create(const struct spool *spool, const struct generation *mark)
 {
     struct dir dir;
     bool ok = generation_create(&dir, spool, mark, OUTCOME_IGNORED);
@@ -31,7 +31,7 @@ void marks_reserve(const struct spool *spool, const struct generations *recent)
 {
     struct generation first = {.state = GENERATION_FREED, .end = NOTHING_FREED};
     if (find_last(recent) == recent->count)
-        (void)create_mark(spool, &first);
+        (void)marks_create(spool, &first);
 }
 
 /* A mark never moves back in time, since it would then tell less than it does. */
@@ -48,7 +48,7 @@ static void rename_last(const struct dir *hidden, const struct generation *mark)
 void marks_add(const struct spool *spool, struct moment moment)
 {
     struct generation mark = {.state = GENERATION_FREED, .era = moment.era, .end = moment.time};
-    if (!create_mark(spool, &mark))
+    if (!marks_create(spool, &mark))
         rename_last(&spool->hidden, &mark);
 }
 

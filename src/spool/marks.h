@@ -10,7 +10,10 @@
 
 #include "spool/generation.h"
 
-/* These two need DIR's lock. They do what they can, since a failure here loses no payload. */
+/* These three need DIR's lock. They do what they can, since a failure here loses no payload. */
+
+/* Makes this very mark, and returns false if it cannot. */
+bool marks_create(const struct spool *spool, const struct generation *mark);
 
 /* Makes the first mark, unless `recent` shows that there is a mark already. */
 void marks_reserve(const struct spool *spool, const struct generations *recent);

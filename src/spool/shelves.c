@@ -220,7 +220,8 @@ bool shelves_drop_stale_total(const struct dir *hidden, const struct generation 
     return is_dropped;
 }
 
-void shelves_add_unfiled(const struct dir *hidden, struct generations *list)
+/* Adds the generations outside trash/ that have records, each with its size. */
+static void add_unfiled(const struct dir *hidden, struct generations *list)
 {
     struct generations recent = {0};
     (void)generations_list_recent(hidden, &recent, OUTCOME_IGNORED);
@@ -238,7 +239,7 @@ struct trash_summary shelves_summarize(const struct dir *hidden)
 {
     struct generations all = {0};
     (void)shelves_list(hidden, &all, OUTCOME_IGNORED);
-    shelves_add_unfiled(hidden, &all);
+    add_unfiled(hidden, &all);
     struct generation both = shelves_sum(&all, HOLDS_ENTRIES);
     struct generation notes = shelves_sum(&all, HOLDS_NOTES);
     free(all.items);

@@ -40,9 +40,6 @@ struct trash_summary {
 /* What cannot be read is left out. */
 struct trash_summary shelves_summarize(const struct dir *hidden);
 
-/* Adds the generations outside trash/ that have records, each with its size. */
-void shelves_add_unfiled(const struct dir *hidden, struct generations *list);
-
 /* Removes every filed note of this entry, as far as it can. This reads the whole trash. */
 void shelves_drop_notes(const struct dir *hidden, const char *entry);
 
