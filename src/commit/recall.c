@@ -305,6 +305,12 @@ bool recall_outdate_earlier(struct recall *recall, const struct item *item, stru
     return outcome_lacks_space(outcome) || outcome->error == ENOENT;
 }
 
+void recall_note_loss(struct recall *recall, const char *entry, const char *why)
+{
+    outcome_append(&recall->losses, "%s%s (%s)", recall->lost > 0 ? ", " : "", entry, why);
+    recall->lost++;
+}
+
 bool recall_finish(struct recall *recall, struct outcome *outcome)
 {
     if (!sync_archive(recall, outcome))

@@ -25,6 +25,9 @@ struct recall {
     char archive_path[PATH_MAX];
     char last_archive[PATH_MAX]; /* the one that the stream last used, or "" */
     bool has_used_trash, has_used_archive;
+
+    size_t lost;           /* how many entries cannot come back */
+    struct outcome losses; /* its reason names them */
 };
 
 /* From the best result to the worst. */
@@ -45,6 +48,12 @@ bool recall_item(struct recall *recall, const struct item *item, enum recalled *
 /* Records, in the item's generation, that the earlier records of its entry are outdated. */
 bool recall_outdate_earlier(struct recall *recall, const struct item *item,
                             struct outcome *outcome);
+
+/* The reason for a loss after RECALLED_REFUSED. */
+#define LOSS_NAME_IS_TAKEN "DIR holds another entry of this name"
+
+/* Counts an entry that cannot come back, and adds it to the list of losses. */
+void recall_note_loss(struct recall *recall, const char *entry, const char *why);
 
 /* Makes the moves durable. */
 bool recall_finish(struct recall *recall, struct outcome *outcome);

@@ -10,8 +10,7 @@ struct recovery {
     struct state *state;
     struct records records;
     struct recall recall;
-    size_t returned, lost;
-    struct outcome losses; /* its reason names the lost entries */
+    size_t returned;
 };
 
 /* The state is not synced as a rule, so the cut may have taken the ids that were started. */
@@ -47,11 +46,10 @@ static bool recover_entry(struct recovery *recovery, const struct item *items, s
     bool is_back = spool_has_name(recovery->state->spool, entry.text);
     if (is_back)
         recovery->returned++;
-    if (is_back && !is_refused)
-        return true;
-    outcome_append(&recovery->losses, "%s%s (%s)", recovery->lost > 0 ? ", " : "", entry.text,
-                   is_refused ? "DIR holds another entry of this name" : "it has gone");
-    recovery->lost++;
+    if (is_refused)
+        recall_note_loss(&recovery->recall, entry.text, LOSS_NAME_IS_TAKEN);
+    else if (!is_back)
+        recall_note_loss(&recovery->recall, entry.text, "it has gone");
     return true;
 }
 
@@ -76,7 +74,8 @@ static void tell(const struct recovery *recovery)
     message_warn("%s may have lost recent work, so %zu %s back in %s%s%s", cause,
                  recovery->returned, recovery->returned == 1 ? "entry is" : "entries are",
                  recovery->state->spool->dir.path,
-                 recovery->lost > 0 ? "; these cannot come back: " : "", recovery->losses.reason);
+                 recovery->recall.lost > 0 ? "; these cannot come back: " : "",
+                 recovery->recall.losses.reason);
 }
 
 /* What remains of these generations needs no flush any more. */
@@ -115,7 +114,7 @@ bool recover(struct state *state, const char *archive, bool *left_some, struct o
     recall_init(&recovery.recall, &recovery.records, setup);
     if (ok && recovery.records.hidden.fd >= 0)
         ok = run_recovery(&recovery, outcome);
-    if (recovery.lost > 0)
+    if (recovery.recall.lost > 0)
         *left_some = true;
     recall_free(&recovery.recall);
     records_close(&recovery.records);

@@ -21,8 +21,7 @@ struct job {
     struct records records;
     struct recall recall;
 
-    size_t moved, waiting, foreign, lost;
-    struct outcome losses; /* its reason names the lost entries */
+    size_t moved, waiting, foreign;
 };
 
 static bool read_ids(struct job *job, struct outcome *outcome)
@@ -85,12 +84,6 @@ static void note_match(struct job *job, const char *entry)
     queue_remove(&job->unmatched, id);
 }
 
-static void note_loss(struct job *job, const char *entry, const char *why)
-{
-    outcome_append(&job->losses, "%s%s (%s)", job->lost > 0 ? ", " : "", entry, why);
-    job->lost++;
-}
-
 static bool print_entry(const struct job *job, const struct item *item, const char *entry,
                         struct outcome *outcome)
 {
@@ -113,13 +106,13 @@ static void count_result(struct job *job, const char *entry, enum recalled resul
         job->foreign++;
         break;
     case RECALLED_REFUSED:
-        note_loss(job, entry, "DIR holds another entry of this name");
+        recall_note_loss(&job->recall, entry, LOSS_NAME_IS_TAKEN);
         break;
     case RECALLED_MISSING:
         if (spool_has_name(job->request->spool, entry))
             job->waiting++;
         else
-            note_loss(job, entry, "it is no longer in its archive");
+            recall_note_loss(&job->recall, entry, "it is no longer in its archive");
         break;
     case RECALLED_TAKEN:
         /* If it was freed, the mark of its generation tells of that at the end. */
@@ -155,7 +148,7 @@ static bool redo_entry(struct job *job, const struct item *items, size_t count,
         return true;
     note_match(job, entry.text);
     if (*items->record == RECORD_DOOMED) {
-        note_loss(job, entry.text, "it was handled under --no-trash");
+        recall_note_loss(&job->recall, entry.text, "it was handled under --no-trash");
         return true;
     }
     /* A trash of version 1 has no repeats, and the latest record is about to go. */
@@ -225,19 +218,20 @@ static bool report(struct job *job, nanos freed_until)
 {
     bool has_freed = freed_until > 0 && (job->asked.length == 0 || job->unmatched.length > 0);
     for (const char *id = ""; (id = queue_after(&job->unmatched, id));)
-        note_loss(job, id,
-                  has_freed ? "not in the trash" : "not handled since then, or already redone");
+        recall_note_loss(&job->recall, id,
+                         has_freed ? "not in the trash"
+                                   : "not handled since then, or already redone");
     if (has_freed)
         message_warn("some entries cannot be redone: the trash no longer has everything that was "
                      "handled up to %s",
                      clock_format(freed_until).text);
-    if (job->lost > 0)
-        message_warn("%zu cannot be redone: %s", job->lost, job->losses.reason);
+    if (job->recall.lost > 0)
+        message_warn("%zu cannot be redone: %s", job->recall.lost, job->recall.losses.reason);
     if (job->foreign > 0)
         tell_of_foreign(job);
     if (job->moved == 0)
         tell_of_nothing(job);
-    return has_freed || job->lost > 0 || job->foreign > 0;
+    return has_freed || job->recall.lost > 0 || job->foreign > 0;
 }
 
 static bool run_job(struct job *job, bool *left_some, struct outcome *outcome)
