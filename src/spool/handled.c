@@ -121,8 +121,11 @@ bool handled_matches(const struct spool *spool, const struct payload *payload, b
         return false;
     size_t length = dir_read_file(&records, payload->name, stored, sizeof stored);
     dir_close(&records);
+    /* An empty record matches no payload, so there is nothing to hash. */
+    if (length == 0)
+        return true;
     if (!verify_digest(payload, digest, outcome))
         return false;
-    *matches = length > 0 && strcmp(stored, digest) == 0;
+    *matches = strcmp(stored, digest) == 0;
     return true;
 }
