@@ -15,8 +15,8 @@ struct dest {
     const struct dir *scratch; /* for dest_check_not_alias, or NULL if DEST cannot be the source */
     const char *path;          /* absolute and without links, or NULL if this DEST is not in use */
     bool is_archive;
-    bool
-        is_stream; /* entries go back into DIR: it is never created, and its entries never change */
+    /* This DEST is DIR, to which entries go back. We never create it or change its entries. */
+    bool is_stream;
 
     /* As dest_prepare found it. */
     struct stat status;

@@ -16,8 +16,7 @@ struct mount {
     enum {
         MOUNT_DISK,    /* a local filesystem that can be written */
         MOUNT_INERT,   /* it needs no flush, and always answers: it is in memory, or read-only */
-        MOUNT_FOREIGN, /* it may never answer: a network, FUSE or autofs mount, or an unknown kind
-                        */
+        MOUNT_FOREIGN, /* it may never answer: a network, FUSE, autofs or unknown mount */
     } kind;
 };
 

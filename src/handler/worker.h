@@ -56,8 +56,7 @@ void worker_init(struct worker *worker);
 bool worker_connect(struct worker *worker, struct child_streams *theirs, struct outcome *outcome);
 void worker_disconnect(struct worker *worker);
 
-/* Fails unless this path can be sent in a line of JSON, and the id in it can come back in an
- * answer. */
+/* Fails unless this path can be sent in JSON, and the id in it can come back in an answer. */
 bool worker_can_take(const char *path, struct outcome *outcome);
 bool worker_is_ready(const struct worker *worker);
 void worker_ask(struct worker *worker, const struct delivery *delivery);

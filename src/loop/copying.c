@@ -92,8 +92,8 @@ static void fill(struct batch *batch)
               workdir_truncate(workdir, count_held(batch), outcome);
     if (ok && !add_missing(batch, outcome) && workdir->count > 0) {
         /* The entries before the failure go on, and the next batch meets it again. */
-        ok = !outcome_lacks_space(outcome) && !workdir->traces.has_debris;
-        if (ok)
+        bool can_go_on = !outcome_lacks_space(outcome) && !workdir->traces.has_debris;
+        if (can_go_on)
             outcome_clear(outcome);
     }
     workdir_end(workdir);
