@@ -44,7 +44,8 @@ END
 }
 
 @test "a DIR that is deleted or renamed is noticed without waiting for the interval" {
-    for change in 'rm -rf in' 'mv in gone'; do
+    # The removal is repeated, because the consumer may still be writing its own files.
+    for change in 'await rm -rf in' 'mv in gone'; do
         mkdir -p in/.hypermass
         put p_1.json
         start --interval 1h in true
