@@ -74,12 +74,16 @@ GROUP = {f"p_{number}": b"%d\n" % number for number in range(1, 9)}
 class Trial:
     """One scenario, such as folder+archive+far, laid out afresh in directories of its own."""
 
+    numbers = count()
+
     def __init__(self, scenario):
         self.traits = traits = set(scenario.split("+"))
-        self.home, self.far = HOME / str(os.getpid()), FAR / str(os.getpid())
+        # The names are new, because a killed run's handler may still write in the last trial's.
+        name = f"{os.getpid()}/{next(self.numbers)}"
+        self.home, self.far = HOME / name, FAR / name
         for place in self.home, self.far:
-            shutil.rmtree(place, ignore_errors=True)
-            place.mkdir()
+            shutil.rmtree(place.parent, ignore_errors=True)
+            place.mkdir(parents=True)
         # With "inward", DIR is in memory and DEST on the disk.
         self.dir = (self.far if "inward" in traits else self.home) / "in"
         self.dest = (self.far if "far" in traits else self.home) / "dest"
